@@ -1,0 +1,1 @@
+"""Files and frames become a checked, transformed source of row blocks."""

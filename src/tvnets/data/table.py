@@ -1,0 +1,35 @@
+"""What a user hands over, checked once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Ints
+from tvnets.data.panel import Panel
+
+
+@dataclass(frozen=True)
+class Table:
+    """Untransformed series: finite numbers, or NaN where missing."""
+
+    names: tuple[Hashable, ...]
+    times: pd.Index
+    """A label for each row, or for each row of a trial. An array's labels are its row numbers."""
+    panel: Panel
+    recordings: tuple[Hashable, ...] = ()
+    """Their names, where there are several."""
+    recording_starts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
+    """The first row of each recording. Aligned trials all start at row 0, which is listed once."""
+    codes: Mapping[Hashable, str] = field(default_factory=dict)
+    """Transforms that the file asks for, by series."""
+    notes: tuple[str, ...] = ()
+
+
+def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str, Any] | None = None) -> Table:
+    frame = pd.DataFrame(data)
+    return Table(tuple(frame.columns), frame.index, Panel.of(np.ascontiguousarray(frame.to_numpy(float))))

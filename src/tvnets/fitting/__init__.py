@@ -1,0 +1,1 @@
+"""Passes and solvers combined into the default fit of one stretch of rows."""

@@ -1,0 +1,72 @@
+"""A fitted vector autoregression and its tests, as bare arrays. Targets are in rows and sources in columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from tvnets.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Model:
+    """yₜ = intercept + Σₖ coef[k] yₜ₋ₖ₋₁ + eₜ, where eₜ has the given precision."""
+
+    coef: Floats
+    intercept: Floats
+    precision: Floats
+    with_factors: Model | None = None
+    """Where common factors were held fixed, the dense model that has them added back."""
+
+    @property
+    def lags(self) -> int:
+        return len(self.coef)
+
+    @property
+    def n_series(self) -> int:
+        return len(self.intercept)
+
+    @property
+    def whole(self) -> Model:
+        """The model that predicts the series."""
+        return self.with_factors or self
+
+    @cached_property
+    def stacked(self) -> Floats:
+        """[A₁ … Aₚ], whose columns match the past in a lagged row."""
+        return self.coef.transpose(1, 0, 2).reshape(self.n_series, -1)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.linalg.inv(self.precision)
+
+    def residuals(self, lagged: Floats) -> Floats:
+        """One-step errors of lagged rows that have at least this model's lags."""
+        n = self.n_series
+        return lagged[:, :n] - lagged[:, n : n * (self.lags + 1)] @ self.stacked.T - self.intercept
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A test for every pair of series, whether or not the model keeps its edge."""
+
+    rows: float
+    granger: Floats
+    """Likelihood-ratio statistics, χ² with as many degrees of freedom as the model has lags."""
+    weight_error: Floats
+    """The standard error of each Granger weight Σₖ coef[k], and 0 where there is no edge."""
+    contemporaneous: Floats
+    """Likelihood-ratio statistics, χ² with one degree of freedom."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What every method gives for one set of moments."""
+
+    model: Model
+    evidence: Evidence
+    settings: Mapping[str, float] = field(default_factory=dict)
+    """What the method chose or was given, such as its penalty."""

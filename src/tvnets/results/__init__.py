@@ -1,0 +1,1 @@
+"""Networks, what follows from them, and their file format."""

@@ -1,0 +1,1 @@
+"""One numerical problem per file: moments or arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The four verbs, the tracker and the bootstrap."""
