@@ -1,0 +1,171 @@
+"""Random sparse networks that stay put, jump or drift."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Literal, get_args
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.errors import DataError
+from tvnets.model import Model
+from tvnets.simulate.process import Noise, Seed, Simulation, growth_rate, run
+
+Kind = Literal["granger", "contemporaneous", "scale", "level", "lag-order"]
+
+EDGE_SIZE = (0.2, 0.4)  # the norm of an edge over its lags: plain in 500 rows, doubtful in 100
+PARTIAL_CORRELATION = (0.25, 0.4)  # likewise
+MOST_GROWTH = 0.9  # keeps the series clearly apart from random walks
+LEAST_EIGENVALUE = 0.2  # of a precision with a unit diagonal; keeps the innovations from being nearly collinear
+SCALE_JUMP, LEVEL_JUMP = 2.0, 1.0  # as a factor on, and in units of, the innovations' spread
+
+
+def stationary(
+    n_series: int, rows: int, lags: int = 1, *, parents: int = 2, noise: Noise = "gaussian", random_state: Seed = 0
+) -> Simulation:
+    """Series from one sparse, stable network.
+
+    Args:
+        n_series: How many series.
+        rows: How many rows.
+        lags: The VAR order. With 0 the rows are independent.
+        parents: How many other series drive each one, besides its own past. It is also the mean number of
+            contemporaneous neighbours, so 0 gives unconnected series.
+        noise: `"gaussian"`, `"heavy"` or `"garch"`; see `run`.
+        random_state: A seed or a NumPy generator.
+    """
+    random = np.random.default_rng(random_state)
+    return run(_model(n_series, lags, parents, random), rows, noise=noise, random_state=random)
+
+
+def jumping(
+    n_series: int,
+    rows: int,
+    lags: int = 1,
+    breaks: int | Sequence[int] = 2,
+    kind: Kind = "granger",
+    *,
+    changed: float = 1.0,
+    parents: int = 2,
+    noise: Noise = "gaussian",
+    random_state: Seed = 0,
+) -> Simulation:
+    """Series whose model changes at once, at known rows. The other parameters are those of `stationary`.
+
+    Args:
+        breaks: The first rows of the new regimes, or how many to space evenly.
+        kind: What changes. `"granger"` gives series new parents, and `"contemporaneous"` new neighbours. `"scale"`
+            doubles the innovations' spread, `"level"` moves the means by that spread, and `"lag-order"` delays every
+            edge by one step; each of these three is undone at the next break.
+        changed: The share of the series that a break touches, and at least one.
+    """
+    if kind not in get_args(Kind):
+        raise DataError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}.")
+    if lags == 0 and kind in ("granger", "lag-order"):
+        raise DataError(f"A {kind} break needs lags of 1 or more. With lags=0, use kind='contemporaneous'.")
+    if not isinstance(breaks, Sequence | np.ndarray):
+        breaks = [rows * (k + 1) // (breaks + 1) for k in range(breaks)]
+    random = np.random.default_rng(random_state)
+    models = [_model(n_series, lags, parents, random)]
+    for k in range(len(breaks)):
+        undo = k % 2 == 1 and kind not in ("granger", "contemporaneous")
+        models.append(models[0] if undo else _changed(models[-1], kind, changed, parents, random))
+    return run(_stable(models), rows, breaks, noise=noise, random_state=random)
+
+
+def drifting(
+    n_series: int,
+    rows: int,
+    lags: int = 1,
+    *,
+    turns: int = 0,
+    changed: float = 1.0,
+    parents: int = 2,
+    noise: Noise = "gaussian",
+    random_state: Seed = 0,
+) -> Simulation:
+    """Series whose Granger edges fade out while others fade in. The other parameters are those of `jumping`.
+
+    Args:
+        turns: How many networks the drift passes through between its first and its last.
+    """
+    random = np.random.default_rng(random_state)
+    models = [_model(n_series, lags, parents, random)]
+    for _ in range(turns + 1):
+        models.append(_changed(models[-1], "granger", changed, parents, random))
+    halfway = [(first.coef + last.coef) / 2 for first, last in pairwise(models)]
+    return run(_stable(models, halfway), rows, drift=True, noise=noise, random_state=random)
+
+
+def _model(n_series: int, lags: int, parents: int, random: np.random.Generator) -> Model:
+    for name, value, least in [("n_series", n_series, 1), ("lags", lags, 0), ("parents", parents, 0)]:
+        if not isinstance(value, Integral) or value < least:
+            raise DataError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    coef = _coef(n_series, lags, parents, random)
+    return _stable([Model(coef, np.zeros(n_series), _precision(n_series, parents, random))])[0]
+
+
+def _coef(n_series: int, lags: int, parents: int, random: np.random.Generator) -> Floats:
+    """Each edge has one sign and a real share of its size at every lag, so its weight and the order both show."""
+    coef = np.zeros((lags, n_series, n_series))
+    if lags == 0:
+        return coef
+    parents = min(parents, n_series - 1)
+    for target in range(n_series):
+        sources = (target + 1 + random.choice(n_series - 1, parents, replace=False)) % n_series
+        shape = random.uniform(0.5, 1, (lags, parents))
+        coef[:, target, sources] = shape / np.linalg.norm(shape, axis=0) * _signed(EDGE_SIZE, parents, random)
+    np.fill_diagonal(coef[0], random.uniform(*EDGE_SIZE, n_series))
+    return coef
+
+
+def _precision(n_series: int, neighbours: int, random: np.random.Generator) -> Floats:
+    first, second = np.triu_indices(n_series, 1)
+    pairs = random.choice(len(first), min(n_series * neighbours // 2, len(first)), replace=False)
+    links = np.zeros((n_series, n_series))
+    links[first[pairs], second[pairs]] = _signed(PARTIAL_CORRELATION, len(pairs), random)
+    return _definite(links + links.T)
+
+
+def _definite(links: Floats) -> Floats:
+    """Add a unit diagonal. The Schur test bounds the norm of Lᵢⱼ/√(dᵢdⱼ) by 1, for d the absolute row sums."""
+    crowding = np.sqrt(np.maximum(np.abs(links).sum(axis=1) / (1 - LEAST_EIGENVALUE), 1))
+    return np.asarray(np.eye(len(links)) + links / np.outer(crowding, crowding))
+
+
+def _signed(sizes: tuple[float, float], count: int, random: np.random.Generator) -> Floats:
+    return np.asarray(random.uniform(*sizes, count) * random.choice([-1, 1], count))
+
+
+def _changed(model: Model, kind: Kind, share: float, parents: int, random: np.random.Generator) -> Model:
+    if not 0 < share <= 1:
+        raise DataError(f"changed must be a share above 0 and at most 1, not {share!r}.")
+    n = model.n_series
+    touched = random.permutation(n) < max(1, round(share * n))
+    match kind:
+        case "granger":
+            redrawn = touched[:, None] & ~np.eye(n, dtype=bool)
+            return replace(model, coef=np.where(redrawn, _coef(n, model.lags, parents, random), model.coef))
+        case "contemporaneous":
+            mixed = np.where(touched[:, None] | touched, _precision(n, parents, random), model.precision)
+            return replace(model, precision=_definite(mixed - np.eye(n)))
+        case "scale":
+            spread = np.where(touched, SCALE_JUMP, 1.0)
+            return replace(model, precision=model.precision / np.outer(spread, spread))
+        case "level":
+            mean = LEVEL_JUMP * touched * random.choice([-1, 1], n)
+            return replace(model, intercept=mean - model.coef.sum(axis=0) @ mean)
+        case "lag-order":
+            longer = np.concatenate([model.coef, np.zeros((1, n, n))])
+            return replace(model, coef=np.where(touched[:, None], np.roll(longer, 1, axis=0), longer))
+
+
+def _stable(models: list[Model], between: Sequence[Floats] = ()) -> list[Model]:
+    """Shrink all models alike, so that what they share stays shared. A factor sᵏ on lag k scales every root by s."""
+    growth = max(growth_rate(coef) for coef in [*(model.coef for model in models), *between])
+    if growth <= MOST_GROWTH * (1 + 1e-9):
+        return models
+    factors = (MOST_GROWTH / growth) ** np.arange(1, max(model.lags for model in models) + 1)
+    return [replace(model, coef=model.coef * factors[: model.lags, None, None]) for model in models]
