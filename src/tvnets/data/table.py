@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tvnets.arrays import Ints
+from tvnets.arrays import Floats, Ints
+from tvnets.data.clock import ages, ticks
+from tvnets.data.limits import SIDEWAYS, check_memory
 from tvnets.data.panel import Panel
+from tvnets.data.reading import read_any
+from tvnets.data.reading.numbers import refuse_infinity
+from tvnets.data.reading.options import Options
+from tvnets.data.source import Memory, Source
+from tvnets.errors import DataError
+
+WIDE = 5  # series per row from which the summary mentions that the table may be sideways
+SHARED_CLOCK = 1.5  # trials are on one clock if all their times together are at most this many times the longest's
 
 
 @dataclass(frozen=True)
@@ -31,5 +42,74 @@ class Table:
 
 
 def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str, Any] | None = None) -> Table:
-    frame = pd.DataFrame(data)
-    return Table(tuple(frame.columns), frame.index, Panel.of(np.ascontiguousarray(frame.to_numpy(float))))
+    """Check a frame, an array, a path or a list of them. `align` puts recordings on one clock, as trials."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim in (2, 3) and not read_options:
+        return _of_array(data, align)
+    options = Options.of(read_options or {})
+    frame = read_any(data, options)
+    values = np.ascontiguousarray(frame.to_numpy(float))
+    table = _of_source(Memory(values[None]), frame)
+    aligned = frame.attrs.get("aligned", False) if align is None else align
+    return _as_trials(table, values) if aligned and table.recordings else table
+
+
+def _of_array(array: Any, align: bool | None) -> Table:
+    if not array.size:
+        raise DataError(f"The array is empty: its shape is {array.shape}. Give rows of time by columns of series.")
+    values = np.ascontiguousarray(array.astype(float).filled(np.nan) if hasattr(array, "filled") else array, float)
+    trials, rows, n_series = values.shape if values.ndim == 3 else (1, *values.shape)
+    refuse_infinity(values, range(n_series))
+    names, notes = tuple(range(n_series)), _wide(trials * rows, n_series)
+    recordings = tuple(range(trials)) if trials > 1 else ()
+    if align is not False or trials == 1:
+        return Table(names, pd.RangeIndex(rows), Panel.of(values), recordings, notes=notes)
+    age = np.tile(np.arange(rows, dtype=np.int32), trials)
+    panel = Panel.of(values.reshape(-1, n_series), age)
+    return Table(names, pd.Index(age, dtype=np.int64), panel, recordings, rows * np.arange(trials), notes=notes)
+
+
+def _of_source(source: Source, frame: pd.DataFrame, times: pd.Index | None = None) -> Table:
+    """`frame` gives the names and notes, and the times unless it is only the first rows."""
+    times = frame.index if times is None else times
+    recordings, starts = (), np.zeros(1, dtype=np.int64)
+    if isinstance(times, pd.MultiIndex):
+        starts = np.append(0, np.flatnonzero(np.diff(times.codes[0])) + 1)
+        recordings = tuple(times[starts].get_level_values(0).tolist()) if len(starts) > 1 else ()
+        times = times.get_level_values(1)
+    age = ages(times, starts)
+    notes = [*frame.attrs.get("notes", ()), *_wide(*source.shape[1:])]
+    if len(gaps := np.setdiff1d(np.flatnonzero(age == 0), starts)):
+        count = "a gap" if len(gaps) == 1 else f"{len(gaps):,} gaps, the first"
+        notes.append(f"Time has {count} before {times[gaps[0]]}. Lags do not reach across a gap.")
+    names = tuple(frame.columns.tolist())
+    codes = {name: code for name, code in frame.attrs.get("transform", {}).items() if name in frame.columns}
+    return Table(names, times, Panel(source, age[None], 0, len(times)), recordings, starts, codes, tuple(notes))
+
+
+def _wide(rows: int, n_series: int) -> tuple[str, ...]:
+    return (f"There are {n_series:,} series and only {rows:,} rows. {SIDEWAYS}",) if n_series > WIDE * rows else ()
+
+
+def _as_trials(table: Table, values: Floats) -> Table:
+    """Lay recordings side by side: by time if they share a clock, and otherwise from their first rows."""
+    spans = [slice(*span) for span in pairwise([*table.recording_starts, len(values)])]
+    clocks = [table.times[span] for span in spans]
+    times, union = max(clocks, key=len), table.times.unique()
+    by_time = (
+        table.times.name is not None
+        and ticks(union) is not None
+        and len(union) <= SHARED_CLOCK * len(times)
+        and all(clock.is_unique for clock in clocks)
+    )
+    times = union.sort_values() if by_time else times
+    shape = (len(spans), len(times), values.shape[1])
+    check_memory(8.0 * np.prod(shape), f"Padding {shape[0]:,} trials to {shape[1]:,} rows", "Use align=False.")
+    padded, age = np.full(shape, np.nan), np.full(shape[:2], -1, dtype=np.int32)
+    for trial, (span, clock) in enumerate(zip(spans, clocks, strict=True)):
+        rows = times.get_indexer(clock) if by_time else np.arange(len(clock))
+        padded[trial, rows] = values[span]
+        unbroken = rows - np.maximum.accumulate(np.where(np.diff(rows, prepend=-2) > 1, rows, 0))
+        age[trial, rows] = np.minimum(table.panel.age[0, span], unbroken)
+    return replace(table, times=times, panel=Panel.of(padded, age), recording_starts=np.zeros(1, dtype=np.int64))
