@@ -1,0 +1,136 @@
+"""What a result remembers of its data: names, labels, transforms, and a few rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats, Ints
+from tvnets.data.panel import MARGIN, Block
+
+if TYPE_CHECKING:
+    from tvnets.data.prepare import Prepared
+    from tvnets.data.recipe import Recipe
+
+PREVIEW_ROWS = 2000  # about two to a pixel in a wide chart
+PREVIEW_CELLS = 500_000  # 4 MB, which thins wide tables further
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Everything in a result but its estimates. The networks of a series share one."""
+
+    names: tuple[Hashable, ...]
+    kept: Ints
+    """The positions in `names` of the series that were analysed."""
+    times: pd.Index
+    """The labels of the rows from `first_row` on."""
+    first_row: int = 0
+    recipe: Recipe | None = None
+    tail: Floats | None = None
+    """The last rows of the last recording, untransformed, from which forecasts start."""
+    preview: Floats | None = None
+    """The untransformed rows `preview_rows`, for charts. Of aligned trials, the last."""
+    preview_rows: Ints | None = None
+    recordings: tuple[Hashable, ...] = ()
+    recording_starts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
+    n_trials: int = 1
+    notes: tuple[str, ...] = ()
+    call: str | None = None
+
+    def __post_init__(self) -> None:
+        times = self.times.copy(deep=True)
+        if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
+            times.freq = None  # a custom calendar cannot be saved, so no answer may depend on one
+        object.__setattr__(self, "times", times)
+
+    @classmethod
+    def of(
+        cls, prepared: Prepared, call: str | None, notes: Iterable[str] = (), keep_data: bool = True, lags: int = 64
+    ) -> Self:
+        """The context of a verb's result, whose models have at most `lags` lags. It takes at most one pass."""
+        table = prepared.table
+        end = table.panel.stop
+        tail_start = max(end - lags - MARGIN, int(table.recording_starts[-1]))
+        most = min(PREVIEW_ROWS, max(PREVIEW_CELLS // len(table.names), 1))
+        shown = np.arange(0, end if keep_data else 0, -(-end // most))
+        wanted = np.concatenate([shown[shown < tail_start], np.arange(tail_start, end)])
+        picked = np.concatenate(list(table.panel.between(int(wanted[0]), end).map(partial(_pick, wanted), 0)))
+        return cls(
+            table.names,
+            np.array(prepared.recipe.kept),
+            table.times,
+            recipe=prepared.recipe,
+            tail=picked[tail_start - end :].copy(),
+            preview=picked[np.searchsorted(wanted, shown)] if keep_data else None,
+            preview_rows=shown if keep_data else None,
+            recordings=table.recordings,
+            recording_starts=table.recording_starts,
+            n_trials=table.panel.n_trials,
+            notes=tuple(dict.fromkeys([*table.notes, *prepared.notes, *notes])),
+            call=call,
+        )
+
+    @classmethod
+    def plain(cls, names: Iterable[Hashable], times: pd.Index | None = None, tail: Floats | None = None) -> Self:
+        """The context of series that were analysed as given."""
+        names = tuple(names)
+        if times is None:
+            times = pd.RangeIndex(0 if tail is None else len(tail))
+        return cls(names, np.arange(len(names)), times, tail=None if tail is None else np.array(tail, dtype=float))
+
+    @property
+    def n_rows(self) -> int:
+        return self.first_row + len(self.times)
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        """The transform of each series."""
+        return ("none",) * len(self.names) if self.recipe is None else tuple(self.recipe.forms)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """The names, as an index in which a tuple stays one name."""
+        return pd.Index(list(self.names), tupleize_cols=False)
+
+    @cached_property
+    def kept_names(self) -> pd.Index:
+        return self.labels[self.kept]
+
+    def time_of(self, rows: Any) -> pd.Index:
+        """The labels of rows. Where the data had none, they are the row numbers."""
+        rows = np.asarray(rows, dtype=np.int64)
+        if not len(self.times):
+            return pd.Index(rows)
+        return self.times[np.clip(rows - self.first_row, 0, len(self.times) - 1)].to_flat_index()
+
+    def recording_of(self, rows: Any) -> list[Hashable] | None:
+        """The recording that holds each row, where several follow one another."""
+        if len(self.recording_starts) < 2:
+            return None
+        return [self.recordings[k] for k in np.searchsorted(self.recording_starts, rows, side="right") - 1]
+
+    def spread(self, matrices: Any, fill: float = 0.0, diagonal: float | None = None) -> Any:
+        """Matrices over the analysed series, laid out over all series. The rest get `fill` and `diagonal`."""
+        n = len(self.names)
+        if len(self.kept) == n:
+            return matrices
+        whole = np.full((*matrices.shape[:-2], n, n), fill, dtype=matrices.dtype)
+        whole[..., range(n), range(n)] = fill if diagonal is None else diagonal
+        whole[..., self.kept[:, None], self.kept] = matrices
+        return whole
+
+    def labelled(self, matrix: Floats, fill: float = 0.0, diagonal: float | None = None) -> pd.DataFrame:
+        """A matrix over the analysed series, as a table over all series."""
+        rows, columns = self.labels.rename("target"), self.labels.rename("source")
+        return pd.DataFrame(self.spread(matrix, fill, diagonal), rows, columns, copy=True)
+
+
+def _pick(rows: Ints, block: Block) -> Floats:
+    inside = rows[slice(*np.searchsorted(rows, [block.start, block.stop]))]
+    return np.asarray(block.values[-1, inside - block.first], dtype=float)

@@ -1,0 +1,115 @@
+"""The edges of each kind, with their intervals and tests."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats, Ints
+from tvnets.errors import DataError
+from tvnets.results.context import Context
+from tvnets.results.long_run import long_run_errors
+from tvnets.results.significance import Z_95, correlation_interval, discovery_cutoff, fisher, p_value
+from tvnets.results.stack import Stack, partial_correlation
+
+EDGE_KINDS = ("granger", "contemporaneous", "long_run")
+
+
+class Edges(NamedTuple):
+    """One entry per edge, with networks and series given by position."""
+
+    network: Ints
+    source: Ints
+    target: Ints
+    weight: Floats
+    strength: Floats
+    low: Floats
+    high: Floats
+    p_value: Floats
+
+
+def check_kind(kind: str, kinds: tuple[str, ...] = EDGE_KINDS) -> None:
+    if not isinstance(kind, str) or kind not in kinds:
+        raise DataError(f"kind must be one of {', '.join(map(repr, kinds))}, not {kind!r}.")
+
+
+def find_edges(stacks: Iterable[Stack], kind: str) -> Edges:
+    """The edges of each network in turn, strongest first."""
+    check_kind(kind)
+    find = {"granger": _granger, "contemporaneous": _contemporaneous, "long_run": _long_run}[kind]
+    parts, done = [], 0
+    for stack in stacks:
+        edges = find(stack)
+        order = np.lexsort((-edges.strength, edges.network))
+        parts.append([column[order] for column in edges._replace(network=edges.network + done)])
+        done += len(stack.rows)
+    return Edges(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def edge_columns(edges: Edges, context: Context) -> dict[str, Any]:
+    """The columns of a table of edges."""
+    columns = edges._asdict()
+    del columns["network"]
+    return columns | {"source": context.kept_names[edges.source], "target": context.kept_names[edges.target]}
+
+
+def pair_p_values(stack: Stack, kind: str) -> Floats:
+    """A p-value for every pair of series in each network, and 1 on the diagonal."""
+    check_kind(kind)
+    if kind == "granger":
+        p_values = p_value(stack.granger, stack.lags[:, None, None])
+    elif kind == "contemporaneous":
+        p_values = p_value(stack.contemporaneous)
+    else:
+        p_values = p_value(_wald(*long_run_errors(stack)))
+    np.einsum("tii->ti", p_values)[...] = 1.0
+    return p_values
+
+
+def node_strengths(edges: Edges, kind: str, context: Context) -> pd.DataFrame:
+    """The count and the summed strength of one network's edges at each series."""
+    n, sources, targets = len(context.names), context.kept[edges.source], context.kept[edges.target]
+    columns: dict[str, Any] = {}
+    for name, weights in (("degree", None), ("strength", edges.strength)):
+        outward, inward = (np.bincount(ends, weights, n) for ends in (sources, targets))
+        if kind == "granger":
+            columns |= {f"in_{name}": inward, f"out_{name}": outward}
+        columns[name] = inward + outward
+    return pd.DataFrame(columns, context.labels.rename("series"))
+
+
+def _granger(stack: Stack) -> Edges:
+    present = stack.coef.any(axis=1) & ~np.eye(stack.precision.shape[-1], dtype=bool)
+    network, target, source = at = np.nonzero(present)
+    weight, margin = stack.coef[network, :, target, source].sum(axis=1), Z_95 * stack.weight_error[at]
+    statistic = np.maximum(stack.granger[at], 0)
+    strength = np.sqrt(-np.expm1(-statistic / stack.rows[network]))  # the statistic is −rows·log(1 − r²)
+    tested = p_value(statistic, stack.lags[network])
+    return Edges(network, source, target, weight, strength, weight - margin, weight + margin, tested)
+
+
+def _contemporaneous(stack: Stack) -> Edges:
+    network, source, target = at = np.nonzero(np.triu(stack.precision != 0, 1))
+    weight, statistic = partial_correlation(stack.precision)[at], stack.contemporaneous[at]
+    # A pair with gaps has fewer rows than the fit, and its statistic, −rows·log(1 − r²), tells how many.
+    information = np.maximum(2 * np.log(np.cosh(fisher(weight))), 1e-12)
+    rows = np.minimum(stack.rows[network], np.where(np.abs(weight) > 1e-3, statistic / information, np.inf))
+    low, high = correlation_interval(weight, np.maximum(rows - 3, 1) ** -0.5)
+    return Edges(network, source, target, weight, np.abs(weight), low, high, p_value(statistic))
+
+
+def _long_run(stack: Stack) -> Edges:
+    correlation, errors = long_run_errors(stack)
+    network, source, target = at = np.nonzero(np.triu(correlation != 0, 1))
+    weight, error = correlation[at], errors[at]
+    tested, n = p_value(_wald(weight, error)), correlation.shape[-1]
+    by_network = np.split(tested, np.searchsorted(network, np.arange(1, len(stack.rows))))
+    cutoffs = [discovery_cutoff(p, n * (n - 1) // 2, fdr) for p, fdr in zip(by_network, stack.fdr, strict=True)]
+    passed = tested <= np.array(cutoffs)[network]
+    edges = network, source, target, weight, np.abs(weight), *correlation_interval(weight, error), tested
+    return Edges._make(column[passed] for column in edges)
+
+
+def _wald(correlation: Floats, error: Floats) -> Floats:
+    return np.asarray(np.divide(fisher(correlation), error, out=np.zeros_like(error), where=error > 0) ** 2)

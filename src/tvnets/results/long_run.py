@@ -1,0 +1,114 @@
+"""The long-run network Ω = BᵀCB, with B = I − Σₖ Aₖ, and its standard errors by the delta method.
+
+The estimates of B and of C are asymptotically independent, so their variances add. docs/results.md has the formulas.
+"""
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.compiled import kernel
+from tvnets.results.significance import ALMOST_ONE
+from tvnets.results.stack import Stack, partial_correlation
+
+
+def long_run_filter(stack: Stack) -> Floats:
+    return np.asarray(np.eye(stack.precision.shape[-1]) - stack.coef.sum(axis=1))
+
+
+def long_run_precision(stack: Stack) -> Floats:
+    """Ω for each network."""
+    filters = long_run_filter(stack)
+    return _symmetric(filters.mT @ stack.precision @ filters)
+
+
+def long_run_errors(stack: Stack) -> tuple[Floats, Floats]:
+    """The long-run partial correlations, and the standard errors of their Fisher's z."""
+    filters = long_run_filter(stack)
+    weighted = stack.precision @ filters
+    precision = _symmetric(filters.mT @ weighted)
+    correlation = partial_correlation(precision)
+    own = np.einsum("tii->ti", precision)
+    scale = np.sqrt(np.where(own > 0, own, 1.0))[:, None, :]
+    covariance = np.linalg.inv(stack.precision)
+    spread = np.sqrt(np.einsum("tii->ti", covariance))[:, :, None]
+    errors = stack.weight_error / spread / scale
+    one_side = _coefficient_variance(
+        *(np.ascontiguousarray(matrix.mT) for matrix in (errors, weighted * spread / scale)),
+        np.ascontiguousarray(covariance / spread / spread.mT),
+        np.ascontiguousarray(correlation),
+    )
+    squeeze = np.maximum(1 - correlation**2, 1 - ALMOST_ONE)
+    return correlation, np.sqrt((one_side + one_side.mT) / squeeze**2 + _precision_variance(stack, filters))
+
+
+def origins(stack: Stack) -> tuple[Floats, Floats, Floats]:
+    """Three terms that add up to each long-run partial correlation: Granger, contemporaneous and joint.
+
+    With D the diagonal of C and E the diagonal of B, Ω = BᵀDB + E(C − D)E + the rest. The first would be all that is
+    left without contemporaneous edges, and the second all that is left without Granger edges.
+    """
+    filters, precision = long_run_filter(stack), long_run_precision(stack)
+    inertia, variances = np.einsum("tii->ti", filters), np.einsum("tii->ti", stack.precision)
+    granger = _symmetric(filters.mT @ (variances[:, :, None] * filters))
+    contemporaneous = inertia[:, :, None] * stack.precision * inertia[:, None, :]
+    own = np.einsum("tii->ti", precision)
+    scale = np.sqrt(np.where(own > 0, own, 1.0))
+    scales = scale[:, :, None] * scale[:, None, :]
+    return 0.0 - granger / scales, 0.0 - contemporaneous / scales, (granger + contemporaneous - precision) / scales
+
+
+def _symmetric(matrices: Floats) -> Floats:
+    return (matrices + matrices.mT) / 2
+
+
+def _precision_variance(stack: Stack, filters: Floats) -> Floats:
+    """The variance of z that comes from C: 1/rows where all of C is estimated, and else the estimated entries' share."""
+    shares = filters**2 * np.einsum("tii->ti", stack.precision)[:, :, None]
+    total = shares.sum(axis=1, keepdims=True)
+    shares /= np.where(total > 0, total, 1.0)
+    free = (stack.precision != 0).astype(float)
+    # Each equation spends a row on each of its coefficients and neighbours.
+    spent = (np.count_nonzero(stack.coef, axis=(1, 2, 3)) + free.sum(axis=(1, 2))) / filters.shape[-1]
+    return np.asarray(_symmetric(shares.mT @ free @ shares) / np.maximum(stack.rows - spent - 2, 1)[:, None, None])
+
+
+@kernel
+def _coefficient_variance(errors: Floats, pull: Floats, noise: Floats, correlation: Floats) -> Floats:
+    """The variance of ρᵢⱼ that comes from the weights of source i, for each network t.
+
+    errors[t, i, k] is the standard error of Gₖᵢ, and ∂ρᵢⱼ/∂Gₖᵢ = pull[t, j, k] + ρᵢⱼ pull[t, i, k]. The weights of one
+    source are correlated as their targets' innovations are (`noise`). If all are free, the sum has a closed form, which
+    also bounds it where most are.
+    """
+    count, n, _ = errors.shape
+    variance = np.zeros((count, n, n))
+    targets, terms = np.empty(n, np.int64), np.empty(n)
+    for t in range(count):
+        for i in range(n):
+            size, squares = 0, 0.0
+            for k in range(n):
+                if errors[t, i, k] > 0:
+                    targets[size] = k
+                    squares += errors[t, i, k] ** 2
+                    size += 1
+            for j in range(n):
+                rho = correlation[t, i, j]
+                if rho == 0 or j == i:
+                    continue
+                if size == n or size > MOST_TARGETS:
+                    variance[t, i, j] = squares / size * (1 - rho * rho) ** 2
+                    continue
+                total = 0.0
+                for a in range(size):
+                    k = targets[a]
+                    terms[a] = errors[t, i, k] * (pull[t, j, k] + rho * pull[t, i, k])
+                    if terms[a] != 0:
+                        earlier = 0.0
+                        for b in range(a):
+                            earlier += noise[t, k, targets[b]] * terms[b]
+                        total += terms[a] * (terms[a] + 2 * earlier)
+                variance[t, i, j] = max(total, 0.0)
+    return variance
+
+
+MOST_TARGETS = 64  # the exact sum costs their square for each pair

@@ -1,0 +1,142 @@
+"""Networks over time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Ints
+from tvnets.errors import DataError
+from tvnets.events import Break, Change
+from tvnets.model import Estimate
+from tvnets.results.break_tables import breaks_table, changes_table, when_columns
+from tvnets.results.context import Context
+from tvnets.results.edges import check_kind, edge_columns, find_edges
+from tvnets.results.lookup import find_row
+from tvnets.results.network import Network
+from tvnets.results.result import Result, view
+from tvnets.results.store import Store
+
+
+class Networks(Sequence[Network]):
+    """A read-only list of networks, each unpacked when it is asked for."""
+
+    def __init__(self, store: Store, context: Context, positions: range) -> None:
+        self._store, self._context, self._positions = store, context, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, position: int) -> Network: ...
+    @overload
+    def __getitem__(self, position: slice) -> Networks: ...
+    def __getitem__(self, position: int | slice) -> Network | Networks:
+        if isinstance(position, slice):
+            return Networks(self._store, self._context, self._positions[position])
+        return Network(self._store[self._positions[position]], self._context, self._store.all_tests)
+
+    def __repr__(self) -> str:
+        return f"<sequence of {len(self):,} networks>"
+
+
+class NetworkSeries(Result):
+    """A network that changes. `tvnets.segment`, `tvnets.smooth` and `tvnets.track` return one.
+
+    Each network is in force from its row up to the next one's. Rows count from 0 in the table that `tvnets.read` gives.
+    """
+
+    def __init__(
+        self,
+        estimates: Store | Iterable[Estimate],
+        rows: Iterable[int],
+        context: Context,
+        breaks: Iterable[Break] | None = None,
+        changes: Iterable[Change] | None = None,
+    ) -> None:
+        self.store = estimates if isinstance(estimates, Store) else Store(estimates, all_tests=True)
+        self._rows = np.fromiter(rows, dtype=np.int64)
+        if not 0 < len(self._rows) == len(self.store):
+            raise ValueError(
+                f"A series needs a row for each estimate, and has {len(self._rows)} for {len(self.store)}."
+            )
+        if not len(context.times):
+            context = replace(context, times=pd.RangeIndex(self._rows[-1] + 1))
+        self.context = context
+        self.found_breaks = None if breaks is None else tuple(breaks)
+        """None if the method does not look for breaks."""
+        self.found_changes = tuple(changes or ())
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        breaks = "" if self.found_breaks is None else f", breaks={len(self.found_breaks)}"
+        rows, series = self.context.n_rows, len(self.context.names)
+        return f"<NetworkSeries of {series:,} series over {rows:,} rows: networks={len(self)}{breaks}>"
+
+    @property
+    def networks(self) -> Networks:
+        """All the networks, in order."""
+        return Networks(self.store, self.context, range(len(self)))
+
+    @property
+    def rows(self) -> Ints:
+        """The row at which each network starts."""
+        return self._rows.copy()
+
+    @property
+    def times(self) -> pd.Index:
+        """The label of the row at which each network starts."""
+        return self.context.time_of(self._rows)
+
+    @property
+    def breaks(self) -> pd.DataFrame:
+        """One row per break or alarm.
+
+        `row` and `time` are the first of the new regime, and `earliest` and `latest` their 95% interval. `kind` lists any
+        of granger, contemporaneous, scale and level. `series` holds the series that changed most, and `raised` the row at
+        which an alarm came. With several recordings, `recording` names the one.
+        """
+        return breaks_table(self.found_breaks or (), self.context)
+
+    def at(self, time: Any = None, *, row: int | None = None, recording: Hashable | None = None) -> Network:
+        """The network in force at a time, or at a position.
+
+        Args:
+            time: A label of the data's index, or text for one. The last row at or before it is used.
+            row: A position instead. A negative one counts from the end.
+            recording: Where recordings follow one another, the one within which `time` or `row` counts.
+        """
+        row, first = find_row(self.context, time, row, recording), int(self._rows[0])
+        if row < first:
+            raise DataError(
+                f"There is no network at row {row}: too few rows had come by then. "
+                f"The first is at row {first} ({self.times[0]}), so ask for that or a later one."
+            )
+        return self.networks[int(np.searchsorted(self._rows, row, side="right")) - 1]
+
+    def edges(self, kind: str = "granger") -> pd.DataFrame:
+        """Every network's `edges(kind)` in one table, with the `row` and `time` at which that network starts."""
+        edges = find_edges(self.store.stacks(), kind)
+        return pd.DataFrame(self._when(edges.network) | edge_columns(edges, self.context), copy=False)
+
+    def changes(self, kind: str | None = None) -> pd.DataFrame:
+        """The edges that differ by a test across each break, of one `kind` or of all.
+
+        `before` and `after` are weights, and `change` says whether the edge appeared, disappeared or changed.
+        """
+        if kind is not None:
+            check_kind(kind)
+        return changes_table([change for change in self.found_changes if kind in (None, change.kind)], self.context)
+
+    def plot(self, *what: Any, **options: Any) -> Any:
+        """An Altair chart of the series and how their network changes."""
+        return view("charts").plot_series(self, *what, **options)
+
+    def _when(self, networks: Ints) -> dict[str, Any]:
+        return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}

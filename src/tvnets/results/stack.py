@@ -1,0 +1,56 @@
+"""Estimates side by side, so that what is derived from them is computed once for many."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tvnets.arrays import Floats, Ints
+from tvnets.model import Estimate
+
+DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty instead
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The fields of `Model` and `Evidence`, each with a first axis over networks. Absent lags are zero."""
+
+    lags: Ints
+    rows: Floats
+    fdr: Floats
+    coef: Floats
+    precision: Floats
+    granger: Floats
+    weight_error: Floats
+    contemporaneous: Floats
+    whole_coef: Floats
+    """With any common factors added back, as is `whole_precision`."""
+    whole_precision: Floats
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        """A stack of one, which shares the estimate's memory."""
+        model, evidence = estimate.model, estimate.evidence
+        return cls(
+            np.array([model.lags]),
+            np.array([evidence.rows], dtype=float),
+            np.array([estimate.settings.get("fdr", DEFAULT_FDR)]),
+            model.coef[None],
+            model.precision[None],
+            evidence.granger[None],
+            evidence.weight_error[None],
+            evidence.contemporaneous[None],
+            model.whole.coef[None],
+            model.whole.precision[None],
+        )
+
+
+def partial_correlation(precision: Floats) -> Floats:
+    """−Θᵢⱼ/√(Θᵢᵢ Θⱼⱼ) with a unit diagonal, for each matrix in a stack."""
+    scale = np.sqrt(np.einsum("...ii->...i", precision))
+    scale = np.where(scale > 0, scale, 1.0)  # an exact unit root leaves a series no long-run precision
+    correlation = 0.0 - precision / (scale[..., :, None] * scale[..., None, :])
+    np.einsum("...ii->...i", correlation)[...] = 1.0
+    return np.clip(correlation, -1, 1, out=correlation)
