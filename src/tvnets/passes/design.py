@@ -9,7 +9,25 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
+from tvnets.model import Model
 from tvnets.moments import Moments
+from tvnets.passes.filling import fill
+from tvnets.passes.weights import Tails, distances
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A current fit. It fills gaps and, where it has `tails`, weights rows."""
+
+    model: Model
+    mean: Floats
+    scales: Floats
+    tails: Tails | None = None
+
+    def with_lags(self, lags: int) -> Guide:
+        """The same fit, written with more lags."""
+        coef = np.pad(self.model.coef, ((0, lags - self.model.lags), (0, 0), (0, 0)))
+        return replace(self, model=replace(self.model, coef=coef))
 
 
 @dataclass(frozen=True)
@@ -22,28 +40,114 @@ class Design:
     weights: Floats | None = None
     filled: Bools | None = None
     """Which cells of yₜ were missing."""
+    spread: Floats | None = None
+    """The covariance of the filled cells, summed over the lines."""
+    efficiency: float = 1.0
 
     def moments(self, kernel: Floats | None = None) -> Moments:
-        return Moments.of(self.values, self.lags, self.weights, kernel)
+        moments = Moments.of(self.values, self.lags, self.weights, kernel)
+        moments = replace(moments, count_squares=moments.count_squares / self.efficiency)
+        if self.filled is None or self.spread is None or not moments.count:
+            return moments
+        kernel = np.ones(len(self.rows)) if kernel is None else kernel
+        gaps = self.filled * np.sqrt(kernel)[:, None]
+        both = gaps.T @ gaps
+        each = both.diagonal()
+        spread = self._spread_of(each, moments.count)
+        return replace(moments, scatter=moments.scatter + spread, missing=each + each[:, None] - both)
 
     def between(self, start: int, stop: int) -> Design:
         """The lines whose row numbers are from `start` up to `stop`."""
         part = slice(*np.searchsorted(self.rows, [start, stop]))
-        weights, filled = (None if lines is None else lines[part] for lines in (self.weights, self.filled))
-        return replace(self, rows=self.rows[part], values=self.values[part], weights=weights, filled=filled)
+        rows, weights = self.rows[part], None if self.weights is None else self.weights[part]
+        filled = None if self.filled is None else self.filled[part]
+        spread = None if filled is None or self.spread is None else self._spread_of(filled.sum(axis=0), len(rows))
+        return Design(self.lags, rows, self.values[part], weights, filled, spread, self.efficiency)
+
+    def distances(self, model: Model) -> tuple[Floats, Floats]:
+        """Each line's squared Mahalanobis distance, and the number of observed series that it sums over."""
+        n = model.n_series
+        observed = (
+            np.full(len(self.rows), float(n)) if self.filled is None else n - self.filled.sum(axis=1, dtype=float)
+        )
+        return distances(model.residuals(self.values), model.precision), observed
+
+    def _spread_of(self, gaps: Floats, count: float) -> Floats:
+        """The part of `spread` that goes with that many filled cells of each series."""
+        assert self.filled is not None and self.spread is not None
+        total = self.filled.sum(axis=0)
+        share = np.where(total > 0, gaps / np.maximum(total, 1), count / max(len(self.rows), 1))
+        root = np.tile(np.sqrt(share), self.lags + 1)
+        return np.asarray(self.spread * root * root[:, None])
 
 
-def design(block: Block, lags: int, guide: None = None) -> Design:
-    rows, trials = np.nonzero(block.age[:, block.start - block.first : block.stop - block.first].T >= lags)
-    back = (rows + block.start - block.first)[:, None] - np.arange(lags + 1)
-    values = block.values[trials[:, None], back].reshape(len(rows), block.values.shape[2] * (lags + 1))
-    return Design(lags, rows + block.start, values)
+def design(block: Block, lags: int, guide: Guide | None = None) -> Design:
+    """Without a guide, gaps get the block's means, which is only a first guess."""
+    own = slice(block.start - block.first, block.stop - block.first)
+    rows, trials = np.divmod(np.flatnonzero(block.age[:, own].T >= lags), len(block.age))
+    rows += own.start
+    values, filled, spread = block.values, None, None
+    if _has_gaps(values, block.age):
+        filled = np.isnan(values[trials, rows])
+        values, spread = _fill(block, lags, guide, trials, rows)
+    lines = Design(lags, rows + block.first, lag(values, trials, rows, lags), None, filled, spread)
+    if guide is None or guide.tails is None:
+        return lines
+    if guide.model.lags <= lags:
+        sizes = lines.distances(guide.model)
+    else:
+        sizes = replace(lines, values=lag(values, trials, rows, guide.model.lags)).distances(guide.model)
+    return replace(lines, weights=guide.tails.weights(*sizes), efficiency=guide.tails.efficiency(values.shape[2]))
 
 
-def _block_moments(block: Block, lags: int, guide: None) -> Moments:
+def accumulate(panel: Panel, lags: int, guide: Guide | None = None) -> Moments:
+    """The panel's moments, in one pass."""
+    return panel.total(partial(_block_moments, lags=lags, guide=guide), lags)
+
+
+def gather(panel: Panel, lags: int, guide: Guide | None = None) -> Design:
+    """All of the panel's lagged rows at once, for solvers that need them in memory."""
+    parts = list(panel.map(partial(design, lags=lags, guide=guide), lags))
+    if len(parts) == 1:
+        return parts[0]
+    weights = [part.weights for part in parts if part.weights is not None]
+    spreads = [part.spread for part in parts if part.spread is not None]
+    filled = [np.zeros((len(p.rows), panel.n_series), bool) if p.filled is None else p.filled for p in parts]
+    return Design(
+        lags,
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        np.concatenate(weights) if weights else None,
+        np.concatenate(filled) if any(part.filled is not None for part in parts) else None,
+        np.sum(spreads, axis=0) if spreads else None,
+        parts[0].efficiency,
+    )
+
+
+def lag(values: Floats, trials: Ints, rows: Ints, lags: int) -> Floats:
+    """Lagged rows from (trials, rows, series). A past that is not there repeats the oldest row that is."""
+    flat = values.reshape(-1, values.shape[2])
+    back = np.maximum(rows[:, None] - np.arange(lags + 1), 0) + (trials * values.shape[1])[:, None]
+    return flat.take(back.ravel(), axis=0).reshape(len(rows), values.shape[2] * (lags + 1))
+
+
+def _block_moments(block: Block, lags: int, guide: Guide | None) -> Moments:
     return design(block, lags, guide).moments()
 
 
-def accumulate(panel: Panel, lags: int, guide: None = None) -> Moments:
-    """The panel's moments, in one pass."""
-    return panel.total(partial(_block_moments, lags=lags, guide=guide), lags)
+def _has_gaps(values: Floats, age: Ints) -> bool:
+    return bool(np.isnan(values.sum()) and np.isnan(values[age >= 0]).any())
+
+
+def _fill(block: Block, lags: int, guide: Guide | None, trials: Ints, rows: Ints) -> tuple[Floats, Floats | None]:
+    missing = np.isnan(block.values)
+    if guide is None:
+        mean = np.where(missing, 0.0, block.values).sum(axis=(0, 1)) / np.maximum((~missing).sum(axis=(0, 1)), 1)
+        return np.where(missing, mean, block.values), None
+    counted = np.zeros(block.age.shape, bool)
+    counted[trials, rows] = True
+    # Trials go end to end: their ages keep one from reaching into the next.
+    age = np.minimum(block.age, np.arange(block.age.shape[1])).ravel()
+    model, n = guide.with_lags(max(lags, guide.model.lags)).model, block.values.shape[2]
+    values, spread = fill(block.values.reshape(-1, n), age, model, guide.mean, guide.scales, counted.ravel())
+    return values.reshape(block.values.shape), spread[: n * (lags + 1), : n * (lags + 1)]

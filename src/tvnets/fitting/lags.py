@@ -1,0 +1,64 @@
+"""The lag order of a stretch of rows."""
+
+from functools import partial
+
+import numpy as np
+
+from tvnets.data.panel import Block, Panel
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.robust import sample_of, settle
+from tvnets.moments import Moments
+from tvnets.passes.design import design
+from tvnets.solvers.lag_order import choose_lags
+
+MOST_LAGS = 24
+MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
+LEAST_USABLE = 0.6  # of the rows, where recordings are short and each lag costs one row of each
+
+
+def lag_limit(rows: int, n_series: int) -> int:
+    """The deepest lag worth a search: it grows as the cube root of the rows."""
+    return max(1, min(int(0.8 * rows ** (1 / 3)), MOST_LAGS, max(2, MOST_COLUMNS // n_series)))
+
+
+def search_limit(panel: Panel, max_lags: int | None = None) -> int:
+    rows = panel.usable(1)
+    limit = lag_limit(rows, panel.n_series) if max_lags is None else max_lags
+    while limit > 1 and panel.usable(limit) < LEAST_USABLE * rows:
+        limit -= 1
+    return limit
+
+
+def choose_order(panel: Panel, max_lags: int | None = None) -> int:
+    limit = search_limit(panel, max_lags)
+    if limit <= 1:
+        return limit
+    sample = sample_of(panel, limit)
+    order = choose_lags(sample.total(partial(_shifted_moments, lags=limit), limit))
+    if order == 1:
+        return order
+    # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
+    fit = settle(sample, order, default_solver(0.05))
+    if fit.guide.tails is None and not np.any(fit.moments.missing):
+        return order
+    return choose_lags(fit.moments)
+
+
+def _shifted_moments(block: Block, lags: int) -> Moments:
+    """Unweighted moments from one block row of products: the rest are shifts of it, apart from each run's ends."""
+    lines, n = design(block, lags), block.values.shape[2]
+    heads = np.flatnonzero(np.diff(lines.rows, prepend=-2) != 1)
+    if len(block.age) > 1 or 4 * len(heads) >= len(lines.rows):
+        return lines.moments()
+    level = np.tile(lines.values[:, :n].mean(axis=0), lags + 1)
+    centred, count = lines.values - level, float(len(lines.rows))
+    scatter = np.empty((len(level), len(level)))
+    scatter[:n] = centred[:, :n].T @ centred
+    scatter[n:, :n] = scatter[:n, n:].T
+    entering, leaving = centred[heads, n:], centred[heads - 1, :-n]
+    scatter[n:, n:] = np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
+    for row in range(n, len(level), n):
+        scatter[row : row + n, n:] += scatter[row - n : row, :-n]
+    shift = np.ones(len(centred)) @ centred / count
+    scatter -= np.outer(shift, shift * count)
+    return Moments(lags, level + shift, scatter, count, count, count)

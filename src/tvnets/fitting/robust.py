@@ -1,0 +1,118 @@
+"""Fit, weight the rows and fill the gaps under that fit, and fit again, until it settles."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.data.panel import Block, Panel
+from tvnets.errors import DataError
+from tvnets.fitting.factors import Solver
+from tvnets.model import Estimate, Model
+from tvnets.moments import Moments
+from tvnets.passes.design import Guide, accumulate, design
+from tvnets.passes.weights import Tails, fit_tails
+
+SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
+SAMPLE_ROWS = 6000  # but never on fewer rows
+LEAST_ROWS = 5
+MOST_ROUNDS = 12
+SETTLED = 0.1  # a round's mean squared move of the coefficients, in their own sampling variances
+
+
+@dataclass(frozen=True)
+class Settled:
+    estimate: Estimate
+    moments: Moments
+    guide: Guide
+    """What weights and fills rows under the estimate."""
+
+
+def sample_of(panel: Panel, lags: int) -> Panel:
+    return panel.sample(max(SAMPLE_ROWS, SAMPLE_CELLS // panel.n_series) // panel.n_trials + 1, lags)
+
+
+def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settled:
+    """The fit of one stretch. Gaps are filled by EM; with `weigh`, rows are weighted as a multivariate t would."""
+    if panel.usable(lags) < LEAST_ROWS + lags:
+        raise DataError(
+            f"Only {panel.usable(lags)} rows have {lags} unbroken rows before them, and a fit needs "
+            f"{LEAST_ROWS + lags}. Give more rows or fewer lags."
+        )
+    sample = sample_of(panel, lags)
+    fit = _iterate(sample, lags, solver, weigh)
+    if sample is panel:
+        return fit
+    fit = _refit(panel, solver, fit)
+    # Filled cells echo the sample's fit, and one more pass takes most of that out.
+    return _refit(panel, solver, fit) if _filled_share(fit.moments) > 0.02 else fit
+
+
+def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
+    mean, scales, gaps = _levels(panel)
+    if gaps:
+        blank = Model(np.zeros((lags, len(mean), len(mean))), mean, np.diag(scales**-2.0))
+        moments = replace(accumulate(panel, lags, Guide(blank, mean, scales)), missing=0.0)
+    else:
+        moments = accumulate(panel, lags)
+    estimate = solver(moments, None)
+    fit = Settled(estimate, moments, Guide(estimate.model.whole, mean, scales))
+    for _ in range(MOST_ROUNDS):
+        guide = replace(fit.guide, tails=_tails(panel, fit.guide) if weigh else None)
+        if guide.tails is None and not gaps:
+            break
+        before, fit = fit, _refit(panel, solver, replace(fit, guide=guide))
+        if _move(before, fit) < (SETTLED if gaps else 10 * SETTLED):
+            break
+    return fit
+
+
+def _refit(panel: Panel, solver: Solver, fit: Settled) -> Settled:
+    moments = accumulate(panel, fit.moments.lags, fit.guide)
+    estimate = solver(moments, fit.estimate)
+    return Settled(estimate, moments, replace(fit.guide, model=estimate.model.whole))
+
+
+def _levels(panel: Panel) -> tuple[Floats, Floats, bool]:
+    """Each series' mean and standard deviation, and whether any cell is missing."""
+    values = np.concatenate(list(panel.map(_present_rows, 0)))
+    seen = ~np.isnan(values)
+    if seen.all():
+        mean, spread = values.mean(axis=0), values.std(axis=0)
+    else:
+        counts = np.maximum(seen.sum(axis=0), 1)
+        mean = np.nansum(values, axis=0) / counts
+        spread = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / counts)
+    return mean, np.where(spread > 1e-14 * np.abs(mean), spread, 1.0), not seen.all()
+
+
+def _present_rows(block: Block) -> Floats:
+    own = slice(block.start - block.first, block.stop - block.first)
+    return block.values[:, own][block.age[:, own] >= 0]
+
+
+def _tails(panel: Panel, guide: Guide) -> Tails | None:
+    parts = list(panel.map(partial(_distances, guide=replace(guide, tails=None)), guide.model.lags))
+    return fit_tails(*np.hstack(parts))
+
+
+def _distances(block: Block, guide: Guide) -> Floats:
+    return np.array(design(block, guide.model.lags, guide).distances(guide.model))
+
+
+def _filled_share(moments: Moments) -> float:
+    return float(np.max(moments.missing)) / moments.count
+
+
+def _move(before: Settled, after: Settled) -> float:
+    """How far a round moved the fit, in sampling variances for each parameter."""
+    old, new, moments = before.estimate.model, after.estimate.model, after.moments
+    diagonal = new.precision.diagonal()
+    step = (new.coef - old.coef) * moments.scales() * np.sqrt(diagonal)[:, None]
+    was = old.precision.diagonal()
+    turn = new.precision / np.sqrt(np.outer(diagonal, diagonal)) - old.precision / np.sqrt(np.outer(was, was))
+    kept = (new.coef != 0) & (old.coef != 0), (new.precision != 0) & (old.precision != 0)
+    return float(
+        moments.rows * ((step[kept[0]] ** 2).sum() + (turn[kept[1]] ** 2).sum()) / (kept[0].sum() + kept[1].sum())
+    )

@@ -1,0 +1,189 @@
+"""Maximum likelihood when the edges are given: for the coefficients, and for the precision."""
+
+import numpy as np
+from scipy.linalg import eigvalsh
+from scipy.linalg.lapack import dpotrf
+
+from tvnets.arrays import Bools, Floats, Ints
+from tvnets.compiled import kernel
+from tvnets.solvers.stepwise import RIDGE
+
+COEF_TOLERANCE = 1e-4  # of a standard error: the distance left, for each coefficient on average
+PRECISION_TOLERANCE = 1e-7  # the largest move of a fitted correlation in a sweep
+MOST_STEPS = 200
+LOADING = 1e-9  # on the correlations' diagonal, so that collinear series leave the precision finite
+
+
+def restricted_coef(gram: Floats, cross: Floats, metric: Floats, start: Floats, rows: float) -> Floats:
+    """Minimise tr(metric · residual covariance) over coefficients that are zero where `start` is zero.
+
+    This is seemingly unrelated regression. Conjugate gradients solve it, with each target's own least squares as
+    the preconditioner, so the order of the series does not matter.
+    """
+    targets, columns = np.nonzero(start)
+    bounds = np.searchsorted(targets, np.arange(len(start) + 1))
+    coef, tolerance = np.zeros(start.shape), COEF_TOLERANCE**2 * len(columns) / rows
+    columns, values = np.ascontiguousarray(columns), start[targets, columns]
+    _conjugate_gradients(gram, cross, metric, bounds, columns, values, tolerance)
+    coef[targets, columns] = values
+    return coef
+
+
+def restricted_precision(covariance: Floats, edges: Bools) -> Floats:
+    """The positive definite precision of highest likelihood among those that are zero off the symmetric `edges`."""
+    scales = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    scales = np.where(scales > 0, scales, 1.0)
+    units = np.outer(scales, scales)
+    correlation = np.ascontiguousarray(covariance / units)
+    np.fill_diagonal(correlation, 1 + LOADING)
+    return positive_definite(_complete(correlation, np.ascontiguousarray(edges))) / units
+
+
+def positive_definite(precision: Floats) -> Floats:
+    """The same matrix, or with its partial correlations shrunk just enough. Zeros stay zero."""
+    root = np.sqrt(precision.diagonal())
+    unit = precision / root / root[:, None]
+    if np.abs(unit).sum(axis=1).max() < 2 or dpotrf(unit, lower=True, clean=False)[1] == 0:
+        return precision
+    lowest = eigvalsh(unit, subset_by_index=(0, 0))[0]
+    shrunk = precision / (1 - 2 * min(lowest, 0) + 1e-8)
+    np.fill_diagonal(shrunk, precision.diagonal())
+    return np.asarray(shrunk)
+
+
+@kernel
+def sparse_product(sparse: Floats, dense: Floats) -> Floats:
+    """`sparse @ dense`, skipping the zeros of the first."""
+    out = np.zeros((len(sparse), dense.shape[1]))
+    for i in range(len(sparse)):
+        row = out[i]
+        for k in range(sparse.shape[1]):
+            if sparse[i, k] != 0.0:
+                _add_scaled(row, sparse[i, k], dense[k])
+    return out
+
+
+@kernel
+def _add_scaled(total: Floats, weight: float, row: Floats) -> None:
+    for c in range(len(total)):
+        total[c] += weight * row[c]
+
+
+@kernel
+def _factorise(matrix: Floats, index: Ints, packed: Floats) -> None:
+    """The Cholesky factor of `matrix[index][:, index]`, packed row after row."""
+    for a in range(len(index)):
+        row = packed[a * (a + 1) // 2 :]
+        for b in range(a + 1):
+            other, value = packed[b * (b + 1) // 2 :], matrix[index[a], index[b]]
+            for k in range(b):
+                value -= row[k] * other[k]
+            row[b] = np.sqrt(max(value, 0.0) + RIDGE) if a == b else value / other[b]
+
+
+@kernel
+def _solve(packed: Floats, vector: Floats) -> None:
+    for a in range(len(vector)):
+        row, value = packed[a * (a + 1) // 2 :], vector[a]
+        for k in range(a):
+            value -= row[k] * vector[k]
+        vector[a] = value / row[a]
+    for a in range(len(vector) - 1, -1, -1):
+        row = packed[a * (a + 1) // 2 :]
+        vector[a] /= row[a]
+        _add_scaled(vector[:a], -vector[a], row)
+
+
+@kernel
+def _conjugate_gradients(
+    gram: Floats, cross: Floats, metric: Floats, bounds: Ints, columns: Ints, coef: Floats, tolerance: float
+) -> None:
+    n, total = len(cross), len(coef)
+    places = np.zeros(n + 1, np.int64)
+    for i in range(n):
+        depth = bounds[i + 1] - bounds[i]
+        places[i + 1] = places[i] + depth * (depth + 1) // 2
+    factors, line = np.empty(places[n]), np.empty(len(gram))
+    for i in range(n):
+        _factorise(gram, columns[bounds[i] : bounds[i + 1]], factors[places[i] :])
+
+    residual, direction, image, solved = np.zeros(total), np.zeros(total), np.empty(total), np.empty(total)
+    size = 1.0
+    for step in range(MOST_STEPS):
+        # The first product gives the gradient at the start, and the later ones the curvature along `direction`.
+        vector = coef if step == 0 else direction
+        for a in range(total):
+            image[a] = 0.0
+        for j in range(n):
+            for c in range(len(line)):
+                line[c] = -cross[j, c] if step == 0 else 0.0
+            for a in range(bounds[j], bounds[j + 1]):
+                _add_scaled(line, vector[a], gram[columns[a]])
+                line[columns[a]] += RIDGE * vector[a]
+            for i in range(n):
+                if metric[j, i] != 0.0:
+                    for a in range(bounds[i], bounds[i + 1]):
+                        image[a] += metric[j, i] * line[columns[a]]
+        length = 1.0
+        if step > 0:
+            curvature = 0.0
+            for a in range(total):
+                curvature += direction[a] * image[a]
+            if curvature <= 0:
+                return
+            length = size / curvature
+            _add_scaled(coef, length, direction)
+        _add_scaled(residual, -length, image)
+
+        before, size = size, 0.0
+        for i in range(n):
+            for a in range(bounds[i], bounds[i + 1]):
+                solved[a] = residual[a] / metric[i, i]
+            _solve(factors[places[i] :], solved[bounds[i] : bounds[i + 1]])
+        for a in range(total):
+            size += residual[a] * solved[a]
+        if size <= tolerance:
+            return
+        for a in range(total):
+            direction[a] = solved[a] + size / before * direction[a]
+
+
+@kernel
+def _complete(correlation: Floats, edges: Bools) -> Floats:
+    """Regress each series on its neighbours under the fitted correlations, and refill its row, until they settle."""
+    n = len(correlation)
+    fitted, precision = correlation.copy(), np.zeros((n, n))
+    neighbours, degrees = np.empty((n, n), np.int64), np.zeros(n, np.int64)
+    for i in range(n):
+        for j in range(n):
+            if edges[i, j] and i != j:
+                neighbours[i, degrees[i]] = j
+                degrees[i] += 1
+    packed, slopes, row = np.empty(n * (n + 1) // 2), np.empty(n), np.empty(n)
+    for _ in range(MOST_STEPS):
+        moved = 0.0
+        for i in range(n):
+            index, beta = neighbours[i, : degrees[i]], slopes[: degrees[i]]
+            for a in range(len(index)):
+                beta[a] = correlation[i, index[a]]
+            _factorise(fitted, index, packed)
+            _solve(packed, beta)
+            for j in range(n):
+                row[j] = 0.0
+            for a in range(len(index)):
+                _add_scaled(row, beta[a], fitted[index[a]])
+            precision[i, i] = 1 / max(correlation[i, i] - row[i], LOADING)
+            for a in range(len(index)):
+                precision[i, index[a]] = -beta[a] * precision[i, i]
+            row[i] = correlation[i, i]
+            for j in range(n):
+                change = abs(row[j] - fitted[i, j])
+                if change > 0.01 * PRECISION_TOLERANCE:  # writing a column is slow, and most of it does not move
+                    moved = max(moved, change)
+                    fitted[i, j] = fitted[j, i] = row[j]
+        if moved < PRECISION_TOLERANCE:
+            break
+    for i in range(n):
+        for j in range(i):
+            precision[i, j] = precision[j, i] = (precision[i, j] + precision[j, i]) / 2
+    return precision

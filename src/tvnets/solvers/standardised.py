@@ -1,0 +1,76 @@
+"""Moments in units where every series has unit variance, and the way back."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tvnets.arrays import Bools, Floats
+from tvnets.model import Model
+from tvnets.moments import Moments
+from tvnets.solvers.restricted import sparse_product
+from tvnets.solvers.stepwise import OWN_KEPT, Regressions
+
+LEAST_SHARED_ROWS = 10  # two series seen together less often than this cannot be tested
+LEAST_SHARE = 0.25  # bounds how far a test is scaled up for gaps
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Coefficients here are stacked as (targets, lags · sources)."""
+
+    moments: Moments
+    scales: Floats
+    present: Floats
+    cross: Floats
+    gram: Floats
+
+    @classmethod
+    def of(cls, moments: Moments) -> Self:
+        n, scales = moments.n_series, moments.scales()
+        past = np.tile(1 / scales, moments.lags)
+        now = 1 / (scales * moments.count)
+        present, cross = moments.scatter[:n, :n] / scales, moments.scatter[:n, n:] * past
+        gram = moments.scatter[n:, n:] * past
+        present *= now[:, None]
+        cross *= now[:, None]
+        gram *= (past / moments.count)[:, None]
+        return cls(moments, scales, present, cross, gram)
+
+    def regressions(self) -> Regressions:
+        """Each series on the past of all."""
+        rows, lags = self.moments.rows, self.moments.lags
+        return Regressions(self.gram, self.cross, self.present.diagonal().copy(), rows, lags, OWN_KEPT)
+
+    def residuals(self, coef: Floats) -> tuple[Floats, Floats]:
+        """The residuals' covariance with the past, and with each other."""
+        left = self.cross - sparse_product(coef, self.gram)
+        with_present = self.present - sparse_product(coef, np.ascontiguousarray(self.cross.T))
+        covariance = with_present - sparse_product(coef, np.ascontiguousarray(left.T)).T
+        return left, (covariance + covariance.T) / 2
+
+    def stack(self, coef: Floats) -> Floats:
+        scaled = coef * (self.scales / self.scales[:, None])
+        return np.ascontiguousarray(scaled.transpose(1, 0, 2).reshape(len(self.scales), -1))
+
+    def model(self, coef: Floats, precision: Floats) -> Model:
+        n, scales = len(self.scales), self.scales
+        lagged = np.ascontiguousarray(coef.reshape(n, self.moments.lags, n).transpose(1, 0, 2))
+        lagged *= scales[:, None] / scales
+        return Model(lagged, self.moments.intercept(lagged), precision / np.outer(scales, scales))
+
+    def weight_error(self, sum_variance: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(sum_variance, 0)) * (self.scales[:, None] / self.scales))
+
+
+def gap_scale(moments: Moments, filled_with: Bools) -> Floats:
+    """What to multiply each pair's statistic by, where gaps were filled under a model with the given edges.
+
+    Filled cells echo that model. With a share f of rows observed, they overstate an edge that it has by 1/f, and
+    understate one that it lacks by f.
+    """
+    if not isinstance(moments.missing, np.ndarray):
+        return np.ones(filled_with.shape)
+    share = np.clip(1 - moments.missing / moments.count, 0, 1)
+    scale = np.where(filled_with, share, share / np.maximum(share, LEAST_SHARE) ** 2)
+    return np.where(share * moments.rows >= min(LEAST_SHARED_ROWS, moments.rows / 2), scale, 0.0)

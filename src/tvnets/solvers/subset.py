@@ -1,0 +1,81 @@
+"""The default estimator: count edges instead of shrinking them, and refit on those that pass a test."""
+
+import numpy as np
+
+from tvnets.arrays import Bools, Floats
+from tvnets.model import Estimate, Evidence
+from tvnets.moments import Moments
+from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
+from tvnets.solvers.precision import opening_cutoffs, select_neighbours
+from tvnets.solvers.restricted import restricted_coef, restricted_precision, sparse_product
+from tvnets.solvers.standardised import Standardised, gap_scale
+from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, Selection, select
+
+# Added to the precision's diagonal, as a share of it, when targets borrow from their neighbours' residuals. It costs
+# about 1% of the gain, and keeps nearly collinear series from passing each other's errors around.
+DAMPING = 0.1
+
+
+def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> Estimate:
+    """Select Granger and contemporaneous edges at the false discovery rate `fdr`, and fit them by likelihood.
+
+    `start` is a fit of similar moments. Where gaps were filled, it must be the one that filled them.
+    """
+    n, lags, data = moments.n_series, moments.lags, Standardised.of(moments)
+    parents, neighbours = np.eye(n, dtype=bool), np.eye(n, dtype=bool)
+    if start is not None:
+        parents, neighbours = parents | start.model.coef.any(axis=0), start.model.precision != 0
+    granger_scale, neighbour_scale = gap_scale(moments, parents), gap_scale(moments, neighbours)
+
+    def contemporaneous(coef: Floats, edges: Bools) -> tuple[Floats, Floats]:
+        covariance = data.residuals(coef)[1]
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), RIDGE))
+        spent = np.count_nonzero(coef, axis=1)
+        edges, statistic = select_neighbours(covariance, moments.rows - spent.mean(), fdr, neighbour_scale, edges)
+        unbias = np.sqrt(np.maximum(1 - (spent + 1) / moments.rows, 0.25))
+        return restricted_precision(covariance, edges) * np.outer(unbias, unbias), statistic
+
+    if lags == 0:
+        precision, statistic = contemporaneous(np.zeros((n, 0)), neighbours)
+        evidence = Evidence(moments.rows, np.zeros((n, n)), np.zeros((n, n)), statistic)
+        return Estimate(data.model(np.zeros((n, 0)), precision), evidence, {"fdr": fdr})
+
+    found = select(data.regressions(), parents, *opening_cutoffs(n, lags, fdr), granger_scale)
+    precision, _ = contemporaneous(found.coef, neighbours)
+    metric = precision + DAMPING * np.diag(precision.diagonal())
+    coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
+    for last in (False, True):
+        cutoff = edge_cutoff(found.statistic, lags, fdr)
+        trim = lag_cutoffs(found.coef_statistic, lags, np.log(moments.rows) + 4) if last and lags > 1 else None
+        found, shared = _select_given_neighbours(data, coef, found.chosen, metric, cutoff, granger_scale, trim)
+        coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
+    precision, statistic = contemporaneous(coef, precision != 0)
+    observed = np.maximum(gap_scale(moments, np.ones((n, n), bool)), 1 / moments.rows)
+    evidence = Evidence(
+        moments.rows, found.statistic, data.weight_error(found.sum_variance * shared / observed), statistic
+    )
+    return Estimate(data.model(coef, precision), evidence, {"fdr": fdr})
+
+
+def _select_given_neighbours(
+    data: Standardised, coef: Floats, chosen: Bools, metric: Floats, cutoff: float, scale: Floats, trim: Floats | None
+) -> tuple[Selection, Floats]:
+    """Select again with the neighbours' residuals held fixed, which removes the noise that they share.
+
+    Also returns the factor by which each edge's variance is larger than it then seems: neighbours that have the same
+    source estimate its effect together, so their residuals say nothing about it.
+    """
+    left, covariance = data.residuals(coef)
+    diagonal = metric.diagonal()
+    slopes = metric / diagonal[:, None]
+    noise = np.maximum(np.einsum("ij,ij->i", sparse_product(slopes, covariance), slopes), RIDGE)
+    borrowed = sparse_product(slopes, left)
+    cross = borrowed + data.cross - left
+    variance = noise + np.einsum("ij,ij->i", coef, borrowed + cross)
+
+    overlap = slopes * slopes.T * (1 + DAMPING)
+    np.fill_diagonal(overlap, 0.0)
+    alone = np.maximum(covariance.diagonal() / noise, 1.0)[:, None]  # never worse than without the neighbours
+    shared = 1 / np.maximum(1 - sparse_product(overlap, chosen.astype(float)), 1 / alone)
+    problem = Regressions(data.gram, cross, variance, data.moments.rows, data.moments.lags, OWN_KEPT)
+    return select(problem, chosen, cutoff, cutoff, scale * np.where(chosen, 1 / shared, shared), trim), shared
