@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +16,9 @@ from tvnets.data.panel import MARGIN, Block
 if TYPE_CHECKING:
     from tvnets.data.prepare import Prepared
     from tvnets.data.recipe import Recipe
+    from tvnets.data.table import Table
 
+TAIL_ROWS = 256  # so that a forecast finds the last value of a series that ends in a long gap
 PREVIEW_ROWS = 2000  # about two to a pixel in a wide chart
 PREVIEW_CELLS = 500_000  # 4 MB, which thins wide tables further
 
@@ -54,25 +56,40 @@ class Context:
         cls, prepared: Prepared, call: str | None, notes: Iterable[str] = (), keep_data: bool = True, lags: int = 64
     ) -> Self:
         """The context of a verb's result, whose models have at most `lags` lags. It takes at most one pass."""
-        table = prepared.table
+        return cls.of_table(
+            prepared.table, prepared.recipe, prepared.recipe.kept, call, [*prepared.notes, *notes], keep_data, lags
+        )
+
+    @classmethod
+    def of_table(
+        cls,
+        table: Table,
+        recipe: Recipe,
+        kept: Ints,
+        call: str | None,
+        notes: Iterable[str] = (),
+        keep_data: bool = True,
+        lags: int = 64,
+    ) -> Self:
+        """The same, for a table that was prepared as it streamed by."""
         end = table.panel.stop
-        tail_start = max(end - lags - MARGIN, int(table.recording_starts[-1]))
+        tail_start = max(end - max(lags + MARGIN, TAIL_ROWS if keep_data else 0), int(table.recording_starts[-1]))
         most = min(PREVIEW_ROWS, max(PREVIEW_CELLS // len(table.names), 1))
         shown = np.arange(0, end if keep_data else 0, -(-end // most))
         wanted = np.concatenate([shown[shown < tail_start], np.arange(tail_start, end)])
         picked = np.concatenate(list(table.panel.between(int(wanted[0]), end).map(partial(_pick, wanted), 0)))
         return cls(
             table.names,
-            np.array(prepared.recipe.kept),
+            np.array(kept),
             table.times,
-            recipe=prepared.recipe,
+            recipe=recipe,
             tail=picked[tail_start - end :].copy(),
             preview=picked[np.searchsorted(wanted, shown)] if keep_data else None,
             preview_rows=shown if keep_data else None,
             recordings=table.recordings,
             recording_starts=table.recording_starts,
             n_trials=table.panel.n_trials,
-            notes=tuple(dict.fromkeys([*table.notes, *prepared.notes, *notes])),
+            notes=tuple(dict.fromkeys([*table.notes, *notes])),
             call=call,
         )
 
@@ -83,6 +100,12 @@ class Context:
         if times is None:
             times = pd.RangeIndex(0 if tail is None else len(tail))
         return cls(names, np.arange(len(names)), times, tail=None if tail is None else np.array(tail, dtype=float))
+
+    def with_recipe(self, recipe: Recipe) -> Context:
+        """The context of a network that a stream prepared in its own way. The labels are shared, not copied again."""
+        context = replace(self, times=self.times[:0], recipe=recipe, kept=recipe.kept)
+        object.__setattr__(context, "times", self.times)
+        return context
 
     @property
     def n_rows(self) -> int:

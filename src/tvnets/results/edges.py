@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats, Ints
-from tvnets.errors import DataError
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
+from tvnets.results.options import check_choice
 from tvnets.results.significance import Z_95, correlation_interval, discovery_cutoff, fisher, p_value
 from tvnets.results.stack import Stack, partial_correlation
 
@@ -17,7 +17,7 @@ EDGE_KINDS = ("granger", "contemporaneous", "long_run")
 
 
 class Edges(NamedTuple):
-    """One entry per edge, with networks and series given by position."""
+    """One entry per edge, with networks given by position, and series by position among all input series."""
 
     network: Ints
     source: Ints
@@ -29,9 +29,8 @@ class Edges(NamedTuple):
     p_value: Floats
 
 
-def check_kind(kind: str, kinds: tuple[str, ...] = EDGE_KINDS) -> None:
-    if not isinstance(kind, str) or kind not in kinds:
-        raise DataError(f"kind must be one of {', '.join(map(repr, kinds))}, not {kind!r}.")
+def check_kind(kind: str) -> None:
+    check_choice("kind", kind, EDGE_KINDS)
 
 
 def find_edges(stacks: Iterable[Stack], kind: str) -> Edges:
@@ -42,7 +41,8 @@ def find_edges(stacks: Iterable[Stack], kind: str) -> Edges:
     for stack in stacks:
         edges = find(stack)
         order = np.lexsort((-edges.strength, edges.network))
-        parts.append([column[order] for column in edges._replace(network=edges.network + done)])
+        edges = Edges(edges.network + done, stack.kept[edges.source], stack.kept[edges.target], *edges[3:])
+        parts.append([column[order] for column in edges])
         done += len(stack.rows)
     return Edges(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -51,14 +51,14 @@ def edge_columns(edges: Edges, context: Context) -> dict[str, Any]:
     """The columns of a table of edges."""
     columns = edges._asdict()
     del columns["network"]
-    return columns | {"source": context.kept_names[edges.source], "target": context.kept_names[edges.target]}
+    return columns | {"source": context.labels[edges.source], "target": context.labels[edges.target]}
 
 
 def pair_p_values(stack: Stack, kind: str) -> Floats:
     """A p-value for every pair of series in each network, and 1 on the diagonal."""
     check_kind(kind)
     if kind == "granger":
-        p_values = p_value(stack.granger, stack.lags[:, None, None])
+        p_values = p_value(stack.granger, stack.coef.shape[1])
     elif kind == "contemporaneous":
         p_values = p_value(stack.contemporaneous)
     else:
@@ -69,10 +69,9 @@ def pair_p_values(stack: Stack, kind: str) -> Floats:
 
 def node_strengths(edges: Edges, kind: str, context: Context) -> pd.DataFrame:
     """The count and the summed strength of one network's edges at each series."""
-    n, sources, targets = len(context.names), context.kept[edges.source], context.kept[edges.target]
     columns: dict[str, Any] = {}
     for name, weights in (("degree", None), ("strength", edges.strength)):
-        outward, inward = (np.bincount(ends, weights, n) for ends in (sources, targets))
+        outward, inward = (np.bincount(ends, weights, len(context.names)) for ends in (edges.source, edges.target))
         if kind == "granger":
             columns |= {f"in_{name}": inward, f"out_{name}": outward}
         columns[name] = inward + outward
@@ -85,7 +84,7 @@ def _granger(stack: Stack) -> Edges:
     weight, margin = stack.coef[network, :, target, source].sum(axis=1), Z_95 * stack.weight_error[at]
     statistic = np.maximum(stack.granger[at], 0)
     strength = np.sqrt(-np.expm1(-statistic / stack.rows[network]))  # the statistic is −rows·log(1 − r²)
-    tested = p_value(statistic, stack.lags[network])
+    tested = p_value(statistic, stack.coef.shape[1])
     return Edges(network, source, target, weight, strength, weight - margin, weight + margin, tested)
 
 

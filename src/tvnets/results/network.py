@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,16 @@ import pandas as pd
 
 from tvnets.arrays import Floats
 from tvnets.model import Estimate, Evidence, Model
+from tvnets.results import archive, responses
+from tvnets.results.atomic import FilePath
+from tvnets.results.connectedness import Bands, Connectedness, Decomposition, of_network
 from tvnets.results.context import Context
 from tvnets.results.edges import Edges, check_kind, edge_columns, find_edges, node_strengths, pair_p_values
 from tvnets.results.long_run import long_run_precision, origins
 from tvnets.results.result import Result, view
+from tvnets.results.saving import context_content, context_from
 from tvnets.results.stack import Stack, partial_correlation
+from tvnets.results.store import Store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,9 +120,83 @@ class Network(Result):
     def long_run_origins(self) -> pd.DataFrame:
         """Each long-run edge's `weight`, split into `granger`, `contemporaneous` and `joint` parts that add up to it."""
         edges = self._edges("long_run")
-        parts = (part[0, edges.source, edges.target] for part in origins(self._stack))
+        parts = (self.context.spread(part[0])[edges.source, edges.target] for part in origins(self._stack))
         split = dict(zip(("granger", "contemporaneous", "joint"), parts, strict=True))
         return self.edges("long_run")[["source", "target", "weight"]].assign(**split)
+
+    def predict(self, data: Any) -> Any:
+        """One-step predictions in the user's units, with the shape of `data`, and NaN where history is lacking."""
+        from tvnets.results.forecast import predict
+
+        return predict(self.estimate.model, self.context, data)
+
+    def forecast(self, steps: int, data: Any = None) -> pd.DataFrame:
+        """A table of `time`, `series`, `mean`, `low` and `high` (95%) for the rows after `data`, or after the fitted data."""
+        from tvnets.results.forecast import forecast
+
+        return forecast(self.estimate.model, self.context, steps, data)
+
+    def impute(self, data: Any) -> Any:
+        """`data` with its gaps filled by their expected values under this network."""
+        from tvnets.results.forecast import impute
+
+        return impute(self.estimate.model, self.context, data)
+
+    def connectedness(
+        self,
+        horizon: int | None = None,
+        method: str = "generalized",
+        *,
+        bands: Bands | None = None,
+        sampling_rate: float | None = None,
+    ) -> Connectedness:
+        """Diebold and Yilmaz's shares of forecast-error variance, in percent.
+
+        Args:
+            horizon: Steps ahead: 10 by default, or 100 with `bands`.
+            method: `"generalized"`, or `"cholesky"`, which credits common shocks to the earlier column.
+            bands: Frequencies at which to cut, or a mapping of names to (low, high). They need a stable network.
+            sampling_rate: Rows per second, if `bands` are in Hz and not in cycles per row.
+        """
+        return of_network(self._stack, self.context, Decomposition.of(horizon, method, bands, sampling_rate))
+
+    def impulse_response(
+        self, horizon: int = 10, method: str = "generalized", *, standardize: bool = True, cumulative: bool = False
+    ) -> pd.DataFrame:
+        """A table of `step` (0 to `horizon`), `source`, `target` and the `response` to a shock to the source.
+
+        Args:
+            horizon: The last step.
+            method: The other innovations move with the shock (`"generalized"`), only those of later columns do
+                (`"cholesky"`), or none does (`"isolated"`).
+            standardize: Shock and response are in standard deviations of their innovations. Otherwise the response is in
+                transformed units, and so is an isolated shock.
+            cumulative: Sum over steps, which gives the response in levels of a differenced series.
+        """
+        return responses.impulse_response(self._stack, self.context, horizon, method, standardize, cumulative)
+
+    def pdc(self, frequencies: int | Iterable[float] = 65, *, sampling_rate: float | None = None) -> pd.DataFrame:
+        """Generalized partial directed coherence, the direct influence: `frequency`, `source`, `target` and `pdc`.
+
+        Args:
+            frequencies: A list of them, or how many to space from 0 to half the sampling rate.
+            sampling_rate: Rows per second, for frequencies in Hz and not in cycles per row.
+        """
+        return responses.spectrum(self._stack, self.context, "pdc", frequencies, sampling_rate)
+
+    def dtf(self, frequencies: int | Iterable[float] = 65, *, sampling_rate: float | None = None) -> pd.DataFrame:
+        """The generalized directed transfer function, which also counts indirect paths. It takes `pdc`'s options."""
+        return responses.spectrum(self._stack, self.context, "dtf", frequencies, sampling_rate)
+
+    def save(self, path: FilePath) -> None:
+        """Write one .npz file, which `tvnets.load` reads back."""
+        store = Store([self.estimate], self.all_tests)
+        archive.write(path, "network", {"context": context_content(self.context), "store": store.to_content()})
+
+    @classmethod
+    def from_content(cls, content: Mapping[str, Any]) -> Network:
+        store = Store.from_content(content["store"])
+        return cls(store[0], context_from(content["context"]), store.all_tests)
 
     def to_networkx(self, kind: str = "granger") -> Any:
         """A NetworkX graph of `edges(kind)`, directed for Granger edges."""
@@ -129,7 +208,7 @@ class Network(Result):
 
     @cached_property
     def _stack(self) -> Stack:
-        return Stack.of(self.estimate)
+        return Stack.of(self.estimate, self.context.kept)
 
     @cached_property
     def _found(self) -> dict[str, Edges]:

@@ -34,6 +34,10 @@ class Result:
         """The findings alone, as sentences."""
         return list(view("summary").findings(self))
 
+    def export(self, path: FilePath, kind: str | None = None) -> None:
+        """Write the edges as CSV, GraphML or GEXF, by the suffix of `path`."""
+        view("exports").export(self, path, kind)
+
     def report(self, path: FilePath) -> None:
         """Write one interactive HTML page that works offline."""
         view("report").write_report(self, path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -13,12 +13,16 @@ from tvnets.arrays import Ints
 from tvnets.errors import DataError
 from tvnets.events import Break, Change
 from tvnets.model import Estimate
+from tvnets.results import archive
+from tvnets.results.atomic import FilePath
 from tvnets.results.break_tables import breaks_table, changes_table, when_columns
+from tvnets.results.connectedness import Bands, Decomposition, over_time
 from tvnets.results.context import Context
 from tvnets.results.edges import check_kind, edge_columns, find_edges
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
 from tvnets.results.result import Result, view
+from tvnets.results.saving import context_content, context_from, events_content, events_from
 from tvnets.results.store import Store
 
 
@@ -38,7 +42,10 @@ class Networks(Sequence[Network]):
     def __getitem__(self, position: int | slice) -> Network | Networks:
         if isinstance(position, slice):
             return Networks(self._store, self._context, self._positions[position])
-        return Network(self._store[self._positions[position]], self._context, self._store.all_tests)
+        position = self._positions[position]
+        recipe = self._store.recipes[position]
+        context = self._context if recipe is None else self._context.with_recipe(recipe)
+        return Network(self._store[position], context, self._store.all_tests)
 
     def __repr__(self) -> str:
         return f"<sequence of {len(self):,} networks>"
@@ -58,7 +65,7 @@ class NetworkSeries(Result):
         breaks: Iterable[Break] | None = None,
         changes: Iterable[Change] | None = None,
     ) -> None:
-        self.store = estimates if isinstance(estimates, Store) else Store(estimates, all_tests=True)
+        self.store = estimates.frozen() if isinstance(estimates, Store) else Store(estimates, all_tests=True)
         self._rows = np.fromiter(rows, dtype=np.int64)
         if not 0 < len(self._rows) == len(self.store):
             raise ValueError(
@@ -122,7 +129,7 @@ class NetworkSeries(Result):
 
     def edges(self, kind: str = "granger") -> pd.DataFrame:
         """Every network's `edges(kind)` in one table, with the `row` and `time` at which that network starts."""
-        edges = find_edges(self.store.stacks(), kind)
+        edges = find_edges(self.store.stacks(self.context.kept), kind)
         return pd.DataFrame(self._when(edges.network) | edge_columns(edges, self.context), copy=False)
 
     def changes(self, kind: str | None = None) -> pd.DataFrame:
@@ -133,6 +140,43 @@ class NetworkSeries(Result):
         if kind is not None:
             check_kind(kind)
         return changes_table([change for change in self.found_changes if kind in (None, change.kind)], self.context)
+
+    def connectedness(
+        self,
+        horizon: int | None = None,
+        method: str = "generalized",
+        *,
+        bands: Bands | None = None,
+        sampling_rate: float | None = None,
+        pairwise: bool = False,
+    ) -> pd.DataFrame:
+        """`Network.connectedness` for every network, as a table with a line per network and series.
+
+        The columns are `row`, `time`, `series`, `to_others`, `from_others`, `net` and the network's `total`. With `bands`
+        there is also `band`, where `"all"` is the whole, and an unstable network has NaN. With `pairwise`, a line is a
+        `source` and a `target`, with the `share` and the `net` share.
+        """
+        decomposition = Decomposition.of(horizon, method, bands, sampling_rate)
+        stacks = self.store.stacks(self.context.kept)
+        return over_time(stacks, len(self), self._when, self.context, decomposition, bool(pairwise))
+
+    def save(self, path: FilePath) -> None:
+        """Write one .npz file, which `tvnets.load` reads back."""
+        content = {
+            "context": context_content(self.context),
+            "store": self.store.to_content(),
+            "rows": self._rows,
+            "breaks": events_content(Break, self.found_breaks),
+            "changes": events_content(Change, self.found_changes),
+        }
+        archive.write(path, "series", content)
+
+    @classmethod
+    def from_content(cls, content: Mapping[str, Any]) -> NetworkSeries:
+        breaks, changes = events_from(Break, content["breaks"]), events_from(Change, content["changes"])
+        return cls(
+            Store.from_content(content["store"]), content["rows"], context_from(content["context"]), breaks, changes
+        )
 
     def plot(self, *what: Any, **options: Any) -> Any:
         """An Altair chart of the series and how their network changes."""

@@ -15,9 +15,10 @@ DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty ins
 
 @dataclass(frozen=True)
 class Stack:
-    """The fields of `Model` and `Evidence`, each with a first axis over networks. Absent lags are zero."""
+    """The fields of `Model` and `Evidence`, each with a first axis over networks."""
 
-    lags: Ints
+    kept: Ints
+    """The positions of these networks' series among all input series."""
     rows: Floats
     fdr: Floats
     coef: Floats
@@ -30,11 +31,11 @@ class Stack:
     whole_precision: Floats
 
     @classmethod
-    def of(cls, estimate: Estimate) -> Self:
+    def of(cls, estimate: Estimate, kept: Ints) -> Self:
         """A stack of one, which shares the estimate's memory."""
         model, evidence = estimate.model, estimate.evidence
         return cls(
-            np.array([model.lags]),
+            kept,
             np.array([evidence.rows], dtype=float),
             np.array([estimate.settings.get("fdr", DEFAULT_FDR)]),
             model.coef[None],

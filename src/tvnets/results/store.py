@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple, Self
+from math import isnan, prod
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.data.recipe import Recipe
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.results.stack import DEFAULT_FDR, Stack
 
-STACK_CELLS = 2**18  # numbers in a stack: enough to hide Python's overhead, few enough to stay in cache
+Item = TypeVar("Item")
+
+STACK_CELLS = 2**16  # numbers in each array of a stack: enough to hide Python's overhead, few enough to stay in cache
 NO_FACTORS = -1
+DENSE = np.empty(0, dtype=np.int64)
 
 
 class _Record(NamedTuple):
     """An estimate's arrays end to end. Where most are zero, `values` holds only those at `positions`."""
 
+    n_series: int
     lags: int
     factor_lags: int
     rows: float
@@ -32,103 +38,122 @@ class Store:
 
     def __init__(self, estimates: Iterable[Estimate] = (), all_tests: bool = False) -> None:
         self.all_tests = all_tests
-        self.n_series = 0
+        self.recipes: list[Recipe | None] = []
         self._records: list[_Record] = []
+        self._last: Estimate | None = None
         for estimate in estimates:
             self.append(estimate)
 
     def __len__(self) -> int:
         return len(self._records)
 
-    def append(self, estimate: Estimate) -> None:
-        """Copy an estimate in."""
-        model, evidence, factors = estimate.model, estimate.evidence, estimate.model.with_factors
-        granger, contemporaneous = evidence.granger, evidence.contemporaneous
-        if not self.all_tests:
-            granger = np.where(model.coef.any(axis=0), granger, 0.0)
-            contemporaneous = np.where(model.precision, contemporaneous, 0.0)
-        parts = [model.coef, model.intercept, model.precision, granger, evidence.weight_error, contemporaneous]
-        if factors:
-            parts += [factors.coef, factors.intercept, factors.precision]
-        values = np.concatenate(parts, axis=None, dtype=float)
-        present = values != 0
-        positions = _NO_POSITIONS
-        if 2 * np.count_nonzero(present) < len(values):
-            positions = np.flatnonzero(present)
-            values = values[positions]
-        self.n_series = model.n_series
-        factor_lags = factors.lags if factors else NO_FACTORS
-        self._records.append(
-            _Record(model.lags, factor_lags, float(evidence.rows), dict(estimate.settings), positions, values)
-        )
+    def append(self, estimate: Estimate, recipe: Recipe | None = None) -> None:
+        """Copy an estimate in. `recipe` is for a stream, whose transforms and analysed series may change."""
+        self._records.append(self._records[-1] if estimate is self._last else _pack(estimate, self.all_tests))
+        self.recipes.append(recipe)
+        self._last = estimate
+
+    def lags(self) -> set[int]:
+        return {record.lags for record in self._records}
+
+    def frozen(self) -> Store:
+        """A store that later appends to this one do not reach."""
+        store = Store(all_tests=self.all_tests)
+        store._records, store.recipes = self._records.copy(), self.recipes.copy()
+        return store
 
     def __getitem__(self, position: int) -> Estimate:
         record = self._records[position]
-        parts = [part[0] for part in self._unpack([record])]
+        parts = [part[0] for part in _unpack([record])]
         factors = Model(parts[6], parts[7], parts[8]) if parts[6:] else None
         model = Model(parts[0], parts[1], parts[2], factors)
         return Estimate(model, Evidence(record.rows, *parts[3:6]), record.settings)
 
-    def stacks(self, growth: int = 1) -> Iterator[Stack]:
-        """All estimates in order, in stacks small enough to be worked on in `growth` N × N matrices each."""
-        for (lags, _), run in groupby(self._records, key=lambda record: record[:2]):
-            alike = list(run)
-            step = max(STACK_CELLS // (self.n_series**2 * (lags + growth)), 1)
-            for start in range(0, len(alike), step):
-                records = alike[start : start + step]
-                coef, _, precision, granger, error, contemporaneous, *factors = self._unpack(records)
+    def stacks(self, kept: Ints) -> Iterator[Stack]:
+        """The estimates in order. They are of the series `kept` unless their recipe says otherwise."""
+        pairs = zip(self._records, self.recipes, strict=True)
+        for ((n, lags, _), _), run in groupby(pairs, key=lambda pair: (pair[0][:3], id(pair[1]))):
+            alike, recipes = zip(*run, strict=True)
+            step = max(STACK_CELLS // (n * n * (lags + 1)), 1)
+            for first in range(0, len(alike), step):
+                records = list(alike[first : first + step])
+                coef, _, precision, granger, error, contemporaneous, *factors = _unpack(records)
                 whole_coef, whole_precision = factors[::2] or (coef, precision)
                 yield Stack(
-                    np.full(len(records), lags),
+                    kept if recipes[0] is None else recipes[0].kept,
                     np.array([record.rows for record in records]),
                     np.array([record.settings.get("fdr", DEFAULT_FDR) for record in records]),
                     *(coef, precision, granger, error, contemporaneous, whole_coef, whole_precision),
                 )
 
-    def _unpack(self, records: list[_Record]) -> list[Floats]:
-        """The arrays of records that have the same lags, each with a first axis over the records."""
-        n, first = self.n_series, records[0]
-        shapes = [(first.lags, n, n), (n,), *[(n, n)] * 4]
-        if first.factor_lags != NO_FACTORS:
-            shapes += [(first.factor_lags, n, n), (n,), (n, n)]
-        ends = np.cumsum([0, *(shape[0] * n ** (len(shape) - 1) for shape in shapes)])
-        lines = np.zeros((len(records), ends[-1]))
-        for line, record in zip(lines, records, strict=True):
-            line[record.positions if len(record.positions) else slice(None)] = record.values
-        return [
-            lines[:, a:b].reshape(len(records), *shape) for (a, b), shape in zip(pairwise(ends), shapes, strict=True)
-        ]
-
     def to_content(self) -> dict[str, Any]:
         """The store as a few flat arrays, laid out as docs/format.md says."""
-        records = self._records
+        records, record_of = _distinct(self._records)
+        recipes, recipe_of = _distinct(self.recipes)
         names = dict.fromkeys(name for record in records for name in record.settings)
         return {
-            "n_series": self.n_series,
             "all_tests": self.all_tests,
-            "lags": np.array([record.lags for record in records], dtype=np.int64),
-            "factor_lags": np.array([record.factor_lags for record in records], dtype=np.int64),
-            "rows": np.array([record.rows for record in records], dtype=float),
+            "recipes": [recipe and recipe.to_arrays() for recipe in recipes],
+            "recipe_of": recipe_of,
+            "record_of": record_of,
+            **{name: np.array([record[k] for record in records]) for k, name in enumerate(_Record._fields[:4])},
             "settings": {name: np.array([r.settings.get(name, np.nan) for r in records], float) for name in names},
-            "position_ends": np.cumsum([len(record.positions) for record in records], dtype=np.int64),
-            "positions": np.concatenate([_NO_POSITIONS, *(record.positions for record in records)]),
-            "value_ends": np.cumsum([len(record.values) for record in records], dtype=np.int64),
-            "values": np.concatenate([np.empty(0), *(record.values for record in records)]),
+            "position_ends": np.cumsum([len(record.positions) for record in records]),
+            "positions": np.concatenate([record.positions for record in records]),
+            "value_ends": np.cumsum([len(record.values) for record in records]),
+            "values": np.concatenate([record.values for record in records]),
         }
 
     @classmethod
     def from_content(cls, content: Mapping[str, Any]) -> Self:
-        store = cls(all_tests=content["all_tests"])
-        store.n_series = content["n_series"]
         settings = {name: values.tolist() for name, values in content["settings"].items()}
         columns = (
-            *(content[name].tolist() for name in ("lags", "factor_lags", "rows")),
-            [{name: v[k] for name, v in settings.items() if v[k] == v[k]} for k in range(len(content["lags"]))],
+            *(content[name].tolist() for name in _Record._fields[:4]),
+            [{name: v[k] for name, v in settings.items() if not isnan(v[k])} for k in range(len(content["lags"]))],
             [content["positions"][a:b] for a, b in pairwise([0, *content["position_ends"].tolist()])],
             [content["values"][a:b] for a, b in pairwise([0, *content["value_ends"].tolist()])],
         )
-        store._records = [_Record(*fields) for fields in zip(*columns, strict=True)]
+        records = [_Record(*fields) for fields in zip(*columns, strict=True)]
+        recipes = [recipe and Recipe.from_arrays(recipe) for recipe in content["recipes"]]
+        store = cls(all_tests=content["all_tests"])
+        store._records = [records[k] for k in content["record_of"].tolist()]
+        store.recipes = [recipes[k] for k in content["recipe_of"].tolist()]
         return store
 
 
-_NO_POSITIONS = np.empty(0, dtype=np.int64)
+def _pack(estimate: Estimate, all_tests: bool) -> _Record:
+    model, evidence, factors = estimate.model, estimate.evidence, estimate.model.with_factors
+    granger, contemporaneous = evidence.granger, evidence.contemporaneous
+    if not all_tests:
+        granger = np.where(model.coef.any(axis=0), granger, 0.0)
+        contemporaneous = np.where(model.precision, contemporaneous, 0.0)
+    parts = [model.coef, model.intercept, model.precision, granger, evidence.weight_error, contemporaneous]
+    if factors:
+        parts += [factors.coef, factors.intercept, factors.precision]
+    values = np.concatenate(parts, axis=None, dtype=float)
+    present, positions = values != 0, DENSE
+    if 0 < 2 * np.count_nonzero(present) < len(values):
+        positions = np.flatnonzero(present)
+        values = values[positions]
+    shape = model.n_series, model.lags, factors.lags if factors else NO_FACTORS
+    return _Record(*shape, float(evidence.rows), dict(estimate.settings), positions, values)
+
+
+def _unpack(records: list[_Record]) -> list[Floats]:
+    """The arrays of records of one shape, each with a first axis over the records."""
+    n, lags, factor_lags = records[0][:3]
+    shapes = [(lags, n, n), (n,), *[(n, n)] * 4]
+    if factor_lags != NO_FACTORS:
+        shapes += [(factor_lags, n, n), (n,), (n, n)]
+    ends = np.cumsum([0, *map(prod, shapes)])
+    lines = np.zeros((len(records), ends[-1]))
+    for line, record in zip(lines, records, strict=True):
+        line[record.positions if len(record.positions) else slice(None)] = record.values
+    return [lines[:, a:b].reshape(len(records), *shape) for (a, b), shape in zip(pairwise(ends), shapes, strict=True)]
+
+
+def _distinct(items: list[Item]) -> tuple[list[Item], Ints]:
+    """The distinct objects, and each item's position among them."""
+    objects = {id(item): item for item in items}
+    position = {key: k for k, key in enumerate(objects)}
+    return list(objects.values()), np.array([position[id(item)] for item in items])

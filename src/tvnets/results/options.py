@@ -1,0 +1,46 @@
+"""Checks of the options that results take."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tvnets.errors import DataError
+
+MAX_HORIZON = 10_000  # steps; each costs a matrix product per lag
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_horizon(horizon: Any, least: int) -> int:
+    if not isinstance(horizon, Integral) or not least <= int(horizon) <= MAX_HORIZON:
+        raise DataError(f"horizon must be a whole number of steps from {least} to {MAX_HORIZON:,}, not {horizon!r}.")
+    return int(horizon)
+
+
+def check_rate(sampling_rate: Any) -> float:
+    """Rows per unit of time, which is 1 if frequencies are in cycles per row."""
+    if sampling_rate is None:
+        return 1.0
+    if not isinstance(sampling_rate, Real) or not 0 < float(sampling_rate) < np.inf:
+        raise DataError(f"sampling_rate must be a positive number of rows per second, not {sampling_rate!r}.")
+    return float(sampling_rate)
+
+
+def check_frequencies(name: str, values: Any, rate: float) -> Any:
+    """`values` as a flat array of frequencies that rows at this rate can show."""
+    problem = DataError(
+        f"{name} must list frequencies from 0 to {rate / 2:g}, not {values!r}. "
+        "They are in cycles per row (1 / period), or in Hz if sampling_rate is given."
+    )
+    try:
+        frequencies = np.array(values, dtype=float, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise problem from error
+    if frequencies.ndim != 1 or not len(frequencies) or not np.all((frequencies >= 0) & (frequencies <= rate / 2)):
+        raise problem
+    return frequencies

@@ -1,0 +1,214 @@
+"""A result in words: the findings first, and then what was done to the data."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvnets.events import Break, Change
+from tvnets.results.network import Network
+from tvnets.results.series import NetworkSeries
+from tvnets.results.significance import discovery_cutoff
+from tvnets.results.stack import DEFAULT_FDR
+
+WIDTH = 100
+MOST_BREAKS = 12  # these limits keep any summary to about a screen
+MOST_EDGES = 3
+MOST_NAMES = 4
+LONGEST_NAME = 40
+
+_WHAT_CHANGED = {
+    "granger": "who predicts whom (granger)",
+    "contemporaneous": "who moves together (contemporaneous)",
+    "scale": "the size of the swings (scale)",
+    "level": "the average level (level)",
+}
+_LINKS = {"granger": "→", "contemporaneous": "↔", "long_run": "↔"}
+
+
+def summary(result: Network | NetworkSeries) -> str:
+    """The findings and the preparation, wrapped for a terminal."""
+    lead, *rest = findings(result)
+    lines = [_wrap(lead, ""), *(_wrap(sentence, "- ") for sentence in rest)]
+    lines += ["", "The data, and what was done to it:", *(_wrap(note, "- ") for note in preparation(result))]
+    return "\n".join(lines)
+
+
+def findings(result: Network | NetworkSeries) -> list[str]:
+    """What was found, as plain sentences. The first is the headline."""
+    return list(_network_findings(result) if isinstance(result, Network) else _series_findings(result))
+
+
+def preparation(result: Network | NetworkSeries) -> list[str]:
+    """The extent of the data, and all that was done to it."""
+    context, parts = result.context, []
+    n = len(context.names)
+    size = _count(n, "series", "series")
+    if context.n_rows:
+        size += f", {_count(context.n_rows, 'row')}"
+    if len(context.times) and not context.first_row and not isinstance(context.times, pd.RangeIndex):
+        first, last = _labels(context.time_of([0, context.n_rows - 1]))
+        size += f" from {first} to {last}"
+    if context.n_trials > 1:
+        size += f", in each of {context.n_trials:,} aligned trials"
+    elif len(context.recording_starts) > 1:
+        size += f", in {len(context.recording_starts):,} recordings"
+    parts.append(f"{size}.")
+    lags = {result.lags} if isinstance(result, Network) else result.store.lags()
+    low, high = min(lags), max(lags)
+    if high == 0:
+        parts.append("Rows were treated as independent (lags=0).")
+    elif low == high:
+        parts.append(f"Each series was predicted from the {_count(high, 'row')} before it (lags={high}).")
+    else:
+        parts.append(f"The networks use from {low} to {high} lags.")
+    return [*parts, *context.notes]
+
+
+def _network_findings(network: Network) -> Iterator[str]:
+    granger, together = (_findings_among(network, kind) for kind in ("granger", "contemporaneous"))
+    n = len(network.context.kept)
+    if network.lags:
+        yield f"{_count(len(granger[0]), 'Granger edge')} and {_count(len(together[0]), 'contemporaneous edge')} link {n:,} series."
+        yield _edge_sentence("Who predicts whom (Granger)", "granger", *granger)
+    else:
+        yield f"Found {_count(len(together[0]), 'contemporaneous edge')} among {n:,} series."
+    yield _edge_sentence("Who moves together (contemporaneous)", "contemporaneous", *together)
+    if len(granger[1]) > 1:
+        hubs = [(*Counter(granger[1][end].tolist()).most_common(1)[0], end) for end in ("source", "target")]
+        for name, degree, end in hubs:
+            if degree > 1:
+                yield f"{_name(name)} {'predicts' if end == 'source' else 'is predicted by'} the most series ({degree:,})."
+    if len(granger[1]):
+        yield "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
+
+
+def _findings_among(network: Network, kind: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The edges, and those of them that are findings. A fit that keeps every pair has selected nothing."""
+    edges, n = network.edges(kind), len(network.context.kept)
+    pairs = n * (n - 1) // (1 if kind == "granger" else 2)
+    if len(edges) < pairs:
+        return edges, edges
+    p_values = edges["p_value"].to_numpy()
+    return edges, edges[p_values <= discovery_cutoff(p_values, pairs, network.settings.get("fdr", DEFAULT_FDR))]
+
+
+def _edge_sentence(title: str, kind: str, edges: pd.DataFrame, sure: pd.DataFrame) -> str:
+    if not len(edges):
+        return f"{title}: no edge stands out from chance."
+    dense = f" every pair was fitted, and {len(sure):,} of {len(edges):,} pass a test;" * (len(sure) < len(edges))
+    if not len(sure):
+        return f"{title}:{dense[:-1]}."
+    top = sure.head(MOST_EDGES + 2)
+    shown = [
+        f"{_edge(source, target, kind)} ({strength:.2f}{', negative' * (weight < 0)})"
+        for source, target, strength, weight in zip(
+            *(top[c].tolist() for c in ("source", "target", "strength", "weight")), strict=True
+        )
+    ]
+    return f"{title}:{dense} the strongest, on a scale of 0 to 1, {'is' if len(shown) == 1 else 'are'} {_join(shown)}."
+
+
+def _series_findings(series: NetworkSeries) -> Iterator[str]:
+    breaks = series.found_breaks
+    first, last = _labels(series.times[[0, -1]], series)
+    if breaks is None:
+        yield f"The network was estimated at {_count(len(series), 'time')}, from {first} to {last}."
+    elif not breaks:
+        yield "No break was found: the data shows no sudden change in the network."
+    else:
+        alarms = breaks[0].raised is not None
+        yield f"Found {_count(len(breaks), 'break')}." if not alarms else f"{_count(len(breaks), 'alarm')} came."
+        shown = sorted(sorted(breaks, key=lambda found: found.p_value)[:MOST_BREAKS], key=lambda found: found.row)
+        yield from (_break_sentence(series, found) for found in shown)
+        if len(shown) < len(breaks):
+            yield f"Those are the {len(shown)} surest. The table of breaks has the other {len(breaks) - len(shown):,}."
+    headline, *details = _network_findings(series.networks[-1])
+    yield f"{f'From {last} on' if len(series) > 1 else 'Throughout'}: {headline}"
+    yield from details
+
+
+def _break_sentence(series: NetworkSeries, found: Break) -> str:
+    context = series.context
+    rows = [found.row, found.earliest, found.latest, found.row if found.raised is None else found.raised]
+    when, earliest, latest, raised = _labels(context.time_of(rows), series)
+    place = [] if when == f"row {found.row}" else [f"row {found.row}"]
+    place += [f"recording {_name(name)}" for name in context.recording_of([found.row]) or ()]
+    if found.earliest < found.latest:
+        place.append(f"95% between {earliest} and {latest}")
+    if found.raised is not None:
+        place.append(f"noticed at {raised}")
+    names = context.kept_names.tolist()
+    text = f"At {when} ({'; '.join(place)})" if place else f"At {when}"
+    text += ", a change in " + _join([_WHAT_CHANGED.get(kind, kind) for kind in found.kinds] or ["the network"])
+    text += f". The evidence is {_sureness(found.p_value)}."
+    if found.series:
+        text += f" Most affected: {_join([_name(names[k]) for k in found.series[:MOST_NAMES]], len(found.series))}."
+    changes = [change for change in series.found_changes if change.row == found.row]
+    direct = sorted((c for c in changes if c.kind != "long_run"), key=lambda change: change.p_value) or changes
+    if direct:
+        shown = [_change(change, names) for change in direct[:MOST_EDGES]]
+        text += f" {_count(len(direct), 'edge')} changed: {_join(shown, len(direct))}."
+    return text
+
+
+def _change(change: Change, names: Sequence[Any]) -> str:
+    edge = _edge(names[change.source], names[change.target], change.kind)
+    if change.before == 0:
+        return f"{edge} appeared ({change.after:.2g})"
+    if change.after == 0:
+        return f"{edge} disappeared (was {change.before:.2g})"
+    return f"{edge} went from {change.before:.2g} to {change.after:.2g}"
+
+
+def _sureness(p_value: float) -> str:
+    if np.isnan(p_value):
+        return "not measured by this method"
+    word = "very strong" if p_value < 1e-4 else "strong" if p_value <= 0.01 else "weak"
+    return (
+        f"{word} (p < 0.000001)"
+        if p_value < 1e-6
+        else f"{word} (p = {np.format_float_positional(p_value, 1, fractional=False, trim='-')})"
+    )
+
+
+def _labels(times: pd.Index, series: NetworkSeries | None = None) -> list[str]:
+    """Times as text, all to one precision. Labels that only count a series' rows are called rows."""
+    if series is not None and series.context.times.equals(pd.RangeIndex(series.context.n_rows)):
+        return [f"row {row}" for row in times]
+    if isinstance(times, pd.DatetimeIndex):
+        return list(times.astype(str))
+    return [f"{time:.10g}" if isinstance(time, float) else _name(time) for time in times.tolist()]
+
+
+def _edge(source: Any, target: Any, kind: str) -> str:
+    return f"{_name(source)} {_LINKS[kind]} {_name(target)}"
+
+
+def _name(name: Any) -> str:
+    """A name on one line, with nothing in it that a terminal would obey."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME // 2]}…{text[1 - LONGEST_NAME // 2 :]}"
+
+
+def _count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _join(items: Iterable[str], total: int = 0) -> str:
+    *most, last = items = list(items)
+    if total > len(items):
+        most, last = items, f"{total - len(items):,} more"
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _wrap(text: str, bullet: str) -> str:
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        text, WIDTH, initial_indent=bullet, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
