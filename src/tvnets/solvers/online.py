@@ -1,0 +1,101 @@
+"""What the online solvers share: the lags of a stream, saving, and a default penalty."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from tvnets.arrays import Floats
+from tvnets.compiled import kernel
+
+LARGEST = 1e40  # the solvers form sixth powers of the data, which must not overflow
+PIECE = 128  # rows lagged at a time: enough to hide Python's calls, and few enough to stay in cache
+FALSE_PARENTS = 0.2  # per target, at the default penalty; see `default_penalty`
+
+
+@dataclass
+class OnlineState(ABC):
+    """All that an online solver remembers. Any cutting of the rows into calls gives the same state, bit for bit."""
+
+    alpha: float
+    forgetting: float
+    recent: Floats
+    """The latest rows, newest first."""
+    history: int
+    """How many of them follow one another without a gap."""
+    updates: int
+
+    @property
+    @abstractmethod
+    def coef(self) -> Floats:
+        """A copy of the coefficients, as (lags, targets, sources)."""
+
+    @abstractmethod
+    def absorb(self, lagged: Floats) -> None:
+        """Update once for each lagged row [yₜ, yₜ₋₁, …]."""
+
+    def update(self, rows: Floats) -> None:
+        """Take in rows. One that holds a NaN, or a number beyond `LARGEST`, is skipped and restarts the lags."""
+        for lagged in self.lagged(rows):
+            self.absorb(lagged)
+
+    def lagged(self, rows: Floats) -> Iterator[Floats]:
+        """Move on through the rows, and yield in pieces those that have a whole past."""
+        if rows.shape[1:] != self.recent.shape[1:]:
+            raise ValueError(f"Expected rows of {self.recent.shape[1]} series, not an array of shape {rows.shape}.")
+        for first in range(0, len(rows), PIECE):
+            piece = np.array(rows[first : first + PIECE], dtype=float, order="C")
+            lagged, self.history = _lag(piece, self.recent, self.history)
+            yield lagged
+
+    def restart(self) -> None:
+        """Mark a gap in time, across which no lag reaches."""
+        self.history = 0
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: np.array(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        saved = {field.name: np.array(arrays[field.name], order="C") for field in fields(cls)}
+        restored: dict[str, Any] = {name: value if value.ndim else value.item() for name, value in saved.items()}
+        return cls(**restored)
+
+
+def default_penalty(n_series: int, lags: int, forgetting: float, rows: float = np.inf) -> float:
+    """A penalty for series of unit variance, after `rows` rows. Without forgetting, `rows` must be finite.
+
+    An unrelated source's slope has a squared norm of about Σγ²ᵗ times a χ² on `lags` degrees of freedom. The penalty
+    is the level that `FALSE_PARENTS` of a target's sources pass by chance. A higher one would shrink the true edges
+    more than it gains, and they are few enough that most reported edges stay true.
+    """
+    squares = rows if forgetting == 1 else (1 - forgetting ** (2 * rows)) / (1 - forgetting**2)
+    return float(np.sqrt(squares * chdtri(lags, FALSE_PARENTS / max(n_series - 1, 1))))
+
+
+@kernel
+def _lag(rows: Floats, recent: Floats, history: int) -> tuple[Floats, int]:
+    lags, n = recent.shape
+    lagged, count = np.empty((len(rows), (lags + 1) * n)), 0
+    for t in range(len(rows)):
+        unusable = 0
+        for j in range(n):
+            unusable += not abs(rows[t, j]) <= LARGEST
+        if unusable:
+            history = 0
+            continue
+        for j in range(n):
+            lagged[count, j] = rows[t, j]
+        for k in range(lags):
+            for j in range(n):
+                lagged[count, np.uintp((k + 1) * n + j)] = recent[k, j]
+        for k in range(lags):
+            for j in range(n):
+                recent[k, j] = lagged[count, np.uintp(k * n + j)]
+        count += history == lags
+        history = min(history + 1, lags)
+    return lagged[:count], history

@@ -1,0 +1,132 @@
+"""Recursive least squares with a group penalty's subgradient: a ← a + k(y − zᵀa) + α(γ − 1)Q·h(a)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.compiled import kernel
+from tvnets.solvers.online import OnlineState
+
+# Q = Φ⁻¹ grows by 1/γ a row in any direction that the data leave unexplored, as when an input goes flat. These bound
+# its diagonal. Data that the plain recursion can follow reach none of them.
+MOST_INFLATION = 1e10  # of QⱼⱼΦⱼⱼ; beyond it, Q's update cancels all but a few digits
+MOST_PULL = 1.0  # of the penalty's step α(1 − γ)Qⱼⱼ; beyond it, one step outweighs a whole coefficient
+MOST_VARIANCE = 1e100  # of Qⱼⱼ, against overflow
+SLACK = 16.0  # how far under its bound an entry is put back, so that this is seldom needed
+
+
+@dataclass
+class RRLSState(OnlineState):
+    """Rows of these arrays follow the past in a lagged row: row k·N + j is source j, k + 1 steps back."""
+
+    inverse: Floats
+    energy: Floats
+    """The diagonal of Φ, without the ridge."""
+    weights: Floats
+    """The coefficients, with one column for each target."""
+
+    @classmethod
+    def start(cls, n_series: int, lags: int, alpha: float, forgetting: float, ridge: float) -> Self:
+        size = n_series * lags
+        return cls(
+            alpha=float(alpha),
+            forgetting=float(forgetting),
+            recent=np.zeros((lags, n_series)),
+            history=0,
+            updates=0,
+            inverse=np.eye(size) / float(ridge),
+            energy=np.zeros(size),
+            weights=np.zeros((size, n_series)),
+        )
+
+    @property
+    def coef(self) -> Floats:
+        return self.weights.reshape(*self.recent.shape, -1).transpose(0, 2, 1).copy()
+
+    def absorb(self, lagged: Floats) -> None:
+        _follow_rows(lagged, self.inverse, self.energy, self.weights, float(self.alpha), self.forgetting, self.updates)
+        self.updates += len(lagged)
+
+
+@kernel
+def _follow_rows(
+    lagged: Floats, inverse: Floats, energy: Floats, weights: Floats, alpha: float, forgetting: float, updates: int
+) -> None:
+    size, n = weights.shape
+    pull, growth = alpha * (1 - forgetting), 1 / forgetting
+    past, spread, errors, scales = np.empty(size), np.empty(size), np.empty(n), np.empty(n)
+    directions, steps = np.empty((size, n)), np.zeros((size, n))
+    for t in range(len(lagged)):
+        # Until the rows outnumber the unknowns Q is large by right, and so is the penalty's step.
+        ceiling = min(MOST_PULL / pull, MOST_VARIANCE) if pull > 0 and updates + t > 2 * size else MOST_VARIANCE
+        mirrored = (updates + t) % size  # any asymmetry from rounding would grow by 1/γ a row
+        for m in range(size):
+            past[m] = lagged[t, n + m]
+            energy[m] = forgetting * energy[m] + past[m] ** 2
+            inverse[m, mirrored] = inverse[mirrored, m]
+        for m in range(size):
+            if inverse[m, m] > ceiling or inverse[m, m] * energy[m] > MOST_INFLATION:
+                _pin(inverse, weights, m, min(ceiling, MOST_INFLATION / energy[m]) / SLACK)
+        np.dot(inverse, past, spread)
+        np.dot(past, weights, errors)
+        total = forgetting
+        for m in range(size):
+            total += past[m] * spread[m]
+        root = np.sqrt(growth / total)
+        for i in range(n):
+            errors[i] = (lagged[t, i] - errors[i]) / (total * root)
+        for m in range(size):
+            spread[m] *= root
+        for m in range(size):
+            factor = spread[m]
+            for c in range(size):
+                inverse[m, c] = growth * inverse[m, c] - factor * spread[c]
+        if pull > 0:
+            _subgradient(weights, scales, directions)
+            np.dot(inverse, directions, steps)
+        for m in range(size):
+            factor = spread[m]
+            for i in range(n):
+                weights[m, i] += factor * errors[i] - pull * steps[m, i]
+
+
+@kernel
+def _subgradient(weights: Floats, scales: Floats, directions: Floats) -> None:
+    """h(a): each group over its norm, and 0 for a self-loop or a group at zero."""
+    size, n = weights.shape
+    for j in range(n):
+        for i in range(n):
+            scales[i] = weights[j, i] ** 2
+        for m in range(j + n, size, n):
+            for i in range(n):
+                scales[i] += weights[m, i] ** 2
+        for i in range(n):
+            scales[i] = 1 / np.sqrt(scales[i]) if scales[i] > 0 else 0.0
+        scales[j] = 0.0
+        for m in range(j, size, n):
+            for i in range(n):
+                directions[m, i] = scales[i] * weights[m, i]
+
+
+@kernel
+def _pin(inverse: Floats, weights: Floats, column: int, variance: float) -> None:
+    """Renew the ridge on one column, by just enough to bring its entry of Q down to `variance`.
+
+    This is the usual update for an observation that the coefficient is 0. The column's own entries are scaled, since
+    subtracting would cancel.
+    """
+    size, n = weights.shape
+    kept = variance / inverse[column, column]
+    share, own = (1 - kept) / inverse[column, column], inverse[column].copy()
+    for m in range(size):
+        if m != column:
+            for c in range(size):
+                inverse[m, c] -= share * own[m] * own[c]
+            for i in range(n):
+                weights[m, i] -= share * own[m] * weights[column, i]
+    for m in range(size):
+        inverse[m, column] = inverse[column, m] = kept * own[m]
+    for i in range(n):
+        weights[column, i] *= kept
