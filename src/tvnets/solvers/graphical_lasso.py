@@ -3,16 +3,20 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from tvnets.arrays import Floats, Ints
 from tvnets.compiled import kernel
 from tvnets.errors import DataError
 from tvnets.solvers.convergence import warn_unconverged
+from tvnets.solvers.extrapolation import extrapolate
 from tvnets.solvers.lasso import spreads
 from tvnets.solvers.lasso_kernels import sweep_columns
 from tvnets.threads import each
 
 MAX_SWEEPS = 2000
+SLOW = 20  # sweeps; only near-collinear series need more, and only then is extrapolation worth its memory
+BURST = 8  # sweeps between extrapolations
 SMALLEST_BLOCK = 32  # smaller components are solved together, as a call costs more than their arithmetic
 LOOSEST = 1e-2  # the tolerance of the first sweep's lassos
 AHEAD = 3e-3  # later ones are this share of the last residual: a sweep gains up to two digits
@@ -26,24 +30,18 @@ def graphical_lasso(covariance: Floats, alpha: float, tol: float = 1e-5, start: 
     covariance, spread = np.ascontiguousarray(covariance), spreads(covariance)
     precision = np.diag(1 / spread**2)
     order, bounds = _components(covariance, float(alpha))
-    start = precision if start is None else np.ascontiguousarray(start)
+    guess = np.empty((0, 0)) if start is None else np.ascontiguousarray(start)
 
     def solve(members: Ints) -> float:
         size, scale = len(members), 1 / spread[members]
-        # A row length of 8 mod 16 keeps the entries of a column in different cache sets.
-        sample, dual, coef = np.empty((size, size)), np.empty((size, size + (8 - size) % 16)), np.empty((size, size))
-        _begin(covariance, start, members, scale, float(alpha), sample, dual, coef)
-        noise, root, residual = np.ones(size), np.sqrt(alpha) * scale, np.inf
-        for _ in range(MAX_SWEEPS):
-            accuracy = min(LOOSEST, AHEAD * residual)
-            residual = sweep_columns(sample, root, dual, coef, noise, accuracy)
-            if not np.isfinite(residual):
-                raise DataError(
-                    f"The graphical lasso has no solution at alpha={alpha:g}, because some series are (nearly) "
-                    "combinations of others. Raise alpha, or leave it as None."
-                )
-            if max(residual, accuracy) <= tol or accuracy == 0:
-                break
+        sample, coef, dual = _workspace(size)
+        _begin(covariance, guess, members, scale, float(alpha), sample, dual, coef)
+        noise, residual = _ascend(sample, np.sqrt(alpha) * scale, dual, coef, tol)
+        if not np.isfinite(residual):
+            raise DataError(
+                f"The graphical lasso has no solution at alpha={alpha:g}, because some series are (nearly) "
+                "combinations of others. Raise alpha, or leave it as None."
+            )
         _finish(coef, noise, members, scale, precision)
         return residual
 
@@ -52,6 +50,41 @@ def graphical_lasso(covariance: Floats, alpha: float, tol: float = 1e-5, start: 
     if residual > tol:
         warn_unconverged("The graphical lasso", residual, tol)
     return precision
+
+
+def _ascend(sample: Floats, root: Floats, dual: Floats, coef: Floats, tol: float) -> tuple[Floats, float]:
+    """Sweep until converged. Returns each 1/Θⱼⱼ, and the residual, which is infinite if W became singular."""
+    size, residual = len(sample), np.inf
+    noise, fitted = np.ones(size), dual[:, :size]
+    history: list[Floats] = []
+    for sweep in range(MAX_SWEEPS):
+        if len(history) == BURST:
+            jump, room = extrapolate(np.array(history)).reshape(size, size), np.outer(root, root)
+            jump = np.clip((jump + jump.T) / 2, sample - room, sample + room)
+            np.fill_diagonal(jump, 1.0)
+            if _log_determinant(jump) > _log_determinant(fitted) - size * AHEAD * residual:
+                fitted[:] = jump
+            history.clear()
+        accuracy = min(LOOSEST, AHEAD * residual)
+        residual = sweep_columns(sample, root, dual, coef, noise, accuracy)
+        if max(residual, accuracy) <= tol or residual == np.inf:
+            break
+        if sweep >= SLOW:
+            history.append(fitted.flatten())
+    return noise, residual
+
+
+def _log_determinant(matrix: Floats) -> float:
+    factor, failed = dpotrf(matrix, clean=False)
+    return -np.inf if failed else 2 * float(np.log(factor.diagonal()).sum())
+
+
+def _workspace(size: int) -> tuple[Floats, Floats, Floats]:
+    """Three matrices in one allocation, which the allocator keeps between calls; fresh pages cost several sweeps."""
+    width = size + (8 - size) % 16  # keeps the entries of one of W's columns in different cache sets
+    memory = np.empty(size * (2 * size + width))
+    sample, coef = memory[: 2 * size**2].reshape(2, size, size)
+    return sample, coef, memory[2 * size**2 :].reshape(size, width)
 
 
 @kernel
@@ -98,21 +131,21 @@ def _begin(
     dual: Floats,
     coef: Floats,
 ) -> None:
-    """Fill a block's correlations, the regressions that `start` implies, and a first W.
+    """Fill a block's correlations, the regressions that `start` implies (none if it is empty), and a first W.
 
     W shrinks S towards its diagonal as far as alpha allows, so it is positive definite even where S is singular.
     """
     largest = alpha
     for a in range(len(members)):
-        i = members[a]
-        own, factor = scale[a], -scale[a] / start[i, i]
+        i, own = members[a], scale[a]
         for b in range(len(members)):
-            j = np.uint64(members[b])
-            sample[a, b] = covariance[i, j] * own * scale[b]
-            coef[a, b] = start[i, j] * factor / scale[b] if start[i, j] != 0 else 0.0
-            if b < a and abs(covariance[i, j]) > largest:
-                largest = abs(covariance[i, j])
-        coef[a, a] = 0.0
+            entry = covariance[i, np.uint64(members[b])]
+            sample[a, b], coef[a, b] = entry * own * scale[b], 0.0
+            if abs(entry) > largest and b != a:
+                largest = abs(entry)
+        for b in range(len(members) if len(start) else 0):
+            if start[i, members[b]] != 0 and b != a:
+                coef[a, b] = -start[i, members[b]] / start[i, i] * own / scale[b]
     keep = 1 - alpha / largest
     for a in range(len(members)):
         for b in range(len(members)):

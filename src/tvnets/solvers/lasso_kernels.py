@@ -4,6 +4,8 @@ It runs coordinate descent on a compact copy of Q's working set, so a sweep cost
 edges, and only the check for new edges touches whole rows. Where descent crawls, Newton steps finish the job.
 """
 
+from typing import cast
+
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
@@ -14,6 +16,7 @@ MAX_NEWTON = 30  # bursts of descent, each ended by Newton steps, for one workin
 FIRST_SIZE = 12  # entries that may always join a working set at once; more are mostly dropped again
 DAMPING = 1e-13  # keeps a Cholesky factor of collinear columns finite, and is below any tolerance
 ROUNDING = 1e-14  # no gradient of unit-sized numbers is more exact than this
+NONE = cast(int, np.int64(0))  # a count that starts at a literal 0 makes Numba compile its callees twice
 
 
 @kernel
@@ -42,7 +45,7 @@ def _newton(gram: Floats, size: int, work: Floats) -> None:
     coef, slope, penalty = work[0], work[1], work[2]
     chosen, step = np.empty(size, np.int64), np.empty(size)
     for _ in range(size):
-        count = 0
+        count = NONE
         for a in range(size):
             if coef[a] != 0:
                 chosen[count], step[count] = a, slope[a] - (penalty[a] if coef[a] > 0 else -penalty[a])
@@ -142,7 +145,7 @@ def _lasso(
     work: Floats,
 ) -> float:
     """Improve `coef` in place and leave Qb in `fitted`. Returns the KKT residual; `chosen` and `work` are scratch."""
-    size, residual, tol = 0, 0.0, max(tol, ROUNDING)
+    size, residual, tol = NONE, 0.0, max(tol, ROUNDING)
     for k in range(len(coef)):
         if coef[k] != 0:
             chosen[size] = k
@@ -159,7 +162,7 @@ def _lasso(
                 slope -= entry * work[0, b]
             work[1, a] = slope
         residual = _descend(small, size, work, tol)
-        kept = 0
+        kept = NONE
         for a in range(size):
             coef[chosen[a]] = work[0, a]
             if work[0, a] != 0:
@@ -187,7 +190,7 @@ def refit_targets(gram: Floats, cross: Floats, support: Bools, coef: Floats) -> 
     """Least squares for each row of `cross` on that row of `support`, into `coef`, which starts as zeros."""
     chosen, right = np.empty(len(gram), np.int64), np.empty(len(gram))
     for i in range(len(cross)):
-        size = 0
+        size = NONE
         for k in range(len(gram)):
             if support[i, k]:
                 chosen[size], right[size] = k, cross[i, k]

@@ -9,6 +9,7 @@ from tvnets.arrays import Bools, Floats
 from tvnets.progress import steps
 from tvnets.solvers.lasso import Regressions
 
+GAMMA = 0.75  # at 0.5 wide, unconnected data gets many edges; at 1 weak edges are lost for no gain
 MAX_STEPS = 60
 RATIO = 0.75  # between penalties on the way down; the bisections then come within 4%
 BISECTIONS = 3
@@ -19,7 +20,7 @@ Solve = Callable[[float, Floats | None], Floats]
 
 
 def extended_bic(regressions: Regressions, support: Bools, rows: float, undirected: bool) -> float:
-    """n Σ log(residual variance) + k log n + 2 log C(candidates, k): Chen and Chen's criterion with γ = 1.
+    """n Σ log(residual variance) + k log n + 2γ log C(candidates, k), which is Chen and Chen's criterion.
 
     An undirected edge enters the regressions of both its ends, so everything is halved: a pseudo-likelihood.
     """
@@ -30,7 +31,7 @@ def extended_bic(regressions: Regressions, support: Bools, rows: float, undirect
     few = min(edges, candidates / 2)  # past half, the count of graphs falls again, which must not reward edges
     graphs = -np.log(candidates + 1) - betaln(few + 1, candidates - few + 1)
     misfit = rows * share * np.log(regressions.refit(support)[1]).sum()
-    return float(misfit + edges * np.log(rows) + 2 * graphs)
+    return float(misfit + edges * np.log(rows) + 2 * GAMMA * graphs)
 
 
 def search_penalty(

@@ -5,7 +5,6 @@ lasso in N²/2 unknowns, whose Gram matrix is too large to form. But an edge onl
 its ends, so its update costs the degrees of those two.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,13 +13,14 @@ import numpy as np
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
 from tvnets.solvers.convergence import warn_unconverged
+from tvnets.solvers.extrapolation import extrapolate
 from tvnets.solvers.lasso import EXACT_FIT, spreads
 
 Weighting = Literal["uniform", "variance", "degree"]
 
 MAX_ROUNDS = 100  # working sets for one solve
 MAX_BURSTS = 200  # for one working set
-BURST = 8  # sweeps between extrapolations; 5 to 12 do about equally well on stock returns
+BURST = 8  # sweeps between extrapolations, enough to spread their cost
 AHEAD = 0.02  # while edges still join, a working set is solved to this share of their violation
 ROUNDING = 1e-13
 
@@ -102,15 +102,11 @@ def _descend(scaled: Floats, weight: Floats, alpha: float, working: Bools, rho: 
     for _ in range(MAX_BURSTS):
         if _sweeps(scaled, weight, alpha, *graph, values, history, tol):
             break
-        moves = np.diff(history, axis=0)
-        products = moves @ moves.T
-        with suppress(np.linalg.LinAlgError):  # the moves were exactly dependent: plain descent goes on
-            mix = np.linalg.solve(products / products.trace() + ROUNDING * np.eye(BURST - 1), np.ones(BURST - 1))
-            jump = mix @ history[1:] / mix.sum()
-            jump = (jump + jump[graph[2]]) / 2  # BLAS may round an edge's two copies differently
-            jump[jump * values <= 0] = 0.0
-            if _gain(scaled, weight, alpha, graph[0], graph[1], values, jump) > 0:
-                values = jump
+        jump = extrapolate(history)
+        jump = (jump + jump[graph[2]]) / 2  # BLAS may round an edge's two copies differently
+        jump[jump * values <= 0] = 0.0
+        if _gain(scaled, weight, alpha, graph[0], graph[1], values, jump) > 0:
+            values = jump
     rho[ends, others] = values
 
 
