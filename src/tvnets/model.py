@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tvnets.arrays import Floats
+from tvnets.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Model:
         """One-step errors of lagged rows that have at least this model's lags."""
         n = self.n_series
         return lagged[:, :n] - lagged[:, n : n * (self.lags + 1)] @ self.stacked.T - self.intercept
+
+    def log_likelihood(self, moments: Moments) -> float:
+        """The mean Gaussian log-likelihood of the rows behind `moments`."""
+        left = moments.residuals(self.coef)
+        bias = left.mean - self.intercept
+        distance = (np.vdot(self.precision, left.scatter) + left.weight * bias @ self.precision @ bias) / left.count
+        return float(np.linalg.slogdet(self.precision)[1] - distance - self.n_series * np.log(2 * np.pi)) / 2
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,10 @@ class Moments:
         scatter = self.scatter if centred else self.scatter + self.weight * np.outer(self.mean, self.mean)
         return scatter / self.count
 
+    def about_zero(self) -> Self:
+        """Moments from which a solver that always centres gets the fit without an intercept."""
+        return replace(self, mean=np.zeros_like(self.mean), scatter=self.covariance(centred=False) * self.count)
+
     def scales(self) -> Floats:
         """Each series' standard deviation as a target. A flat series has 1."""
         n = self.n_series

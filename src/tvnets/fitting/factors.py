@@ -12,6 +12,8 @@ from tvnets.model import Estimate, Model
 from tvnets.moments import Moments
 from tvnets.solvers.subset import fit_subset
 
+MOST_FACTORS = 10
+
 Solver = Callable[[Moments, Estimate | None], Estimate]
 """Any method: from moments, and a fit of similar ones to start from."""
 
@@ -39,9 +41,8 @@ def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Es
 
 
 def _components(moments: Moments, count: int) -> Floats:
-    n, scales = moments.n_series, moments.scales()
-    correlation = moments.scatter[:n, :n] / np.outer(scales, scales)
-    return np.asarray(eigh(correlation, subset_by_index=(n - count, n - 1))[1] / scales[:, None])
+    n = moments.n_series
+    return np.asarray(eigh(_correlation(moments), subset_by_index=(n - count, n - 1))[1] / moments.scales()[:, None])
 
 
 def _add_back(model: Model, moments: Moments, combine: Floats) -> Model:
@@ -56,3 +57,37 @@ def _add_back(model: Model, moments: Moments, combine: Floats) -> Model:
         np.maximum(covariance.diagonal(), 1e-11 * moments.scales() ** 2)
     )
     return Model(coef, moments.intercept(coef), np.linalg.inv(covariance))
+
+
+def leading_share(moments: Moments) -> float:
+    """The share of the standardised variance along the first principal component, where it is large."""
+    correlation = _correlation(moments)
+    direction = correlation[np.argmax(np.einsum("ij,ij->i", correlation, correlation))]
+    for _ in range(5):  # power iteration converges at once when one factor dominates
+        direction = correlation @ direction / max(float(np.linalg.norm(direction)), 1e-300)
+    return float(np.linalg.norm(direction)) / moments.n_series
+
+
+def choose_factors(moments: Moments) -> int:
+    """How many components stand clear of the rest, by Onatski's rule.
+
+    The eigenvalues that noise makes lie close together, near a curve in rank^(2/3). A factor is parted from the next
+    eigenvalue by more than twice that curve's slope.
+    """
+    n = moments.n_series
+    values = np.linalg.eigvalsh(_correlation(moments))[::-1]
+    most = min(MOST_FACTORS, n // 4, int(moments.rows) // 4)
+    count = most
+    for _ in range(4):
+        bulk = values[count : count + 5]
+        if most == 0 or len(bulk) < 3:
+            return 0
+        slope = np.polyfit(np.arange(count, count + len(bulk)) ** (2 / 3), bulk, 1)[0]
+        clear = np.flatnonzero(-np.diff(values[: most + 1]) >= -2 * slope)
+        count = int(clear[-1]) + 1 if len(clear) else 0
+    return count
+
+
+def _correlation(moments: Moments) -> Floats:
+    n, scales = moments.n_series, moments.scales()
+    return np.asarray(moments.scatter[:n, :n] / (moments.count * np.outer(scales, scales)))

@@ -12,6 +12,7 @@ from tvnets.fitting.factors import Solver
 from tvnets.model import Estimate, Model
 from tvnets.moments import Moments
 from tvnets.passes.design import Guide, accumulate, design
+from tvnets.passes.slices import Slices
 from tvnets.passes.weights import Tails, fit_tails
 
 SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
@@ -33,13 +34,17 @@ def sample_of(panel: Panel, lags: int) -> Panel:
     return panel.sample(max(SAMPLE_ROWS, SAMPLE_CELLS // panel.n_series) // panel.n_trials + 1, lags)
 
 
-def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settled:
-    """The fit of one stretch. Gaps are filled by EM; with `weigh`, rows are weighted as a multivariate t would."""
+def check_rows(panel: Panel, lags: int) -> None:
     if panel.usable(lags) < LEAST_ROWS + lags:
         raise DataError(
             f"Only {panel.usable(lags)} rows have {lags} unbroken rows before them, and a fit needs "
             f"{LEAST_ROWS + lags}. Give more rows or fewer lags."
         )
+
+
+def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settled:
+    """The fit of one stretch. Gaps are filled by EM; with `weigh`, rows are weighted as a multivariate t would."""
+    check_rows(panel, lags)
     sample = sample_of(panel, lags)
     fit = _iterate(sample, lags, solver, weigh)
     if sample is panel:
@@ -116,3 +121,9 @@ def _move(before: Settled, after: Settled) -> float:
     return float(
         moments.rows * ((step[kept[0]] ** 2).sum() + (turn[kept[1]] ** 2).sum()) / (kept[0].sum() + kept[1].sum())
     )
+
+
+def folds(panel: Panel, lags: int, guide: Guide | None, count: int) -> list[Moments]:
+    """The moments of `count` consecutive stretches of equal length, for cross-validation."""
+    slices = Slices.of(panel, lags, guide, np.linspace(panel.start, panel.stop, count + 1).astype(int))
+    return [slices[k] for k in range(count)]

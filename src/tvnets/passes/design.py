@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -43,6 +44,8 @@ class Design:
     spread: Floats | None = None
     """The covariance of the filled cells, summed over the lines."""
     efficiency: float = 1.0
+    sizes: Floats | None = None
+    """Where there are weights, the size of each line's innovation."""
 
     def moments(self, kernel: Floats | None = None) -> Moments:
         moments = Moments.of(self.values, self.lags, self.weights, kernel)
@@ -59,10 +62,17 @@ class Design:
     def between(self, start: int, stop: int) -> Design:
         """The lines whose row numbers are from `start` up to `stop`."""
         part = slice(*np.searchsorted(self.rows, [start, stop]))
-        rows, weights = self.rows[part], None if self.weights is None else self.weights[part]
+        rows, lines = self.rows[part], (self.weights, self.sizes)
+        weights, sizes = (None if values is None else values[part] for values in lines)
         filled = None if self.filled is None else self.filled[part]
         spread = None if filled is None or self.spread is None else self._spread_of(filled.sum(axis=0), len(rows))
-        return Design(self.lags, rows, self.values[part], weights, filled, spread, self.efficiency)
+        return Design(self.lags, rows, self.values[part], weights, filled, spread, self.efficiency, sizes)
+
+    def noise(self) -> Floats:
+        """The innovations' summed size, without and with the weights. Their ratio is what the weights took out."""
+        if self.weights is None or self.sizes is None:
+            return np.ones(2)
+        return np.array([self.sizes.sum(), self.weights @ self.sizes])
 
     def distances(self, model: Model) -> tuple[Floats, Floats]:
         """Each line's squared Mahalanobis distance, and the number of observed series that it sums over."""
@@ -93,11 +103,10 @@ def design(block: Block, lags: int, guide: Guide | None = None) -> Design:
     lines = Design(lags, rows + block.first, lag(values, trials, rows, lags), None, filled, spread)
     if guide is None or guide.tails is None:
         return lines
-    if guide.model.lags <= lags:
-        sizes = lines.distances(guide.model)
-    else:
-        sizes = replace(lines, values=lag(values, trials, rows, guide.model.lags)).distances(guide.model)
-    return replace(lines, weights=guide.tails.weights(*sizes), efficiency=guide.tails.efficiency(values.shape[2]))
+    deep = lines if guide.model.lags <= lags else replace(lines, values=lag(values, trials, rows, guide.model.lags))
+    tails, found = guide.tails, deep.distances(guide.model)
+    efficiency = tails.efficiency(values.shape[2])
+    return replace(lines, weights=tails.weights(*found), efficiency=efficiency, sizes=tails.sizes(*found))
 
 
 def accumulate(panel: Panel, lags: int, guide: Guide | None = None) -> Moments:
@@ -107,20 +116,31 @@ def accumulate(panel: Panel, lags: int, guide: Guide | None = None) -> Moments:
 
 def gather(panel: Panel, lags: int, guide: Guide | None = None) -> Design:
     """All of the panel's lagged rows at once, for solvers that need them in memory."""
-    parts = list(panel.map(partial(design, lags=lags, guide=guide), lags))
+    return join(list(designs(panel, lags, guide)))
+
+
+def designs(panel: Panel, lags: int, guide: Guide | None = None) -> Iterator[Design]:
+    """The panel's lagged rows, a block at a time."""
+    return panel.map(partial(design, lags=lags, guide=guide), lags)
+
+
+def join(parts: list[Design]) -> Design:
+    """Designs that follow one another, as one."""
+    first = parts[0]
     if len(parts) == 1:
-        return parts[0]
-    weights = [part.weights for part in parts if part.weights is not None]
+        return first
+    n = first.values.shape[1] // (first.lags + 1)
     spreads = [part.spread for part in parts if part.spread is not None]
-    filled = [np.zeros((len(p.rows), panel.n_series), bool) if p.filled is None else p.filled for p in parts]
+    filled = [np.zeros((len(part.rows), n), bool) if part.filled is None else part.filled for part in parts]
     return Design(
-        lags,
+        first.lags,
         np.concatenate([part.rows for part in parts]),
         np.concatenate([part.values for part in parts]),
-        np.concatenate(weights) if weights else None,
+        None if first.weights is None else np.concatenate([part.weights for part in parts]),
         np.concatenate(filled) if any(part.filled is not None for part in parts) else None,
         np.sum(spreads, axis=0) if spreads else None,
-        parts[0].efficiency,
+        first.efficiency,
+        None if first.sizes is None else np.concatenate([part.sizes for part in parts]),
     )
 
 

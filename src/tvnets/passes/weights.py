@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import lgamma
 
 import numpy as np
@@ -30,6 +30,10 @@ class Tails:
         weights = (self.freedom + observed) / (self.freedom + distances / self.scale)
         return np.asarray(self.gain * np.minimum(weights, MOST_WEIGHT))
 
+    def sizes(self, distances: Floats, observed: Floats) -> Floats:
+        """The distances, with the wildest cut down."""
+        return np.asarray(np.minimum(distances, WILD * self.scale * observed))
+
     def efficiency(self, n_series: int) -> float:
         """The share of the rows that tests may count, given that the weights come from the residuals too."""
         return (self.freedom + n_series) / (self.freedom + n_series + 2)
@@ -49,9 +53,9 @@ def fit_tails(distances: Floats, observed: Floats) -> Tails | None:
     best, scale = _likeliest(distances, observed, FREEDOMS)
     if best == 0:
         return None
-    weights = Tails(FREEDOMS[best], scale).weights(distances, observed)
-    gain = np.minimum(distances, WILD * scale * observed).sum() / (weights @ distances)
-    return Tails(float(FREEDOMS[best]), scale, float(gain))
+    tails = Tails(float(FREEDOMS[best]), scale)
+    sizes = tails.sizes(distances, observed)
+    return replace(tails, gain=float(sizes.sum() / (tails.weights(distances, observed) @ sizes)))
 
 
 @kernel

@@ -10,11 +10,11 @@ from tvnets.moments import Moments
 COLLINEAR = 1e13  # a variance inflation beyond which the solution is rounding error
 
 
-def fit_least_squares(moments: Moments) -> Estimate:
-    return fit_many_least_squares([moments])[0]
+def fit_least_squares(moments: Moments, intercept: bool = True) -> Estimate:
+    return fit_many_least_squares([moments], intercept)[0]
 
 
-def fit_many_least_squares(many: list[Moments]) -> list[Estimate]:
+def fit_many_least_squares(many: list[Moments], intercept: bool = True) -> list[Estimate]:
     """Fit several sets of moments in stacked calls, which is far quicker when each is small.
 
     The innovations' covariance has the usual divisor: the rows less the coefficients of one equation.
@@ -28,14 +28,14 @@ def fit_many_least_squares(many: list[Moments]) -> list[Estimate]:
         )
     covariance = np.stack([moments.scatter for moments in many]) / np.array([m.count for m in many])[:, None, None]
     means = np.stack([moments.mean for moments in many])
-    free = (rows - n * lags - 1)[:, None, None]
+    free = (rows - n * lags - intercept)[:, None, None]
 
     inverse = _invert(covariance[:, n:, n:])
     stacked = covariance[:, :n, n:] @ inverse
     stacked += (covariance[:, :n, n:] - stacked @ covariance[:, n:, n:]) @ inverse  # one refinement restores the digits
     residual = covariance[:, :n, :n] - stacked @ covariance[:, n:, :n]
     precision = _invert((residual + residual.mT) / 2) * free / rows[:, None, None]
-    intercept = means[:, :n] - (stacked @ means[:, n:, None])[..., 0]
+    constants = means[:, :n] - (stacked @ means[:, n:, None])[..., 0]
 
     noise = np.einsum("tii->ti", residual)[..., None]
     groups = stacked.reshape(len(many), n, lags, n).transpose(0, 3, 2, 1)  # fit, source, lag, target
@@ -49,7 +49,7 @@ def fit_many_least_squares(many: list[Moments]) -> list[Estimate]:
 
     coef = np.ascontiguousarray(groups.transpose(0, 2, 3, 1))
     return [
-        Estimate(Model(coef[t], intercept[t], precision[t]), Evidence(count, granger[t], error[t], contemporaneous[t]))
+        Estimate(Model(coef[t], constants[t], precision[t]), Evidence(count, granger[t], error[t], contemporaneous[t]))
         for t, count in enumerate(rows.tolist())
     ]
 

@@ -1,0 +1,151 @@
+"""What the estimators share: checking the input, and going from rows to moments to a network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tvnets.arrays import Floats
+from tvnets.checks import non_negative, whole_or_auto
+from tvnets.data.limits import check_size
+from tvnets.data.panel import Panel
+from tvnets.errors import DataError
+from tvnets.fitting.factors import Solver
+from tvnets.fitting.lags import choose_order
+from tvnets.fitting.robust import check_rows, folds
+from tvnets.model import Estimate, Model
+from tvnets.moments import Moments
+from tvnets.passes.design import accumulate, gather
+from tvnets.results.context import Context
+from tvnets.results.network import Network
+from tvnets.results.stack import partial_correlation
+from tvnets.solvers.evidence import assess
+from tvnets.threads import using_threads
+
+Folds = Callable[[int], list[Moments]]
+"""Gives the moments of that many consecutive stretches of the rows."""
+
+
+class SeriesEstimator(BaseEstimator):
+    """An estimator whose `X` has time down the rows and a column for each series."""
+
+    lags: int | str = 0
+    least_lags = 0
+    allows_gaps = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.allows_gaps
+        return tags
+
+    def _values(self, X: Any, reset: bool = True, least_rows: int = 1) -> Floats:
+        """The checked numbers. It records or compares the columns' count and names."""
+        finite = "allow-nan" if self.allows_gaps else True
+        try:
+            values: Floats = validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=np.float64,
+                order="C",
+                ensure_all_finite=finite,
+                ensure_min_samples=least_rows,
+            )
+        except ValueError as error:
+            if "contains NaN" in str(error):
+                raise DataError("X contains NaN. tvnets.fit, segment, smooth and track fill gaps: use them.") from None
+            raise DataError(str(error)) from None
+        return values
+
+    def _open(self, X: Any) -> tuple[Panel, int, Context]:
+        """The rows, the lag order, and what a result keeps of them."""
+        for name, value in vars(self).items():
+            if name.startswith("alpha") and not name.endswith("_") and value is not None:
+                non_negative(name, value)
+        values, lags = self._values(X, least_rows=2), whole_or_auto("lags", self.lags, self.least_lags)
+        check_size(values.shape[1], 1 if lags is None else lags, len(values))
+        panel = Panel.of(values)
+        lags = choose_order(panel) if lags is None else lags
+        check_rows(panel, lags)
+        names = list(X.columns) if hasattr(X, "columns") else range(values.shape[1])
+        times = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
+        return panel, lags, Context.plain(names, times, values[-lags - 1 :])
+
+
+class BatchEstimator(SeriesEstimator):
+    """One network from all the rows. A subclass gives `__init__` and `estimate`, and sees only moments."""
+
+    standardize: bool = True
+    fit_intercept: bool = True
+
+    def estimate(self, moments: Moments, start: Estimate | None = None) -> Estimate:
+        """Solve for these moments, at their lag order. `start` is a solution for similar ones."""
+        raise NotImplementedError
+
+    def tuned(self, folds: Folds) -> Self:
+        """An estimator that chooses by cross-validation returns a copy with its choice set."""
+        return self
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Estimate the network of `X`, whose rows are in time order."""
+        with using_threads(None):
+            panel, lags, context = self._open(X)
+            estimate = self._fit(panel, lags)
+        self.network_ = Network(estimate, context)
+        self.coef_, self.intercept_, self.precision_ = (
+            estimate.model.coef,
+            estimate.model.intercept,
+            estimate.model.precision,
+        )
+        self.partial_correlation_ = partial_correlation(self.precision_)
+        for name, value in estimate.settings.items():
+            setattr(self, f"{name}_", value)
+        return self
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean Gaussian log-likelihood of a row of `X`, given those before it."""
+        check_is_fitted(self)
+        model = self.network_.estimate.model
+        lines = gather(Panel.of(self._values(X, reset=False, least_rows=model.lags + 1)), model.lags)
+        return model.log_likelihood(lines.moments())
+
+    def solver_near(self, moments: Moments, folds: Folds) -> Solver:
+        """A solver for many moments like these. Penalties left to the data are chosen once, and follow 1/√rows."""
+        free = [
+            name for name, value in self.get_params(deep=False).items() if name.startswith("alpha") and value is None
+        ]
+        tuned = self.tuned(folds)
+        chosen, rows = tuned.estimate(moments).settings, moments.rows if tuned is self else folds(1)[0].rows
+        return partial(self._with_penalties, {name: chosen[name] * np.sqrt(rows) for name in free if name in chosen})
+
+    def _with_penalties(self, penalties: Mapping[str, float], moments: Moments, start: Estimate | None) -> Estimate:
+        fixed = copy(self)
+        vars(fixed).update({name: value / np.sqrt(moments.rows) for name, value in penalties.items()})
+        return fixed.estimate(moments, start)
+
+    def _fit(self, panel: Panel, lags: int) -> Estimate:
+        return self.tuned(partial(folds, panel, lags, None)).estimate(accumulate(panel, lags))
+
+    def _covariance(self, moments: Moments) -> tuple[Floats, Floats]:
+        """WᵀW/n in the objective's units, and each series' scale: coefficient (i, j) returns by scale i over scale j."""
+        covariance = moments.covariance(centred=self.fit_intercept)
+        if not self.standardize:
+            return covariance, np.ones(moments.n_series)
+        scales = moments.scales()
+        inverse = np.tile(1 / scales, moments.lags + 1)
+        covariance *= inverse
+        covariance *= inverse[:, None]
+        return covariance, scales
+
+    def _result(self, moments: Moments, coef: Floats, precision: Floats, **settings: float) -> Estimate:
+        """The estimate with its tests, from `coef` and `precision` in the data's units."""
+        intercept = moments.intercept(coef) if self.fit_intercept else np.zeros(moments.n_series)
+        model = Model(coef, intercept, precision)
+        return Estimate(model, assess(model, moments), settings)

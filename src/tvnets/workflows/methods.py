@@ -1,0 +1,102 @@
+"""What `method=` names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import tvnets
+from tvnets.checks import non_negative, one_of, probability
+from tvnets.errors import DataError
+from tvnets.fitting.factors import Solver, default_solver, holding_factors
+from tvnets.fitting.robust import Settled, folds, settle
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.solvers.least_squares import fit_least_squares
+from tvnets.workflows.study import Study
+
+if TYPE_CHECKING:
+    from tvnets.estimators.base import BatchEstimator
+
+# Classes go by name, so that the default methods start without importing scikit-learn.
+LAGGED = {"group-lasso": "GroupLassoVAR", "lasso": "LassoVAR", "nets": "NETS"}
+UNLAGGED = {
+    "partial-correlation": "PartialCorrelation",
+    "space": "SPACE",
+    "neighborhood": "NeighborhoodSelection",
+    "graphical-lasso": "GraphicalLasso",
+}
+FUSED = {
+    "piecewise-nets": "PiecewiseNETS",
+    "sparse-group": "SparseGroupBreaks",
+    "parsimonious": "ParsimoniousVAR",
+    "td-lasso": "TDLasso",
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    """One of `fit`'s methods, with its options."""
+
+    name: str
+    fdr: float
+    alpha: float | None
+
+    def __post_init__(self) -> None:
+        one_of("method", self.name, ["subset", "ols", *LAGGED, *UNLAGGED])
+        probability("fdr", self.fdr)
+        if self.alpha is not None:
+            non_negative("alpha", self.alpha)
+            if self.name in ("subset", "ols", "partial-correlation"):
+                raise DataError(f'method="{self.name}" has no penalty, so leave alpha out, or choose a penalised one.')
+
+    @property
+    def textbook(self) -> bool:
+        return self.name == "ols"
+
+    def order(self, lags: int | str) -> int | str:
+        """The `lags` option as this method takes it."""
+        if self.name in UNLAGGED and lags not in (0, "auto"):
+            raise DataError(f'method="{self.name}" treats rows as independent, so it needs lags=0, not {lags!r}.')
+        if self.name in LAGGED and lags == 0:
+            raise DataError(f'method="{self.name}" needs at least one lag. With lags=0, try method="space".')
+        return 0 if self.name in UNLAGGED else lags
+
+    def pilot(self, study: Study) -> Settled:
+        """The fit that weights rows and fills gaps. For the default and for least squares, it is the method's own."""
+        return settle(study.panel, study.lags, self._unpenalised(study), weigh=not self.textbook)
+
+    def fit(self, study: Study, pilot: Settled) -> Estimate:
+        if self.name in ("subset", "ols"):
+            return pilot.estimate
+        tuned = self._estimator(study).tuned(partial(folds, study.panel, study.lags, pilot.guide))
+        return holding_factors(tuned.estimate, study.factors)(pilot.moments, None)
+
+    def solver_near(self, study: Study, pilot: Settled, moments: Moments) -> Solver:
+        """A solver for many moments like these. A penalty that the data chooses is chosen once."""
+        if self.name in ("subset", "ols"):
+            return self._unpenalised(study)
+        parts = partial(folds, study.panel, study.lags, pilot.guide)
+        return holding_factors(self._estimator(study).solver_near(moments, parts), study.factors)
+
+    def _unpenalised(self, study: Study) -> Solver:
+        if self.textbook and study.factors:
+            raise DataError('method="ols" already holds every series fixed, so leave factors out.')
+        return least_squares if self.textbook else default_solver(self.fdr, study.factors)
+
+    def _estimator(self, study: Study) -> BatchEstimator:
+        estimator: BatchEstimator = build(
+            (LAGGED | UNLAGGED)[self.name], lags=study.lags, alpha=self.alpha, fdr=self.fdr
+        )
+        return estimator
+
+
+def build(class_name: str, **options: Any) -> Any:
+    """An estimator, given those of the options that it takes."""
+    estimator = getattr(tvnets, class_name)()
+    return estimator.set_params(**{name: options[name] for name in estimator.get_params() if name in options})
+
+
+def least_squares(moments: Moments, _start: Estimate | None) -> Estimate:
+    return fit_least_squares(moments)
