@@ -72,3 +72,15 @@ def _restarts(times: pd.Index, clock: Floats | Ints, starts: Ints, stops: Ints) 
     # Dates sorted as text also make overlapping runs, but those share no date. Elapsed times may jitter.
     shared = sum(len(np.unique(run)) for run in np.split(clock, starts[1:])) - len(np.unique(clock))
     return bool(times.dtype.kind == "f" or shared >= (len(clock) - (stops - starts).max()) / 2)
+
+
+def across_clock_changes(times: pd.Index) -> pd.Index:
+    """Where local time repeats an hour of the night as summer time ends, let it stand still, so rows keep their order."""
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_monotonic_increasing:
+        return times
+    back = np.flatnonzero(times[1:] < times[:-1])
+    before, after = times[back], times[back + 1]
+    repeated_hour = (before.floor("h") == after.floor("h")) & (after.hour <= 3) & after.month.isin((3, 4, 9, 10, 11))
+    if not repeated_hour.all() or not after.year.is_unique or times[0] >= after[0].floor("h"):
+        return times
+    return pd.DatetimeIndex(np.maximum.accumulate(times.to_numpy()), name=times.name)

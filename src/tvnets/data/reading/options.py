@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from tvnets.errors import DataError
@@ -58,16 +59,19 @@ def _several(name: str, value: Any) -> Any:
 
 
 def find(option: str, wanted: Iterable[Hashable] | None, names: Iterable[Hashable]) -> list[Hashable]:
-    """The columns that an option names. Text that names no column is tried as a list with commas."""
+    """The columns that an option names. Text that names none is tried as a list with commas, and as a pattern."""
+    if not wanted:
+        return []
     by_text = {str(name): name for name in names}
     found = []
-    for item in map(str, wanted or ()):
+    for item in map(str, wanted):
         for text in [item] if item in by_text else map(str.strip, item.split(",")):
-            if text not in by_text:
+            matches = [text] if text in by_text else [name for name in by_text if fnmatchcase(name, text)]
+            if not matches:
                 close = get_close_matches(text, by_text, 1)
                 hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(by_text)}."
                 raise DataError(f"`{option}` names {text!r}, but there is no such column. {hint}")
-            found.append(by_text[text])
+            found += [by_text[match] for match in matches]
     return list(dict.fromkeys(found))
 
 

@@ -1,0 +1,244 @@
+"""Tells a file's titles, header and codes from its data, by the first rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from tvnets.data.reading.cells import Kind, kind_of, tidy
+from tvnets.data.reading.options import Options
+from tvnets.errors import DataError
+
+Row = Sequence[str]
+
+HEAD = 300  # rows in which the data must start, unless `header` says where
+JUDGED_ROWS, JUDGED_COLUMNS = 24, 40  # enough cells to tell each column's kind by majority
+RUN = 5  # rows of data in a row that show that the titles are over
+FRED_CODES = dict(enumerate(["none", "diff", "diff2", "log", "log-diff", "log-diff2", "pct-diff"], 1))
+SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average|avg|median|min|max|count|std)\b")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The kind of each of the first columns that hold values."""
+
+    kinds: dict[int, Kind]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Pattern:
+        filled = [row for row in rows if any(row)]
+        filled = [row for row in filled if sum(map(bool, row)) > 1] or filled
+        late = filled[len(filled) // 2 :]
+        votes: dict[int, Counter[Kind]] = {}
+        for row in late[:: len(late) // JUDGED_ROWS + 1]:
+            for column, kind in enumerate(map(kind_of, row[:JUDGED_COLUMNS])):
+                if kind is not Kind.MISSING:
+                    votes.setdefault(column, Counter())[kind] += 1
+        kinds = {column: votes[column].most_common(1)[0][0] for column in sorted(votes)}
+        return cls({column: kind for column, kind in kinds.items() if kind is not Kind.TEXT})
+
+    def tally(self, row: Row) -> tuple[int, int]:
+        """How many of the row's cells are of their column's kind, and how many are of another."""
+        fits = [
+            found is kind
+            for column, kind in self.kinds.items()
+            if column < len(row) and (found := kind_of(row[column])) is not Kind.MISSING
+        ]
+        return sum(fits), len(fits) - sum(fits)
+
+    def dated(self, row: Row) -> bool | None:
+        """Whether the row has a date where the others do. None if they have none."""
+        dates = [column for column, kind in self.kinds.items() if kind is Kind.DATE]
+        return any(kind_of(row[column]) is Kind.DATE for column in dates if column < len(row)) if dates else None
+
+    def is_data(self, row: Row) -> bool:
+        fitting, other = self.tally(row)
+        return fitting > other or bool(self.dated(row)) or (not other and self.is_wide(row))
+
+    def is_wide(self, row: Row) -> bool:
+        """Whether the row fills most columns of values, as a header does and a title does not."""
+        return 2 * sum(bool(cell) for column, cell in enumerate(row) if column in self.kinds) > len(self.kinds)
+
+    def is_footer(self, row: Row) -> bool:
+        """Whether a row at the end is a remark or a summary of the rows above."""
+        if self.dated(row):
+            return False
+        fitting, other = self.tally(row)
+        undated = [cell for column, cell in enumerate(row) if self.kinds.get(column) is Kind.DATE]
+        if (undated and not re.search(r"\d", "".join(undated))) or any(map(SUMMARY.match, row[:JUDGED_COLUMNS])):
+            return True
+        return not self.is_data(row) and not (fitting and fitting + other == len(self.kinds))
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What stands above the data. Names are None where there is no header."""
+
+    first: int
+    """How many rows that is."""
+    width: int
+    names: list[str] | None
+    pattern: Pattern
+    codes: dict[int, str] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def head_length(options: Options) -> int:
+    return HEAD + (options.header[-1] if options.header else 0)
+
+
+def find_heading(rows: Sequence[Row], options: Options) -> Heading:
+    """Read the top of a table, whose cells are stripped."""
+    given = [line - 1 for line in options.header or ()]
+    top = given[-1] + 1 if given else 0
+    if not any(map(any, rows[top:])):
+        below = f" below line {top}, which `header` names" if given else ""
+        raise DataError(f"There is no data{below}. Give a table with a row for each time and a column for each series.")
+    pattern = Pattern.of(rows[top:])
+    if not pattern.kinds:
+        raise DataError(
+            f"There are no rows of numbers in the first {len(rows):,} lines. Give a table with a row for each time and "
+            "a column for each series, or the line of its header in `header`."
+        )
+    first = _first_data(rows, top, pattern)
+    lines = given if options.header is not None else _header_lines(rows, first, pattern)
+    if options.header is None and not lines and _names_are_numbers(rows[first], rows[first + 1 :], pattern):
+        lines, first = [first], first + 1
+    first, codes = _below_codes(rows, first, pattern) if lines else (first, {})
+    width = Counter(len(row) for row in rows[first : first + HEAD] if any(row)).most_common(1)
+    if not width:
+        raise DataError("There is a header, but no rows of data below it. Check the export that made the file.")
+    names, used = _names(rows, lines, first, pattern, bool(given)) if lines else (None, [])
+    if names is not None:
+        names = _padded(names, rows[first:], pattern, used[0] + 1)
+    skipped = [line for line in range(first) if any(rows[line]) and line not in used and (line, 0) not in codes]
+    notes = [f"Skipped above the data: {_span(skipped)}."] if skipped else []
+    if names is None:
+        notes.append("There is no header, so the columns are numbered from 0.")
+    elif not given and pattern.is_data(rows[used[0]]):
+        notes.append(f"Line {used[0] + 1} holds numbers, and was taken as the header. If it is data, use header=False.")
+    missing = _declared_missing([rows[line] for line in skipped])
+    if missing:
+        notes.append(f"As the file says, {' and '.join(missing)} mark missing values.")
+    forms = {column: form for (_, column), form in codes.items() if form}
+    return Heading(first, max(width[0][0], len(names or ())), names, pattern, forms, missing, notes)
+
+
+def _span(lines: list[int]) -> str:
+    return f"line {lines[0] + 1}" if len(lines) == 1 else f"{len(lines)} lines from {lines[0] + 1} to {lines[-1] + 1}"
+
+
+def _first_data(rows: Sequence[Row], top: int, pattern: Pattern) -> int:
+    """The start of the first run of data. Titles can hold numbers too, but a header follows them."""
+    run: list[int] = []
+    for line in range(top, len(rows)):
+        if pattern.is_data(rows[line]):
+            run.append(line)
+            if len(run) == RUN:
+                break
+        elif not pattern.tally(rows[line])[0] and pattern.is_wide(rows[line]):
+            run = []
+    if not run:
+        raise DataError("There is a header, but no rows of data below it. Give its line in `header`.")
+    first = run[0]
+    # A row that mixes text and numbers under a header is faulty data, to be reported and not skipped.
+    while first > top and pattern.tally(rows[first - 1])[0] and (top or _header_lines(rows, first - 1, pattern)):
+        first -= 1
+    return first
+
+
+def _header_lines(rows: Sequence[Row], first: int, pattern: Pattern) -> list[int]:
+    """The unbroken block of full rows nearest above the data."""
+    line = first - 1
+    while line >= 0 and not pattern.is_wide(rows[line]):
+        line -= 1
+    lines: list[int] = []
+    while line >= 0 and pattern.is_wide(rows[line]):
+        lines.insert(0, line)
+        line -= 1
+    # A title that happens to hold the separator is narrower than the header.
+    return [line for line in lines if len(rows[line]) >= min(len(rows[lines[-1]]), max(pattern.kinds))]
+
+
+def _names_are_numbers(row: Row, below: Sequence[Row], pattern: Pattern) -> bool:
+    """Whether a first row of numbers is a header such as 0,1,2 or date,1,5,10."""
+    if (dated := pattern.dated(row)) is not None:
+        return not dated
+    cells = {column: row[column] for column in pattern.kinds if column < len(row)}
+    if not cells or (kind_of(row[0]) is Kind.TEXT and 0 in cells):
+        return bool(cells)
+    cells = {column: cell for column, cell in cells.items() if cell or column}
+    whole = re.compile(r"\d+(?:[.,]0)?").fullmatch
+    if len(cells) < 2 or not all(map(whole, cells.values())) or len(set(cells.values())) < len(cells):
+        return False
+    numbers = [int(re.split("[.,]", cell)[0]) for cell in cells.values()]
+    later = [bool(whole(line[column].lstrip("-"))) for line in below[:RUN] for column in cells if column < len(line)]
+    return 4 * sum(later) < len(later) or (len(numbers) > 3 and max(numbers) - min(numbers) == len(numbers) - 1)
+
+
+def _below_codes(rows: Sequence[Row], first: int, pattern: Pattern) -> tuple[int, dict[tuple[int, int], str]]:
+    """Skip undated rows of one-digit codes. Returns FRED-MD's transforms among them, by row and column."""
+    codes = {}
+    while first < len(rows) and pattern.dated(rows[first]) is False:
+        row = rows[first]
+        digits = {column: int(cell[0]) for column, cell in enumerate(row) if re.fullmatch(r"\d(?:[.,]0+)?", cell)}
+        labels = [cell for column, cell in enumerate(row) if cell and column not in digits]
+        if len(labels) > 1 or any(re.search(r"\d", label) for label in labels):
+            break
+        if labels and re.match(r"(?i)transform|t.?code", labels[0]):
+            if unknown := set(digits.values()) - set(FRED_CODES):
+                raise DataError(f"Line {first + 1} has the transform code {min(unknown)}. FRED-MD's codes are 1 to 7.")
+            codes = {(first, column): FRED_CODES.get(digits.get(column, 0), "") for column in range(len(row))}
+        first += 1
+    return first, codes
+
+
+def _names(
+    rows: Sequence[Row], lines: list[int], first: int, pattern: Pattern, given: bool
+) -> tuple[list[str], list[int]]:
+    """The first header row that tells the columns apart, or else all of them joined. Also the rows used."""
+
+    def distinct(line: int) -> bool:
+        cells = [cell for column, cell in enumerate(rows[line]) if column in pattern.kinds and (cell or column)]
+        return all(cells) and len(set(cells)) == len(cells)
+
+    if not given:
+        if alone := list(filter(distinct, lines)):
+            lines = alone[:1]
+        elif lines[0] and any(rows[lines[0] - 1][1:]):
+            lines = [lines[0] - 1, *lines]  # merged cells that name groups
+    width = max(len(rows[line]) for line in lines)
+    levels = [[*map(tidy, rows[line]), *[""] * (width - len(rows[line]))] for line in lines]
+    levels[:-1] = [list(accumulate(level, lambda left, cell: cell or left)) for level in levels[:-1]]
+    names = [" ".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
+    names[0] = names[0].lstrip("# ")
+    # pandas writes the name of the index on a row of its own, below columns that have several levels.
+    below = rows[first - 1]
+    if first - 2 in range(1, lines[-1] + 2) and first - 1 > lines[-1] and below and below[0] and not any(below[1:]):
+        return [tidy(below[0]), *names[1:]], [*lines, first - 1]
+    return names, lines
+
+
+def _padded(names: list[str], rows: Sequence[Row], pattern: Pattern, line: int) -> list[str]:
+    """A name for each column. R gives its row names none."""
+    filled = Counter(max(column for column, cell in enumerate(row) if cell) + 1 for row in rows[:HEAD] if any(row))
+    width = filled.most_common(1)[0][0]
+    if width <= len(names):
+        return names
+    split_number = pattern.kinds.get(0) is Kind.DATE and re.search("(?i)date|time", names[0])
+    if width > len(names) + 1 or (split_number and pattern.kinds.get(1) is not Kind.DATE):
+        raise DataError(
+            f"The header on line {line} has {len(names)} names, but the rows below have {width} cells. Put quotes "
+            "around cells that hold the separator, or give the header's line in `header`."
+        )
+    return ["", *names]
+
+
+def _declared_missing(titles: Sequence[Row]) -> list[str]:
+    """Codes that a title such as 'Missing data are indicated by -99.99 or -999' announces."""
+    lines = [line for row in titles if "missing" in (line := " ".join(row).lower())]
+    return [code for line in lines for code in re.findall(r"(?<!\w)-9{2,}(?:\.\d+)?", line)]

@@ -1,0 +1,151 @@
+"""Delimited text, plain or compressed, read in chunks of whole lines."""
+
+from __future__ import annotations
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from tvnets.data.limits import check_memory
+from tvnets.data.reading.cells import Kind, kind_of
+from tvnets.data.reading.heading import JUDGED_COLUMNS, JUDGED_ROWS, Heading, find_heading, head_length
+from tvnets.data.reading.options import Options, listed
+from tvnets.data.reading.sheet import Column, Sheet, of_text, text_columns
+from tvnets.errors import DataError
+from tvnets.threads import each
+
+CHUNK = 2**23  # characters
+SEPARATORS = "\t;|, "  # in the order that settles a tie
+
+
+def _open_zip(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise DataError(f"The archive holds {listed(names) or 'nothing'}. Unpack it, and name the files to read.")
+        return archive.open(names[0])
+
+
+COMPRESSED: dict[str, Callable[[Path, str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+def open_text(path: Path, options: Options) -> IO[str]:
+    opener: Callable[[Path, str], Any] = COMPRESSED.get(path.suffix.lower(), Path.open)
+    return io.TextIOWrapper(opener(path, "rb"), encoding=options.encoding or "utf-8-sig")
+
+
+def next_chunk(file: IO[str]) -> str:
+    """Whole lines, ending outside quotes unless a quote is never closed."""
+    text = file.read(CHUNK) + file.readline()
+    inside = '"' in text and text.count('"') % 2 == 1
+    for line in islice(iter(file.readline, ""), 100 * inside):
+        text += line
+        if line.count('"') % 2:
+            break
+    return text
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's lines turn into columns."""
+
+    separator: str
+    heading: Heading
+
+    @classmethod
+    def of(cls, file: IO[str], options: Options) -> tuple[Dialect, str]:
+        """Also returns the lines of data that were read on the way."""
+        lines = list(islice(iter(file.readline, ""), head_length(options)))
+        if any("\0" in line for line in lines[:1]):
+            raise UnicodeError
+        declared = re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0]) if lines else None
+        separator = declared[1] if declared else _separator(lines[options.header[-1] if options.header else 0 :])
+        reader, rows, ends = _split(lines, separator), [], [0]
+        for row in reader:
+            rows.append([cell.strip() for cell in row])
+            ends.append(reader.line_num)
+        heading = find_heading(rows, options)
+        return cls(separator, heading), "".join(lines[ends[heading.first] :])
+
+    def columns(self, text: str, first_line: int) -> list[Column]:
+        """Arrow splits lines that all have the full width. Spaces and ragged lines need the csv module."""
+        if self.separator != " " and f'{self.separator} "' not in text[:4096]:
+            names = [str(k) for k in range(self.heading.width)]
+            data = text.encode()
+            try:
+                table = pa.csv.read_csv(
+                    pa.py_buffer(data),
+                    pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                    pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                    pa.csv.ConvertOptions(
+                        column_types=dict.fromkeys(names, pa.string()),
+                        null_values=[""],
+                        strings_can_be_null=True,
+                        check_utf8=False,
+                    ),
+                )
+                return list(table.columns)
+            except pa.ArrowInvalid:
+                pass
+        rows = list(_split(io.StringIO(text), self.separator))
+        if rows and "".join(rows[-1]).count("\n") > 1:
+            raise DataError(f"Line {first_line + len(rows) - 1} opens a quote that is never closed. Correct the line.")
+        columns = text_columns(rows, self.heading, first_line, ragged=self.separator != " ")
+        return [pa.chunked_array([cells]) for cells in columns]
+
+
+def _split(lines: Iterable[str], separator: str) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that turns the largest share of the cells into values. csv.Sniffer trips over titles and 1,5;2,5."""
+    filled = [line[: 32 * JUDGED_COLUMNS] for line in lines if line.strip(SEPARATORS + "\n")]
+    late = filled[len(filled) // 2 :][:JUDGED_ROWS]
+
+    def share(separator: str) -> float:
+        rows = [row[:JUDGED_COLUMNS] for line in late if separator in line for row in _split([line], separator)]
+        kinds = [kind_of(cell) for row in rows if len(row) > 1 for cell in row if cell]
+        return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * len(rows) if kinds else 0
+
+    return max(SEPARATORS, key=share)
+
+
+def read_text(path: Path, options: Options) -> Sheet:
+    with open_text(path, options) as file:
+        dialect, head = Dialect.of(file, options)
+        first_line = dialect.heading.first + 1
+
+        def numbered() -> Iterator[tuple[str, int]]:
+            line, size = first_line, 0
+            for text in chain([head + next_chunk(file)], iter(lambda: next_chunk(file), "")):
+                size += len(text)
+                check_memory(3 * size, "Holding the file in memory", "Give its path to a verb, which reads in chunks.")
+                yield text, line
+                line += text.count("\n")
+
+        parts = list(each(lambda chunk: dialect.columns(*chunk), numbered()))
+    columns = [
+        pa.chunked_array([piece for part in pieces for piece in part.chunks], pa.string()) if parts[1:] else pieces[0]
+        for pieces in zip(*parts, strict=True)
+    ]
+    return of_text(columns, dialect.heading, first_line)
