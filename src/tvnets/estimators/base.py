@@ -134,7 +134,7 @@ class BatchEstimator(SeriesEstimator):
         return self.tuned(partial(folds, panel, lags, None)).estimate(accumulate(panel, lags))
 
     def _covariance(self, moments: Moments) -> tuple[Floats, Floats]:
-        """WᵀW/n in the objective's units, and each series' scale: coefficient (i, j) returns by scale i over scale j."""
+        """WᵀW/n in the objective's units, and the scale that each series was divided by."""
         covariance = moments.covariance(centred=self.fit_intercept)
         if not self.standardize:
             return covariance, np.ones(moments.n_series)

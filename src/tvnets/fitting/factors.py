@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import cholesky, eigh, solve_triangular
 
 from tvnets.arrays import Floats
 from tvnets.model import Estimate, Model
 from tvnets.moments import Moments
+from tvnets.solvers.stepwise import RIDGE
 from tvnets.solvers.subset import fit_subset
 
 MOST_FACTORS = 10
+FACTOR_ROUNDS = 4
+LEAST_OWN = 0.01  # share of a series' variance that is its own at first, so that no factor collapses onto one series
 
 Solver = Callable[[Moments, Estimate | None], Estimate]
 """Any method: from moments, and a fit of similar ones to start from."""
@@ -31,32 +34,65 @@ def _subset(fdr: float, moments: Moments, start: Estimate | None) -> Estimate:
 
 
 def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Estimate | None) -> Estimate:
-    """Give every equation the leading principal components, present and past, without a penalty."""
-    n, lags = moments.n_series, moments.lags
-    combine = np.kron(np.eye(lags + 1), _components(moments, factors))
-    shared = moments.scatter @ combine
-    slopes = shared @ np.linalg.pinv(combine.T @ shared, hermitian=True)
-    estimate = solver(replace(moments, scatter=moments.scatter - slopes @ shared.T), start)
-    return replace(estimate, model=replace(estimate.model, with_factors=_add_back(estimate.model, moments, combine)))
+    """Every equation gets the factors' past without a penalty, and EM takes their present out of the innovations."""
+    n, scales = moments.n_series, moments.scales()
+    components = eigh(_correlation(moments), subset_by_index=(n - factors, n - 1))[1] / scales[:, None]
+    past = np.kron(np.eye(moments.lags + 1), components)[:, factors:]
+    shared = moments.scatter @ past
+    slopes = shared @ np.linalg.pinv(past.T @ shared, hermitian=True)
+    rest = replace(moments, scatter=moments.scatter - slopes @ shared.T)
+
+    estimate = start if start and start.model.lags == moments.lags else None
+    for _ in range(1 if estimate else FACTOR_ROUNDS):
+        model = estimate.model if estimate else _first_guess(rest, factors, scales)
+        estimate = solver(_without_common_shocks(rest, model, factors), estimate)
+    assert estimate is not None
+    sparse = estimate.model
+    stacked = sparse.stacked + (slopes[:n] - sparse.stacked @ slopes[n:]) @ past[n:].T
+    coef = np.ascontiguousarray(stacked.reshape(n, moments.lags, n).transpose(1, 0, 2))
+    loadings = _loadings(moments.residuals(coef).covariance(), sparse.precision, factors)
+    pulled = sparse.precision @ loadings
+    precision = sparse.precision - pulled @ np.linalg.solve(np.eye(factors) + loadings.T @ pulled, pulled.T)
+    whole = Model(coef, moments.intercept(coef), (precision + precision.T) / 2)
+    return replace(estimate, model=replace(sparse, intercept=moments.intercept(sparse.coef), with_factors=whole))
 
 
-def _components(moments: Moments, count: int) -> Floats:
+def _first_guess(moments: Moments, factors: int, scales: Floats) -> Model:
+    """No edges: each series follows its own last value, and has the variance that the factors leave it."""
     n = moments.n_series
-    return np.asarray(eigh(_correlation(moments), subset_by_index=(n - count, n - 1))[1] / moments.scales()[:, None])
-
-
-def _add_back(model: Model, moments: Moments, combine: Floats) -> Model:
-    n, lags = model.n_series, model.lags
-    past, gram = combine[n:, combine.shape[1] // (lags + 1) :], moments.scatter[n:, n:]
-    left = (moments.scatter[:n, n:] - model.stacked @ gram) @ past
-    stacked = model.stacked + left @ np.linalg.pinv(past.T @ gram @ past, hermitian=True) @ past.T
-    coef = np.ascontiguousarray(stacked.reshape(n, lags, n).transpose(1, 0, 2))
+    coef = np.zeros((moments.lags, n, n))
+    if moments.lags:
+        own = moments.scatter.diagonal(n)[:n] / (
+            moments.scatter.diagonal()[n : 2 * n] + RIDGE * moments.count * scales**2
+        )
+        coef[0] = np.diag(own)
     covariance = moments.residuals(coef).covariance()
-    shrink = min(1.0, n / moments.rows) / 4
-    covariance = (1 - shrink) * covariance + shrink * np.diag(
-        np.maximum(covariance.diagonal(), 1e-11 * moments.scales() ** 2)
-    )
-    return Model(coef, moments.intercept(coef), np.linalg.inv(covariance))
+    total = variance = np.maximum(covariance.diagonal(), RIDGE * scales**2)
+    for _ in range(FACTOR_ROUNDS):
+        common = (_loadings(covariance, np.diag(1 / variance), factors) ** 2).sum(axis=1)
+        variance = np.maximum(total - common, LEAST_OWN * total)
+    return Model(coef, np.zeros(n), np.diag(1 / variance))
+
+
+def _loadings(covariance: Floats, precision: Floats, factors: int) -> Floats:
+    """The likeliest Λ in covariance = ΛΛᵀ + precision⁻¹."""
+    n, root = len(covariance), cholesky(precision)
+    values, vectors = eigh(root @ covariance @ root.T, subset_by_index=(n - factors, n - 1))
+    return np.asarray(solve_triangular(root, vectors * np.sqrt(np.maximum(values - 1, 0))))
+
+
+def _without_common_shocks(moments: Moments, model: Model, factors: int) -> Moments:
+    """The expected moments of yₜ − Λuₜ, given the residuals eₜ = Λuₜ + the series' own innovations."""
+    n = moments.n_series
+    loadings = _loadings(moments.residuals(model.coef).covariance(), model.precision, factors)
+    pulled = loadings.T @ model.precision
+    doubt = np.linalg.inv(np.eye(factors) + pulled @ loadings)
+    shocks = doubt @ pulled @ np.hstack([np.eye(n), -model.stacked])
+    scatter = moments.scatter.copy()
+    scatter[:n] -= loadings @ (shocks @ scatter)
+    scatter[:, :n] -= (scatter @ shocks.T) @ loadings.T
+    scatter[:n, :n] += moments.count * loadings @ doubt @ loadings.T
+    return replace(moments, scatter=scatter)
 
 
 def leading_share(moments: Moments) -> float:

@@ -94,7 +94,7 @@ class Design:
 def design(block: Block, lags: int, guide: Guide | None = None) -> Design:
     """Without a guide, gaps get the block's means, which is only a first guess."""
     own = slice(block.start - block.first, block.stop - block.first)
-    rows, trials = np.divmod(np.flatnonzero(block.age[:, own].T >= lags), len(block.age))
+    rows, trials = np.divmod(np.flatnonzero((block.age[:, own] >= lags).T), len(block.age))
     rows += own.start
     values, filled, spread = block.values, None, None
     if _has_gaps(values, block.age):
