@@ -7,7 +7,7 @@ from tvnets.checks import whole_number
 from tvnets.results.network import Network
 from tvnets.threads import using_threads
 from tvnets.workflows.methods import Method
-from tvnets.workflows.study import describe_call, open_study
+from tvnets.workflows.study import describe_call
 
 
 def fit(
@@ -51,15 +51,6 @@ def fit(
     chosen = Method(method, fdr, alpha)
     whole_number("random_state", random_state)
     with using_threads(n_jobs):
-        study = open_study(
-            data,
-            lags=chosen.order(lags),
-            max_lags=max_lags,
-            transform=transform,
-            factors=factors,
-            align=align,
-            read_options=read_options,
-            clean=not chosen.textbook,
-        )
+        study = chosen.open(data, lags, max_lags, transform, factors, align, read_options)
         pilot = chosen.pilot(study)
         return Network(chosen.fit(study, pilot), study.context(call, keep_data, study.notes_on(pilot)))

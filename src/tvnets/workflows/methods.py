@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from tvnets.fitting.robust import Settled, folds, settle
 from tvnets.model import Estimate
 from tvnets.moments import Moments
 from tvnets.solvers.least_squares import fit_least_squares
-from tvnets.workflows.study import Study
+from tvnets.workflows.study import Study, open_study
 
 if TYPE_CHECKING:
     from tvnets.estimators.base import BatchEstimator
@@ -55,13 +56,32 @@ class Method:
     def textbook(self) -> bool:
         return self.name == "ols"
 
-    def order(self, lags: int | str) -> int | str:
-        """The `lags` option as this method takes it."""
+    def open(
+        self,
+        data: Any,
+        lags: int | str,
+        max_lags: int | None,
+        transform: Any,
+        factors: int | str,
+        align: bool | None,
+        read_options: Mapping[str, Any] | None,
+    ) -> Study:
+        """The data as this method takes it."""
         if self.name in UNLAGGED and lags not in (0, "auto"):
             raise DataError(f'method="{self.name}" treats rows as independent, so it needs lags=0, not {lags!r}.')
         if self.name in LAGGED and lags == 0:
             raise DataError(f'method="{self.name}" needs at least one lag. With lags=0, try method="space".')
-        return 0 if self.name in UNLAGGED else lags
+        lags = 0 if self.name in UNLAGGED else lags
+        return open_study(
+            data,
+            lags=lags,
+            max_lags=max_lags,
+            transform=transform,
+            factors=factors,
+            align=align,
+            read_options=read_options,
+            clean=not self.textbook,
+        )
 
     def pilot(self, study: Study) -> Settled:
         """The fit that weights rows and fills gaps. For the default and for least squares, it is the method's own."""

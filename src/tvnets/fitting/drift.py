@@ -1,0 +1,89 @@
+"""Where and how widely to look at a drifting network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Ints
+from tvnets.checks import one_of
+from tvnets.data.lengths import Length, as_length, positions, rows_in, seconds
+from tvnets.data.limits import check_memory
+from tvnets.data.panel import Panel
+from tvnets.errors import DataError
+from tvnets.fitting.robust import LEAST_ROWS
+from tvnets.fitting.smoothing import KERNELS, Smoother, Tuner
+from tvnets.model import Estimate
+from tvnets.passes.design import Guide
+
+POINTS = 100  # networks, unless a narrow kernel needs more
+MOST_POINTS = 500
+MOST_DENSE_CELLS = 2**24  # least squares in a window is cheap, so it is stored at every row up to this size
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The options of `smooth`."""
+
+    bandwidth: Length | None
+    window: Length | None
+    kernel: str
+    every: Length | None
+
+    def __post_init__(self) -> None:
+        one_of("kernel", self.kernel, KERNELS)
+        for name in ("bandwidth", "every"):
+            if getattr(self, name) == "auto":
+                object.__setattr__(self, name, None)
+        if self.bandwidth is not None and self.window is not None:
+            raise DataError("Give either bandwidth, which looks both ways, or window, which looks back, not both.")
+        for name in ("bandwidth", "window", "every"):
+            if (length := getattr(self, name)) is not None:
+                as_length(name, length)
+
+    def smoothed(
+        self, panel: Panel, lags: int, guide: Guide | None, times: pd.Index, tune: Tuner
+    ) -> tuple[Ints, Iterator[Estimate], float]:
+        """The row from which each network is in force, the networks, and the bandwidth in rows."""
+        clock = positions(times)
+        given = None if self.bandwidth is None else float(rows_in("bandwidth", self.bandwidth, times))
+        smoother = Smoother.of(panel, lags, guide, clock, self.kernel, given)
+        bandwidth = smoother.cross_validate(tune) if given is None else given
+        step = max(min(len(clock) / POINTS, bandwidth / 3), len(clock) / MOST_POINTS)
+        rows = np.arange(0, len(clock), self._step(step, times))
+        middles = (rows + np.append(rows[1:], len(clock)) - 1) // 2
+        return rows, smoother.estimates(clock[middles], bandwidth, tune), bandwidth
+
+    def windows(self, panel: Panel, lags: int, times: pd.Index, dense: bool) -> tuple[Ints, Ints]:
+        """The first lagged row of each window, and the row after its last. A window includes its rows' past."""
+        assert self.window is not None
+        length, count = as_length("window", self.window), panel.n_rows
+        lasts = np.arange(count)
+        if isinstance(length, float):
+            starts = lasts + 1 - round(length)
+        else:
+            clock = np.cumsum(np.maximum(np.diff(seconds("window", times), prepend=0.0), 0))
+            earliest = clock - length.total_seconds()
+            starts = np.where(earliest >= -np.diff(clock[:2]), np.searchsorted(clock, earliest, "right"), -1)
+        usable = np.append(0, np.cumsum((panel.age >= lags).sum(axis=0)))
+        firsts = np.clip(starts + lags, 0, count)
+        inside = usable[lasts + 1] - usable[firsts]
+        if starts[-1] < 0:
+            raise DataError(f"window={self.window!r} is longer than the {count:,} rows. Shorten it.")
+        # Just after a gap a window may hold too little for a fit. The one before it then stays in force.
+        least = max(LEAST_ROWS + lags, panel.n_series * (lags + 1) + 1 if dense else 0)
+        lasts = lasts[(starts >= 0) & (inside >= least)]
+        if not len(lasts):
+            raise DataError(f"window={self.window!r} is too short: this method needs {least + lags} rows in it.")
+        cells = panel.n_series**2 * (lags + 4)
+        most = max(MOST_DENSE_CELLS // cells, POINTS) if dense else MOST_POINTS
+        lasts = np.unique(np.append(lasts[:: self._step(len(lasts) / most, times)], lasts[-1]))
+        if dense:
+            check_memory(16.0 * cells * len(lasts), f"Keeping {len(lasts):,} dense networks", "Use a larger `every`.")
+        return firsts[lasts], lasts + 1
+
+    def _step(self, automatic: float, times: pd.Index) -> int:
+        return int(np.ceil(automatic)) if self.every is None else rows_in("every", self.every, times)
