@@ -8,7 +8,7 @@ DAMPING = 1e-12  # the last moves are nearly parallel, which is the reason to ex
 
 
 def extrapolate(iterates: Floats) -> Floats:
-    """The average of the rows, with weights of any sign, whose average move is shortest. Callers check that it helps."""
+    """The average of the rows, with weights of any sign, whose average move is shortest. It may be no better."""
     moves = np.diff(iterates, axis=0)
     products = moves @ moves.T
     if not products.trace() > 0:

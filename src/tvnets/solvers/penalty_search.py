@@ -1,6 +1,7 @@
 """Choosing a penalty for the right edges: an extended BIC of the least-squares refit, along the path."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import betaln
@@ -10,13 +11,22 @@ from tvnets.progress import steps
 from tvnets.solvers.lasso import Regressions
 
 GAMMA = 0.75  # at 0.5 wide, unconnected data gets many edges; at 1 weak edges are lost for no gain
-MAX_STEPS = 60
+MAX_STEPS = 30  # down to 1/5000 of the largest penalty, where nothing is shrunk any more
 RATIO = 0.75  # between penalties on the way down; the bisections then come within 4%
 BISECTIONS = 3
 PATIENCE = 2  # steps that are clearly worse than the best before the search turns back
 CLEARLY = 20.0  # in BIC units, about what two false edges cost
 
 Solve = Callable[[float, Floats | None], Floats]
+
+
+@dataclass(frozen=True, order=True)
+class _Attempt:
+    """Of two penalties with the same edges the smaller is better, because it shrinks them less."""
+
+    score: float
+    alpha: float
+    solution: Floats = field(compare=False)
 
 
 def extended_bic(regressions: Regressions, support: Bools, rows: float, undirected: bool) -> float:
@@ -43,29 +53,20 @@ def search_penalty(
     """
     possible = np.isfinite(regressions.weights)
 
-    def attempt(alpha: float, start: Floats | None) -> tuple[float, float, Floats, bool]:
+    def attempt(alpha: float, start: Floats | None) -> _Attempt:
         solution = solve(alpha, start)
-        support = (solution != 0) & possible
-        full = np.count_nonzero(support) == np.count_nonzero(possible)
-        return extended_bic(regressions, support, rows, undirected), alpha, solution, full
+        return _Attempt(extended_bic(regressions, (solution != 0) & possible, rows, undirected), alpha, solution)
 
-    # Just above the largest, so that rounding lets no edge in.
-    best, alpha, solution, full = attempt(largest * (1 + 1e-9), None)
-    chosen, kept, worse = alpha, solution, 0
-    if largest == 0:
-        return chosen, kept
+    best = last = attempt(largest * (1 + 1e-9), None)  # just above, so that rounding lets no edge in
+    worse = 0
     for _ in steps(range(MAX_STEPS), "Choosing the penalty", MAX_STEPS):
-        score, alpha, solution, full = attempt(alpha * ratio, solution)
-        if score < best:
-            best, chosen, kept = score, alpha, solution
-        worse = worse + 1 if score > best + CLEARLY else 0
-        if full or worse == PATIENCE or score == np.inf:
+        last = attempt(last.alpha * ratio, last.solution)
+        best = min(best, last)
+        worse = worse + 1 if last.score > best.score + CLEARLY else 0
+        if worse == PATIENCE or last.score == np.inf:
             break
     for _ in range(BISECTIONS):
-        ratio = np.sqrt(ratio)
-        for alpha in (chosen / ratio, chosen * ratio):
-            score, _, solution, _ = attempt(alpha, kept)
-            if score < best:
-                best, chosen, kept = score, alpha, solution
-                break
-    return float(chosen), kept
+        ratio **= 0.5
+        lower = attempt(best.alpha * ratio, best.solution)
+        best = lower if lower < best else min(best, attempt(best.alpha / ratio, best.solution))
+    return best.alpha, best.solution

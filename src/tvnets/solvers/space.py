@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
 from tvnets.solvers.convergence import warn_unconverged
 from tvnets.solvers.extrapolation import extrapolate
 from tvnets.solvers.lasso import EXACT_FIT, spreads
+from tvnets.solvers.restricted import restricted_precision
 
 Weighting = Literal["uniform", "variance", "degree"]
 
@@ -23,6 +25,7 @@ MAX_BURSTS = 200  # for one working set
 BURST = 8  # sweeps between extrapolations, enough to spread their cost
 AHEAD = 0.02  # while edges still join, a working set is solved to this share of their violation
 ROUNDING = 1e-13
+LEAST_EIGENVALUE = 1e-6  # of I − ρ; under this, the solver's tolerance decides whether it has an inverse
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class SpaceFit:
         precision = 0.0 - self.partial_correlation * np.outer(root, root)
         np.fill_diagonal(precision, self.diagonal)
         return precision
+
+    def valid_precision(self, covariance: Floats) -> Floats:
+        """`precision` if it is safely positive definite, and otherwise the likelihood's maximum on the same edges."""
+        margin = -self.partial_correlation
+        np.fill_diagonal(margin, 1 - LEAST_EIGENVALUE)
+        if dpotrf(margin.T, clean=False, overwrite_a=True)[1] == 0:
+            return self.precision
+        return restricted_precision(covariance, self.partial_correlation != 0)
 
 
 def space(

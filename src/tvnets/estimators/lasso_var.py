@@ -1,0 +1,91 @@
+"""A vector autoregression by the lasso, plain or adaptive."""
+
+from collections.abc import Iterable
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.checks import non_negative, probability
+from tvnets.estimators.base import BatchEstimator
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.passes.design import accumulate
+from tvnets.solvers.lasso import Regressions
+from tvnets.solvers.penalty_search import RATIO, search_penalty
+from tvnets.solvers.precision import select_precision
+from tvnets.threads import using_threads
+
+
+class LassoVAR(BatchEstimator):
+    """For each target, the coefficients a that minimise (1/2n)‖y − Za‖² + alpha Σ w|a|.
+
+    Use it when an edge may act at only some of the lags. It works with fewer rows than coefficients.
+
+    Args:
+        lags: The order of the autoregression, or `"auto"`.
+        alpha: The penalty. None chooses it by an extended BIC, and `alpha_` tells the choice.
+        adaptive: Whether w is 1/|pre-estimate|, which spares large coefficients, or 1.
+        tol: The largest violation of the optimality conditions, for series of unit variance.
+        fdr: The false discovery rate of the contemporaneous edges, which come from tests on the residuals.
+        standardize: Whether the objective sees series of unit variance. Results are in the original units.
+        fit_intercept: Whether each equation has a constant.
+    """
+
+    least_lags = 1
+
+    def __init__(
+        self,
+        lags: int | str = "auto",
+        alpha: float | None = None,
+        adaptive: bool = True,
+        tol: float = 1e-10,
+        fdr: float = 0.05,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.lags, self.alpha, self.adaptive, self.tol, self.fdr = lags, alpha, adaptive, tol, fdr
+        self.standardize, self.fit_intercept = standardize, fit_intercept
+
+    def estimate(self, moments: Moments, start: Estimate | None = None) -> Estimate:
+        coef, alpha = self.fit_coef(moments, start)
+        residuals = moments.residuals(coef)
+        residuals = residuals if self.fit_intercept else residuals.about_zero()
+        return self._result(moments, coef, select_precision(residuals, probability("fdr", self.fdr))[0], alpha=alpha)
+
+    def fit_coef(self, moments: Moments, start: Estimate | None) -> tuple[Floats, float]:
+        """The coefficients, in the data's units, and their penalty."""
+        regressions, units = self._regressions(moments)
+        alpha, guess = self.alpha, None
+        if alpha is None:
+            ratio = RATIO**2 if self.adaptive else RATIO  # an adaptive penalty compares with a squared coefficient
+            largest = regressions.largest_alpha()
+            alpha, guess = search_penalty(regressions.lasso, largest, regressions, moments.rows, False, ratio)
+        elif start is not None and start.model.lags == moments.lags:
+            guess = start.model.stacked / units
+        return _by_lag(regressions.lasso(alpha, guess, non_negative("tol", self.tol)) * units), alpha
+
+    def path(self, X: Any, alphas: Iterable[float]) -> Floats:
+        """The coefficients at each penalty, with shape (alphas, lags, targets, sources). The estimator is unchanged."""
+        penalties, tol = [non_negative("alphas", alpha) for alpha in alphas], non_negative("tol", self.tol)
+        with using_threads(None):
+            panel, lags, _ = copy(self)._open(X)
+            regressions, units = self._regressions(accumulate(panel, lags))
+            path, coef = np.empty((len(penalties), lags, len(units), len(units))), None
+            for place in np.argsort(penalties)[::-1]:
+                coef = regressions.lasso(penalties[place], coef, tol)
+                path[place] = _by_lag(coef * units)
+        return path
+
+    def _regressions(self, moments: Moments) -> tuple[Regressions, Floats]:
+        """Each series on the past of all, and the factors that take those coefficients to the data's units."""
+        covariance, scales = self._covariance(moments)
+        regressions = Regressions.of(covariance, slice(len(scales)), slice(len(scales), None))
+        units = regressions.units * scales[:, None] / np.tile(scales, moments.lags)
+        return regressions.adaptive(moments.rows) if self.adaptive else regressions, units
+
+
+def _by_lag(stacked: Floats) -> Floats:
+    n, size = stacked.shape
+    return np.ascontiguousarray(stacked.reshape(n, size // n, n).transpose(1, 0, 2))
