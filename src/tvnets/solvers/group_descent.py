@@ -4,10 +4,13 @@ Columns are grouped by source: column j·P + k belongs to source j. `slope` is a
 because they share the group update, and Numba's cache follows calls only within a file.
 """
 
+from typing import cast
+
+import numba
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.compiled import kernel
+from tvnets.compiled import Function, kernel
 
 LAST_STEP = 1e-7  # Newton's method is quadratic, so a relative step this small leaves only rounding
 NEAR_MISS = 0.95  # groups whose slope is within this share of the penalty join the working set; it saves a round
@@ -16,53 +19,56 @@ MOST_ROUNDS = 300  # of sweeps and a Newton step; the hardest test problems take
 ROUNDING = 1e-14  # the share of a sum of squares that cannot be resolved
 
 
-@kernel
-def _shrink(pull: Floats, values: Floats, group: int, alpha: float) -> None:
+def _inlined(function: Function) -> Function:
+    """A kernel that is merged into its callers. A call counts references to every array, which costs more than this."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+@_inlined
+def _shrink(pull: Floats, lags: int, values: Floats, group: int, alpha: float) -> None:
     """Replace c = `pull` by the minimiser of ½Σλₖbₖ² − cᵀb + α‖b‖, for λ = `values[group]`.
 
     It is bₖ = cₖh/(λₖh + α), where h = ‖b‖ solves S(h) = Σ cₖ²/(λₖh + α)² = 1. S^(−½) is concave and nearly straight,
     so Newton's method climbs to its root from h = 0 without overshooting. A direction with λ = 0 stays at zero.
     """
     square = curvature = 0.0
-    for k in range(len(pull)):
+    for k in range(lags):
         pull[k] = pull[k] if values[group, k] > 0 else 0.0
         square += pull[k] ** 2
         curvature += pull[k] ** 2 * values[group, k]
     length = 1.0
     if alpha > 0:
         length = (np.sqrt(square) - alpha) * (square / curvature) if square > alpha * alpha else 0.0
-        step = length if len(pull) > 1 else 0.0
+        step = length if lags > 1 else 0.0
         while step > LAST_STEP * length:
             square = curvature = 0.0
-            for k in range(len(pull)):
+            for k in range(lags):
                 inverse = 1 / (values[group, k] * length + alpha)
                 term = (pull[k] * inverse) ** 2
                 square += term
                 curvature += term * values[group, k] * inverse
             step = (np.sqrt(square) - 1) * (square / curvature)
             length += step
-    for k in range(len(pull)):
+    for k in range(lags):
         pull[k] = pull[k] * length / (values[group, k] * length + alpha) if pull[k] != 0 else 0.0
 
 
-@kernel
-def _move(slopes: Floats, row: int, gram: Floats, first: int, change: Floats, width: int) -> None:
+@_inlined
+def _move(slopes: Floats, row: int, gram: Floats, first: int, change: Floats, lags: int, width: int) -> None:
     """Update a row of slopes for a change in the group that starts at `first`. Fused passes save loads and stores."""
-    k = 0
-    while len(change) - k == 3 or len(change) - k > 4:
-        a, b, c, top = change[k], change[k + 1], change[k + 2], first + k
+    odd = lags % 2
+    if lags == 1:
+        a = change[0]
         for m in range(width):
-            slopes[row, m] -= a * gram[top, m] + b * gram[top + 1, m] + c * gram[top + 2, m]
-        k += 3
-    while len(change) - k >= 2:
-        a, b, top = change[k], change[k + 1], first + k
+            slopes[row, m] -= a * gram[first, m]
+    elif odd:
+        a, b, c = change[0], change[1], change[2]
         for m in range(width):
-            slopes[row, m] -= a * gram[top, m] + b * gram[top + 1, m]
-        k += 2
-    if k < len(change):
-        a, top = change[k], first + k
+            slopes[row, m] -= a * gram[first, m] + b * gram[first + 1, m] + c * gram[first + 2, m]
+    for k in range(3 * odd, lags, 2):
+        a, b = change[k], change[k + 1]
         for m in range(width):
-            slopes[row, m] -= a * gram[top, m]
+            slopes[row, m] -= a * gram[first + k, m] + b * gram[first + k + 1, m]
 
 
 @kernel
@@ -77,13 +83,15 @@ def follow_rows(
     alpha: float,
     forgetting: float,
     sweeps: int,
+    order: tuple[int, ...],
 ) -> None:
     """OBCD. `groups` and `active` are indexed by source, then target; entry t·N + j of `values` and `vectors`
     decomposes source j's diagonal block of Φ after row t. Sources are the outer loop, so Φ is read once a sweep.
+
+    `order` has an item for each lag. A tuple's length is part of its type, so the short loops over lags unroll.
     """
-    n, _, lags = groups.shape
-    width = gram.shape[1]
-    past, errors, squares, pull, change = np.zeros(width), np.empty(n), np.empty(n), np.empty(lags), np.empty(lags)
+    n, width, lags = len(groups), gram.shape[1], len(order)
+    past, errors, pull, change = np.zeros(width), np.empty(n), np.empty(lags), np.empty(lags)
     for t in range(len(lagged)):
         for j in range(n):
             errors[j] = lagged[t, j]
@@ -98,16 +106,14 @@ def follow_rows(
             _fold(slopes, i, forgetting, errors[i], past)
         for sweep in range(sweeps):
             for j in range(n):
-                for i in range(n):
-                    squares[i] = 0.0
-                for column in range(j * lags, (j + 1) * lags):
-                    if sweep == 0:
-                        _fold(gram, column, forgetting, past[column], past)
-                    for i in range(n):
-                        squares[i] += slopes[i, column] ** 2
+                for k in range(lags if sweep == 0 else 0):
+                    _fold(gram, j * lags + k, forgetting, past[j * lags + k], past)
                 block = t * n + j
                 for i in range(n):
-                    if not (active[j, i] or squares[i] > alpha * alpha or i == j):
+                    square = 0.0
+                    for k in range(lags):
+                        square += slopes[i, np.uintp(j * lags + k)] ** 2
+                    if not (active[j, i] or square > alpha * alpha or i == j):
                         continue
                     for e in range(lags):
                         slope = weight = 0.0
@@ -115,7 +121,7 @@ def follow_rows(
                             slope += vectors[block, e, k] * slopes[i, np.uintp(j * lags + k)]
                             weight += vectors[block, e, k] * groups[j, i, k]
                         pull[e] = slope + values[block, e] * weight
-                    _shrink(pull, values, block, 0.0 if i == j else alpha)
+                    _shrink(pull, lags, values, block, 0.0 if i == j else alpha)
                     nonzero = False
                     for k in range(lags):
                         weight = 0.0
@@ -124,10 +130,10 @@ def follow_rows(
                         change[k], groups[j, i, k] = weight - groups[j, i, k], weight
                         nonzero |= weight != 0
                     active[j, i] = nonzero
-                    _move(slopes, i, gram, j * lags, change, width)
+                    _move(slopes, i, gram, j * lags, change, lags, width)
 
 
-@kernel
+@_inlined
 def _fold(sums: Floats, row: int, forgetting: float, factor: float, past: Floats) -> None:
     for m in range(len(past)):
         sums[row, m] = forgetting * sums[row, m] + factor * past[m]
@@ -136,6 +142,7 @@ def _fold(sums: Floats, row: int, forgetting: float, factor: float, past: Floats
 # The path works in each group's eigenbasis, on a packed copy of the groups in one target's working set. Its first
 # member is the self-loop. These are the rows of `work`, which holds the vectors that go with that copy.
 SLOPE, COEF, CROSS = 0, 1, 2
+ZERO = cast(int, np.intp(0))  # a literal 0 would have Numba compile what it is passed to a second time
 
 
 @kernel
@@ -159,7 +166,7 @@ def follow_path(
     n, lags = values.shape
     packed, work, slopes = np.empty((n * lags, n * lags)), np.empty((3, n * lags)), np.empty((1, n * lags))
     members, inside, norms, change = np.empty(n, np.intp), np.zeros(n, np.bool_), np.empty(n), np.empty(lags)
-    size = 0
+    size = ZERO
     for offset in range(n):
         j = (target + offset) % n
         if j == target or _dot(start, start, j * lags, lags) > 0:
@@ -233,7 +240,7 @@ def _survey(
         if _dot(coef, coef, g * lags, lags) > 0:
             for k in range(lags):
                 change[k] = coef[g * lags + k]
-            _move(slopes, 0, gram, members[g] * lags, change, len(cross))
+            _move(slopes, ZERO, gram, members[g] * lags, change, lags, len(cross))
     for j in range(len(norms)):
         norms[j] = np.sqrt(_dot(slope, slope, j * lags, lags))
     for g in range(size):
@@ -258,14 +265,14 @@ def _solve(
                 first, source = g * lags, members[g]
                 for k in range(lags):
                     pull[k] = slope[np.uintp(first + k)] + values[source, k] * coef[np.uintp(first + k)]
-                _shrink(pull, values, source, alpha if g else 0.0)
+                _shrink(pull, lags, values, source, alpha if g else 0.0)
                 moved = False
                 for k in range(lags):
                     here = np.uintp(first + k)
                     pull[k], coef[here] = pull[k] - coef[here], pull[k]
                     moved |= pull[k] != 0
                 if moved:
-                    _move(work, SLOPE, packed, first, pull, size * lags)
+                    _move(work, ZERO + SLOPE, packed, first, pull, lags, size * lags)
             gap = _gap(work, size, lags, variance, alpha)
             if gap <= tol:
                 return gap
@@ -281,8 +288,8 @@ def _gap(work: Floats, size: int, lags: int, variance: float, alpha: float) -> f
     for g in range(1, size):
         penalty += alpha * np.sqrt(_dot(coef, coef, g * lags, lags))
         steepest = max(steepest, _dot(slope, slope, g * lags, lags))
-    scale, aligned = alpha / max(alpha, np.sqrt(steepest)), _dot(slope, coef, 0, size * lags)
-    loss = max(variance - _dot(work[CROSS], coef, 0, size * lags) - aligned, 0.0) / 2
+    scale, aligned = alpha / max(alpha, np.sqrt(steepest)), _dot(slope, coef, ZERO, size * lags)
+    loss = max(variance - _dot(work[CROSS], coef, ZERO, size * lags) - aligned, 0.0) / 2
     gap = loss * (1 - scale) ** 2 + penalty - scale * aligned - ROUNDING * variance
     return float(gap / (loss + penalty)) if gap > 0 else 0.0
 
@@ -305,8 +312,8 @@ def _newton(packed: Floats, size: int, lags: int, work: Floats, alpha: float) ->
         for m in range(width):
             change[m] = -coef[m] if reach >= turns[m // lags] else reach * step[m]
             trial[0, m] = slope[m]
-        _move(trial, 0, packed, 0, change, width)
-        rise = -(_dot(change, slope, 0, width) + _dot(change, trial[0], 0, width)) / 2
+        _move(trial, ZERO, packed, ZERO, change, width, width)
+        rise = -(_dot(change, slope, ZERO, width) + _dot(change, trial[0], ZERO, width)) / 2
         for g in range(1, size):
             before = _dot(coef, coef, g * lags, lags)
             growth = 2 * _dot(coef, change, g * lags, lags) + _dot(change, change, g * lags, lags)
@@ -340,7 +347,7 @@ def _newton_direction(packed: Floats, size: int, lags: int, work: Floats, alpha:
             for k in range(q):
                 rest -= root[p, k] * root[q, k]
             root[p, q] = rest / root[q, q] if q < p else np.sqrt(max(rest, 0.0) + 1e3 * ROUNDING * entry)
-        solution[p] = (work[SLOPE, row] - alpha * coef[row] / norm - _dot(root[p], solution, 0, p)) / root[p, p]
+        solution[p] = (work[SLOPE, row] - alpha * coef[row] / norm - _dot(root[p], solution, ZERO, p)) / root[p, p]
     for p in range(count - 1, -1, -1):
         step[free[p]] = last = solution[p] / root[p, p]
         for k in range(p):

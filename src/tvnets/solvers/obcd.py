@@ -55,7 +55,8 @@ class OBCDState(OnlineState):
     def absorb(self, lagged: Floats) -> None:
         values, vectors = diagonalise(_block_history(lagged, self.blocks, self.forgetting))
         arrays = self.gram, self.slopes, self.groups, self.active
-        follow_rows(lagged, values, vectors, *arrays, float(self.alpha), self.forgetting, self.sweeps)
+        order = tuple(range(len(self.recent)))
+        follow_rows(lagged, values, vectors, *arrays, float(self.alpha), self.forgetting, self.sweeps, order)
         self.updates += len(lagged)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ FALSE_PARENTS = 0.2  # per target, at the default penalty; see `default_penalty`
 @dataclass
 class OnlineState(ABC):
     """All that an online solver remembers. Any cutting of the rows into calls gives the same state, bit for bit."""
+
+    penalty_share: ClassVar[float] = 1.0
+    """The share of `default_penalty` that suits this solver."""
 
     alpha: float
     forgetting: float
@@ -70,8 +73,8 @@ def default_penalty(n_series: int, lags: int, forgetting: float, rows: float = n
     """A penalty for series of unit variance, after `rows` rows. Without forgetting, `rows` must be finite.
 
     An unrelated source's slope has a squared norm of about Σγ²ᵗ times a χ² on `lags` degrees of freedom. The penalty
-    is the level that `FALSE_PARENTS` of a target's sources pass by chance. A higher one would shrink the true edges
-    more than it gains, and they are few enough that most reported edges stay true.
+    is the level that `FALSE_PARENTS` of a target's sources pass by chance. In simulations that gave the best edges;
+    the best coefficients came at half of it, where about half of the edges are false.
     """
     squares = rows if forgetting == 1 else (1 - forgetting ** (2 * rows)) / (1 - forgetting**2)
     return float(np.sqrt(squares * chdtri(lags, FALSE_PARENTS / max(n_series - 1, 1))))

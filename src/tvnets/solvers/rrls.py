@@ -1,13 +1,17 @@
 """Recursive least squares with a group penalty's subgradient: a ← a + k(y − zᵀa) + α(γ − 1)Q·h(a)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from tvnets.arrays import Floats
 from tvnets.compiled import kernel
+from tvnets.moments import Moments
+from tvnets.solvers.cutoff import edge_cutoff
 from tvnets.solvers.online import OnlineState
+from tvnets.solvers.standardised import Standardised
 
 # Q = Φ⁻¹ grows by 1/γ a row in any direction that the data leave unexplored, as when an input goes flat. These bound
 # its diagonal. Data that the plain recursion can follow reach none of them.
@@ -20,6 +24,9 @@ SLACK = 16.0  # how far under its bound an entry is put back, so that this is se
 @dataclass
 class RRLSState(OnlineState):
     """Rows of these arrays follow the past in a lagged row: row k·N + j is source j, k + 1 steps back."""
+
+    # Its edges come from a test, so its penalty serves only the coefficients. Their error was least from 0.25 to 0.5.
+    penalty_share: ClassVar[float] = 0.35
 
     inverse: Floats
     energy: Floats
@@ -48,6 +55,24 @@ class RRLSState(OnlineState):
     def absorb(self, lagged: Floats) -> None:
         _follow_rows(lagged, self.inverse, self.energy, self.weights, float(self.alpha), self.forgetting, self.updates)
         self.updates += len(lagged)
+
+
+def wald_edges(coef: Floats, moments: Moments, fdr: float) -> Floats:
+    """`coef` without the groups that fail a Wald test, as R-RLS gives no zeros. Self-loops stay.
+
+    The test is on the least-squares fit to the moments. On the shrunken coefficients it would miss most edges.
+    """
+    lags, n, _ = coef.shape
+    data = Standardised.of(moments.with_lags(lags))
+    factor = cho_factor(data.gram + np.eye(n * lags) / MOST_INFLATION)
+    inverse, fitted = cho_solve(factor, np.eye(n * lags)), cho_solve(factor, data.cross.T)
+    blocks = np.einsum("kjlj->jkl", inverse.reshape(lags, n, lags, n))
+    groups = fitted.reshape(lags, n, n).transpose(1, 0, 2)  # source, lag, target
+    explained = np.maximum((groups * np.linalg.solve(blocks, groups)).sum(axis=1).T, 0)
+    noise = data.present.diagonal() - np.einsum("im,mi->i", data.cross, fitted)
+    ratio = explained / np.maximum(noise, 1 / MOST_INFLATION)[:, None]
+    statistic = max(moments.rows - n * lags + lags / 2 - 1, 0) * np.log1p(ratio)  # from an F ratio to a χ²
+    return np.where((statistic >= edge_cutoff(statistic, lags, fdr)) | np.eye(n, dtype=bool), coef, 0.0)
 
 
 @kernel

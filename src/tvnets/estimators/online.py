@@ -1,0 +1,168 @@
+"""What `OBCD` and `RRLS` share: taking rows as they come, and describing the latest fit as a network."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from tvnets.arrays import Floats
+from tvnets.checks import non_negative, probability, whole_number
+from tvnets.data.limits import check_size
+from tvnets.errors import DataError
+from tvnets.estimators.base import SeriesEstimator
+from tvnets.fitting.robust import LEAST_ROWS
+from tvnets.model import Estimate, Model
+from tvnets.moments import Moments
+from tvnets.results.context import Context
+from tvnets.results.network import Network
+from tvnets.solvers.evidence import assess
+from tvnets.solvers.online import LARGEST, OnlineState, default_penalty
+from tvnets.solvers.precision import select_precision
+from tvnets.threads import using_threads
+
+BLOCK = 512  # rows folded into the moments at a time, so that the fold is a small part of a row's cost
+
+
+class OnlineEstimator(SeriesEstimator):
+    """Beside its solver's state it keeps decayed moments, for the tests and the automatic penalty.
+
+    Rows are folded into them after 1, 2, 4, … updates and then in blocks, wherever the calls happen to end.
+    """
+
+    allows_gaps = True
+    alpha: float | None
+    forgetting: float
+    ridge: float | None
+    fdr: float
+
+    def _start(self, n_series: int, lags: int, ridge: float) -> OnlineState:
+        raise NotImplementedError
+
+    def _with_edges(self, coef: Floats, moments: Moments) -> Floats:
+        """The coefficients that the network reports."""
+        return coef
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Start afresh, and take in the rows of `X` in order."""
+        return self._take(X, afresh=True)
+
+    def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Take in the next row or rows. A row with a NaN is skipped, and the lags start again after it."""
+        if isinstance(X, pd.Series):
+            X = X.to_frame().T
+        elif isinstance(X, np.ndarray | list | tuple) and np.ndim(X) == 1:
+            X = np.reshape(X, (1, -1))
+        return self._take(X, afresh=not self.__sklearn_is_fitted__())
+
+    def restart(self) -> Self:
+        """Mark a gap in time or a new recording: no lag reaches across it, and what was learned is kept."""
+        check_is_fitted(self)
+        self._state.restart()
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    @property
+    def coef_(self) -> Floats:
+        check_is_fitted(self)
+        return self._state.coef
+
+    @property
+    def alpha_(self) -> float:
+        check_is_fitted(self)
+        return self._state.alpha
+
+    @property
+    def network_(self) -> Network:
+        check_is_fitted(self)
+        state, needed = self._state, LEAST_ROWS + len(self._state.recent)
+        if state.updates < needed:
+            raise TooEarly(f"A network needs {needed} rows with a whole past, and has {state.updates}. Give more rows.")
+        with using_threads(None):
+            moments = self._folded()
+            coef = self._with_edges(state.coef, moments)
+            model = Model(coef, np.zeros(moments.n_series), select_precision(moments.residuals(coef), self.fdr)[0])
+            estimate = Estimate(model, assess(model, moments), {"alpha": state.alpha, "forgetting": state.forgetting})
+        tail = np.where(np.arange(model.lags)[:, None] < state.history, state.recent, np.nan)[::-1]
+        return Network(estimate, Context.plain(self._names, pd.RangeIndex(self.n_rows_), tail))
+
+    def _take(self, X: Any, afresh: bool) -> Self:
+        settings = self._settings()
+        if afresh:
+            vars(self).pop("_state", None)
+        elif settings != self._fixed:
+            raise DataError("Only alpha and fdr can change during a stream. Call fit to start again with the others.")
+        values = self._values(X, reset=afresh)
+        if (np.abs(values) > LARGEST).any():
+            column = np.argwhere(np.abs(values) > LARGEST)[0, 1]
+            raise DataError(f"Column {column} holds a number beyond {LARGEST:g}. Rescale it, or mark it as NaN.")
+        if afresh:
+            self._begin(list(X.columns) if hasattr(X, "columns") else list(range(values.shape[1])), settings)
+        if not self._primed:
+            self._prime(values)
+        with using_threads(1):
+            for lagged in self._state.lagged(values):
+                self._absorb(lagged)
+        self.n_rows_ += len(values)
+        return self
+
+    def _settings(self) -> dict[str, Any]:
+        """Check the parameters, and return those that a stream cannot change."""
+        whole_number("lags", self.lags, 1)
+        probability("fdr", self.fdr)
+        if self.alpha is not None:
+            non_negative("alpha", self.alpha)
+        if not isinstance(self.forgetting, Real) or not 0 < self.forgetting <= 1:
+            raise DataError(f"forgetting must be above 0 and at most 1, such as 0.995, not {self.forgetting!r}.")
+        if self.ridge is not None and non_negative("ridge", self.ridge) == 0:
+            raise DataError("ridge must be above 0, since the first rows cannot settle every coefficient.")
+        return {name: getattr(self, name, None) for name in ("lags", "forgetting", "ridge", "sweeps")}
+
+    def _begin(self, names: list[Any], settings: dict[str, Any]) -> None:
+        n, lags = len(names), int(self.lags)
+        check_size(n, lags, rows=1)
+        self._state: OnlineState = self._start(n, lags, self.ridge or 1.0)
+        self._moments, self._waiting = Moments.empty(n, lags), np.zeros((BLOCK, n * (lags + 1)))
+        self._names, self._fixed, self._primed = names, settings, self.ridge is not None
+        self._last_fold, self.n_rows_ = 0, 0
+
+    def _prime(self, values: Floats) -> None:
+        """Without a given ridge, the start weighs as much as the first complete row, whatever the units."""
+        complete = np.flatnonzero(~np.isnan(values).any(axis=1))
+        if len(complete):
+            ridge = float(np.mean(values[complete[0]] ** 2)) or 1.0
+            self._state, self._primed = self._start(values.shape[1], int(self.lags), ridge), True
+
+    def _absorb(self, lagged: Floats) -> None:
+        state = self._state
+        if self.alpha is not None:
+            state.alpha = float(self.alpha)
+        while len(lagged):
+            held, due = state.updates - self._last_fold, min(max(self._last_fold, 1), BLOCK)
+            now, lagged = lagged[: due - held], lagged[due - held :]
+            self._waiting[held : held + len(now)] = now
+            state.absorb(now)
+            if held + len(now) == due:
+                self._moments, self._last_fold = self._folded(), state.updates
+                if self.alpha is None:
+                    state.alpha = self._automatic_penalty()
+
+    def _folded(self) -> Moments:
+        held, forgetting = self._state.updates - self._last_fold, self._state.forgetting
+        latest = Moments.of(self._waiting[:held], self._moments.lags, kernel=forgetting ** np.arange(held)[::-1])
+        return self._moments * forgetting**held + latest
+
+    def _automatic_penalty(self) -> float:
+        """The default for unit variance, times that of a typical series, until the next fold."""
+        moments, state, n = self._moments, self._state, self._moments.n_series
+        squares = moments.scatter.diagonal()[:n] / moments.count + moments.mean[:n] ** 2
+        rows = state.updates + min(state.updates, BLOCK)
+        penalty = state.penalty_share * default_penalty(n, moments.lags, state.forgetting, rows)
+        return penalty * float(np.median(squares))
+
+
+class TooEarly(DataError, AttributeError):
+    """There are too few rows for a network yet. As an AttributeError, it lets `hasattr` and notebooks look safely."""
