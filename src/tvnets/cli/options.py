@@ -1,0 +1,191 @@
+"""Every flag, declared once. A flag that is not given is not passed on, so the defaults stay in the library."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tvnets.errors import DataError
+
+Command = Callable[..., None]
+_READING_PANEL = "Reading the file (detected unless given)"
+
+
+@dataclass(frozen=True)
+class Flag:
+    """`name` is the parameter that the library gives it, and `convert` turns the flag's value into that parameter's."""
+
+    name: str
+    type: Any
+    declaration: Any
+    convert: Callable[[Any], Any] | None = None
+    required: bool = False
+
+    @property
+    def parameter(self) -> Parameter:
+        default = Parameter.empty if self.required else None
+        return Parameter(
+            self.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[self.type, self.declaration]
+        )
+
+
+def takes(*flags: Flag) -> Callable[[Command], Command]:
+    """Give a command these flags. It is called with those that the user gave, as keywords."""
+
+    def declare(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            given = [(flag, values[flag.name]) for flag in flags if values[flag.name] is not None]
+            command(**{flag.name: flag.convert(value) if flag.convert else value for flag, value in given})
+
+        run.__signature__ = Signature([flag.parameter for flag in flags])  # type: ignore[attr-defined]
+        run.__annotations__ = {flag.name: flag.parameter.annotation for flag in flags}
+        return run
+
+    return declare
+
+
+def option(
+    name: str,
+    type: Any,
+    metavar: str | None,
+    help: str,
+    *spellings: str,
+    default: str | bool = False,
+    panel: str = "Analysis",
+    convert: Callable[[Any], Any] | None = None,
+) -> Flag:
+    spellings = spellings or ("--" + name.replace("_", "-"),)
+    declaration = typer.Option(*spellings, metavar=metavar, help=help, show_default=default, rich_help_panel=panel)
+    return Flag(name, type | None, declaration, convert)
+
+
+def argument(name: str, type: Any, metavar: str, help: str, convert: Callable[[Any], Any] | None = None) -> Flag:
+    return Flag(name, type, typer.Argument(metavar=metavar, help=help, show_default=False), convert, required=True)
+
+
+def _number_or_word(text: str) -> int | float | str:
+    """Words such as "auto" and "200D" pass through, and the library judges them."""
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _transforms(texts: list[str]) -> str | dict[str, str]:
+    if len(texts) == 1 and "=" not in texts[0]:
+        return texts[0]
+    if not all("=" in text for text in texts):
+        raise DataError("--transform takes one form for all series, or SERIES=FORM once for each series, but not both.")
+    return {series: form for series, _, form in (text.rpartition("=") for text in texts)}
+
+
+def _count(name: str, help: str, default: str | bool = False) -> Flag:
+    return option(name, str, "N", help, default=default, convert=_number_or_word)
+
+
+def _length(name: str, help: str, default: str | bool = False) -> Flag:
+    return option(
+        name, str, "LENGTH", f"{help} Rows, or a duration like 200D.", default=default, convert=_number_or_word
+    )
+
+
+def _reading(name: str, metavar: str, help: str, type: Any = str) -> Flag:
+    return option(name, type, metavar, help, panel=_READING_PANEL)
+
+
+def method(*choices: str) -> Flag:
+    return option("method", str, "NAME", f"One of: {', '.join(choices)}.", default=choices[0])
+
+
+def output(help: str, metavar: str = "FILE") -> Flag:
+    return option("output", Path, metavar, help, "--output", "-o", panel="Output")
+
+
+FILES = argument(
+    "data",
+    list[str],
+    "FILE",
+    "A table with one column for each series: CSV, Parquet or Excel. Several files are recordings of one system.",
+    convert=lambda files: files[0] if len(files) == 1 else list(files),
+)
+FOLDER = output("Write the tables, result.npz and report.html here, in place of an earlier run's.", "FOLDER")
+TABLE = output("Write the table to this CSV file.")
+JSON = option("json", bool, None, "Print JSON.", panel="Output")
+
+MODEL = (
+    _count("lags", "How many past rows may matter. 0 treats rows as independent.", "auto"),
+    _count("max_lags", "The longest order that auto tries.", "grows with the rows"),
+    option(
+        "transform",
+        list[str],
+        "FORM",
+        "auto differences random walks, whose levels give false edges. Also none, log, diff and log-diff, "
+        "or SERIES=FORM, repeated.",
+        default="auto",
+        convert=_transforms,
+    ),
+    option("fdr", float, "SHARE", "At most this share of the edges is expected to be false.", default="0.05"),
+    _count("factors", "Common factors to hold fixed, such as the market; or auto.", "0"),
+)
+RUNNING = (
+    option("random_state", int, "N", "The seed of anything random.", default="0"),
+    option("n_jobs", int, "N", "Threads. The result does not depend on it.", default="all cores"),
+)
+ALPHA = option("alpha", float, "PENALTY", "The penalty of a penalised method.", default="chosen from the data")
+ALIGN = option("align", bool, None, "The recordings are trials on one clock: pool them at each row.")
+KEEP_DATA = option(
+    "keep_data",
+    bool,
+    None,
+    "Keep a thinned copy of the series, for charts.",
+    "--keep-data/--no-keep-data",
+    default="keep",
+    panel="Output",
+)
+REFIT = option("refit", str, "ols", "Report dense least-squares fits, as the connectedness literature does.")
+SCHEDULER = option("scheduler", str, "ADDRESS", "Run on the Dask cluster at this address.")
+
+BREAKS = (
+    option("significance", float, "CHANCE", "The chance of any false break.", default="0.01"),
+    _length("min_length", "The shortest regime.", "automatic"),
+    option("max_breaks", int, "N", "Keep only the strongest breaks."),
+)
+SMOOTHING = (
+    _length("bandwidth", "How far each estimate reaches to either side.", "automatic"),
+    _length("window", "Use a trailing window of this length instead."),
+    option("kernel", str, "NAME", "epanechnikov, tricube, gaussian or uniform.", default="epanechnikov"),
+)
+EVERY = _count("every", "Rows between stored networks.", "automatic")
+TRACKING = (
+    _length("half_life", "How long until a row's weight halves.", "auto"),
+    _count("false_alarm_every", "Expected rows between false alarms.", "100000"),
+    option("checkpoint", Path, "FILE", "Print events as they come, keep the state in this file, and resume from it."),
+)
+READING = (
+    _reading("time", "COLUMN", "The column of times."),
+    _reading("columns", "A,B,...", "Analyse only these series.", list[str]),
+    _reading("exclude", "A,B,...", "Leave out these columns, such as labels.", list[str]),
+    _reading("series", "COLUMN", "In a long table, the columns that name the series.", list[str]),
+    _reading("value", "COLUMN", "In a long table, the column of values."),
+    _reading("recording", "COLUMN", "The column that names each row's recording or trial."),
+    _reading("header", "LINE", "The line that holds the names, counting from 1; or none."),
+    _reading("missing", "CODE", "Values that mean missing, such as -999.", list[str]),
+    _reading("sheet", "NAME", "The sheet of a workbook."),
+    option(
+        "dayfirst",
+        bool,
+        None,
+        "Whether 04/01/2000 is in January or in April.",
+        "--dayfirst/--monthfirst",
+        panel=_READING_PANEL,
+    ),
+    _reading("decimal", "MARK", "The decimal mark: a point or a comma."),
+    option("encoding", str, "NAME", "The text's encoding.", default="utf-8", panel=_READING_PANEL),
+)

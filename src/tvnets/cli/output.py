@@ -1,0 +1,95 @@
+"""Where a command's answers go: stdout, a file or a folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import TYPE_CHECKING
+
+from tvnets.cli.notes import note
+from tvnets.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tvnets.views.tables import Result
+
+RESULT, REPORT = "result.npz", "report.html"
+_OUTPUTS = ("edges.csv", "breaks.csv", "changes.csv", REPORT, RESULT)
+
+
+def check_writable(path: Path, spare: Iterable[str | Path] = ()) -> None:
+    """Refuse, before any long work, a file that cannot be written or that is one of the inputs in `spare`."""
+    if path.is_dir():
+        raise DataError(f"Cannot write {path}: it is a folder. Name a file.")
+    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in spare):
+        raise DataError(f"Writing {path} would replace the input. Choose another place with -o.")
+    _try_writing(path.parent, path)
+
+
+def check_folder(folder: Path, spare: Iterable[str]) -> None:
+    """The same for a folder of outputs, which need not exist yet."""
+    if folder.is_dir():
+        for name in _OUTPUTS:
+            check_writable(folder / name, spare)
+    else:
+        _try_writing(next(place for place in (folder, *folder.parents) if place.exists()), folder)
+
+
+def _try_writing(folder: Path, goal: Path) -> None:
+    try:
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DataError(f"Cannot write {goal}: {error.strerror} ({folder}). Choose another place.") from None
+
+
+def write_folder(result: Result, folder: Path) -> None:
+    """Write every file aside, and only then move them in, so that a failure leaves an earlier run whole."""
+    from tvnets.views.exports import write_csv
+    from tvnets.views.report import write_report
+    from tvnets.views.tables import tidy_tables
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".tvnets-", dir=folder) as aside:
+        tables = tidy_tables(result)
+        for name, table in tables.items():
+            write_csv(table, Path(aside, f"{name}.csv"))
+        result.save(Path(aside, RESULT))
+        write_report(result, Path(aside, REPORT), tables)
+        written = [name for name in _OUTPUTS if Path(aside, name).exists()]
+        if (folder / RESULT).exists():  # without it there was no earlier run, and a breaks.csv is the user's own
+            for stale in set(_OUTPUTS).difference(written):
+                (folder / stale).unlink(missing_ok=True)
+        for name in written:
+            Path(aside, name).replace(folder / name)
+    note(f"Wrote {', '.join(written)} in {folder}")
+
+
+def print_result(result: Result, as_json: bool) -> None:
+    from tvnets.views.tables import overview, tidy_tables
+
+    if as_json:
+        print_json(overview(result) | tidy_tables(result))
+    else:
+        print(result.summary(), flush=True)
+
+
+def print_json(value: object) -> None:
+    from tvnets.views.records import jsonable
+
+    print(json.dumps(jsonable(value), allow_nan=False), flush=True)
+
+
+def deliver_table(table: pd.DataFrame, output: Path | None, as_json: bool) -> None:
+    """A table goes to its CSV file, or else to stdout for reading. JSON goes to stdout in either case."""
+    from tvnets.views.exports import write_csv
+
+    if output:
+        write_csv(table, output)
+        note(f"Wrote {output}")
+    if as_json:
+        print_json(table)
+    elif not output:
+        print(table.to_string(index=False, na_rep="", float_format="{:.6g}".format), flush=True)

@@ -1,0 +1,174 @@
+"""The commands that analyse a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tvnets
+from tvnets.cli import options
+from tvnets.cli.notes import announcing_compilation, showing_progress
+from tvnets.cli.options import takes
+from tvnets.cli.output import check_folder, check_writable, deliver_table, print_result, write_folder
+from tvnets.errors import DataError
+
+_FIT_METHOD = options.method(
+    "subset", "ols", "group-lasso", "lasso", "nets", "partial-correlation", "space", "neighborhood", "graphical-lasso"
+)
+_INPUT = (options.ALIGN, *options.RUNNING, *options.READING)
+_VERB = (*options.MODEL, options.ALPHA, options.FOLDER, options.JSON, options.KEEP_DATA)
+
+
+@takes(options.FILES, _FIT_METHOD, *_VERB, *_INPUT, options.SCHEDULER)
+def fit(**given: Any) -> None:
+    """Find one network for the whole record.
+
+    Use it when you expect no change. `ols` is the textbook VAR, and the last four methods need --lags 0.
+
+    Examples:
+      tvnets fit returns.csv -o out
+      tvnets fit stocks.csv --factors auto --exclude index
+      tvnets fit trial-*.csv --align
+    """
+    _analyse("fit", **given)
+
+
+@takes(
+    options.FILES,
+    options.method("scan", "piecewise-nets", "sparse-group", "parsimonious", "td-lasso"),
+    *options.BREAKS,
+    options.REFIT,
+    *_VERB,
+    *_INPUT,
+    options.SCHEDULER,
+)
+def segment(**given: Any) -> None:
+    """Find when the network broke, and the network between breaks.
+
+    Each break gets a date with a 95% interval, the edges that changed, and a kind:
+      [bold]granger[/]          who predicts whom
+      [bold]contemporaneous[/]  who moves together
+      [bold]scale[/]            how large the moves are
+      [bold]level[/]            the mean
+
+    Examples:
+      tvnets segment rates.csv -o out
+      tvnets segment rates.csv --max-breaks 3 --min-length 365D
+    """
+    _analyse("segment", **given)
+
+
+@takes(options.FILES, _FIT_METHOD, *options.SMOOTHING, options.EVERY, *_VERB, *_INPUT)
+def smooth(**given: Any) -> None:
+    """Follow a network that drifts, with hindsight.
+
+    Each estimate weights the rows on both sides of it, or with --window only those before it.
+
+    Examples:
+      tvnets smooth eeg.csv -o out
+      tvnets smooth volatility.csv --method ols --window 200 --lags 4 -o out
+    """
+    _analyse("smooth", **given)
+
+
+@takes(
+    options.FILES,
+    options.method("subset", "obcd", "rrls"),
+    *options.TRACKING,
+    options.EVERY,
+    options.REFIT,
+    *_VERB,
+    *_INPUT,
+)
+def track(checkpoint: Path | None = None, **given: Any) -> None:
+    """Follow a network as rows arrive, and raise an alarm when it changes.
+
+    Each estimate uses only the rows up to its own. With - as the file, or with --checkpoint, it follows a stream of \
+CSV lines and prints one line of JSON for each event.
+
+    Examples:
+      tvnets track sensors.csv -o out
+      sensor-feed | tvnets track - --checkpoint state.npz
+    """
+    if given["data"] != "-" and checkpoint is None:
+        _analyse("track", **given)
+        return
+    if "output" in given:
+        raise DataError("A stream has no end to report on. Drop -o, and keep its state with --checkpoint FILE.")
+    if checkpoint:
+        check_writable(checkpoint)
+    given.pop("json", None)  # events are always JSON
+    from tvnets.cli.stream import run_stream
+
+    read_options = _pop_read_options(given)
+    with announcing_compilation():
+        run_stream(given, read_options, checkpoint)
+
+
+@takes(
+    options.FILES,
+    options.option("draws", int, "N", "Bootstrap samples.", default="100"),
+    _FIT_METHOD,
+    *options.MODEL,
+    options.ALPHA,
+    options.TABLE,
+    options.JSON,
+    *_INPUT,
+)
+def stability(output: Path | None = None, json: bool = False, **given: Any) -> None:
+    """Count how often each edge survives when the rows are resampled.
+
+    It fits the network again on samples made of blocks of rows. An edge that is found in nearly all of them does not \
+rest on one episode.
+
+    Example:
+      tvnets stability returns.csv -o stability.csv
+    """
+    if output:
+        check_writable(output, spare=_files(given))
+    deliver_table(_run("stability", **given), output, json)
+
+
+def _analyse(verb: str, output: Path | None = None, json: bool = False, **given: Any) -> None:
+    if output:
+        check_folder(output, spare=_files(given))
+    result = _run(verb, **given)
+    try:
+        if output:
+            write_folder(result, output)  # first, since a reader of stdout that goes away ends the command
+    finally:
+        print_result(result, json)
+
+
+def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -> Any:
+    if "-" in _files({"data": data}):
+        raise DataError("Only `tvnets track -` reads from stdin. Save the rows to a file, and name that.")
+    if read_options := _pop_read_options(given):
+        given["read_options"] = read_options
+    with _cluster(scheduler), announcing_compilation(), showing_progress():
+        return getattr(tvnets, function)(data, **given)
+
+
+def _files(given: dict[str, Any]) -> list[str]:
+    return [given["data"]] if isinstance(given["data"], str) else given["data"]
+
+
+def _pop_read_options(given: dict[str, Any]) -> dict[str, Any]:
+    return {flag.name: given.pop(flag.name) for flag in options.READING if flag.name in given}
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DataError("--scheduler needs Dask. Install it with: pip install 'tvnets[dask]'") from None
+    try:
+        client = Client(address)
+    except (OSError, ValueError) as error:
+        raise DataError(f"No Dask scheduler answers at {address}: {error}. Check the address.") from None
+    with client:
+        yield

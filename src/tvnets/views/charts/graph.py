@@ -1,0 +1,175 @@
+"""A network as nodes and edges.
+
+The chart reads the data sets `nodes` and `edges`, and the signals `directed`, `strongest` and `chosen`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tvnets.arrays import Bools, Floats
+from tvnets.views.charts.layout import Layout
+from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, INK, LABEL_WIDTH, NEGATIVE, POSITIVE, Spec, number
+
+_MOST_LEVEL_LABELS = 24  # on a fuller ring the names point outwards
+_MOST_HUB_LABELS = 40
+_MOST_WEIGHT_LABELS = 12
+_SIGNS = ["positive", "negative"]
+
+
+def most_edges(n_series: int) -> int:
+    """How many edges can still be told apart. All the pairs of twelve series can."""
+    return int(np.clip(2 * n_series, 66, 1000))
+
+
+def graph_size(layout: Layout) -> int:
+    return int(np.clip(260 + 8 * len(layout.order), 300, 520)) if layout.is_ring else 720
+
+
+def node_rows(layout: Layout, names: Sequence[str], size: int) -> list[Spec]:
+    """Each node's place in pixels, and how its name is set."""
+    pixels = np.round((layout.points + 1) * size / 2, 1)
+    if layout.is_ring:
+        labels = [_ring_label(x, y, len(names) <= _MOST_LEVEL_LABELS) for x, y in layout.points.tolist()]
+    else:
+        named = _room_for_names(pixels, layout, names)
+        labels = [{"dx": 0, "dy": -9, "align": "center", "angle": 0, "named": show} for show in named.tolist()]
+    return [{"id": i, "x": x, "y": y, **labels[i]} for i, (x, y) in enumerate(pixels.tolist())]
+
+
+def _ring_label(x: float, y: float, level: bool) -> Spec:
+    side = "left" if x >= 0 else "right"
+    if level:
+        align = "center" if abs(x) < 0.1 else side
+        return {"dx": round(12 * x), "dy": round(16 * y), "align": align, "angle": 0, "named": True}
+    angle = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
+    return {"dx": 10 if x >= 0 else -10, "dy": 0, "align": side, "angle": round(angle) % 360, "named": True}
+
+
+def _room_for_names(pixels: Floats, layout: Layout, names: Sequence[str]) -> Bools:
+    """Name the most linked series, and skip any whose name would cover another's."""
+    half_width = np.minimum([7.5 * len(name) + 14 for name in names], LABEL_WIDTH) / 2
+    named = np.zeros(len(names), dtype=bool)
+    for hub in layout.hubs[: 2 * _MOST_HUB_LABELS]:
+        across, down = np.abs(pixels[named] - pixels[hub]).T
+        covers = (across < half_width[named] + half_width[hub]) & (down < 18)
+        named[hub] = not covers.any() and named.sum() < _MOST_HUB_LABELS
+    return named
+
+
+def graph(layout: Layout, size: int, edges: str) -> Spec:
+    radius = 6 if len(layout.order) <= _MOST_LEVEL_LABELS else 4 if layout.is_ring else 2.2
+    below = 16 if radius > 4 else 70 if layout.is_ring else 0  # keeps the lowest names off the legend
+    return {"width": size, "height": size + below, "layer": [_edges(edges, radius), _nodes(radius, layout.is_ring)]}
+
+
+def _at(x: str, y: str) -> Spec:
+    return {"x": number(x, scale=None, axis=None), "y": number(y, scale=None, axis=None)}
+
+
+def _edges(data: str, radius: float) -> Spec:
+    widest = 0.9 * radius + 0.6
+    sign = {"field": "sign", "type": "nominal", "title": "Weight"}
+    line = {
+        "mark": {"type": "rule", "opacity": {"expr": "datum.opacity"}},
+        "encoding": {
+            **_at("x1", "y1"),
+            "x2": {"field": "x2"},
+            "y2": {"field": "y2"},
+            "stroke": {**sign, "scale": {"domain": _SIGNS, "range": [POSITIVE, NEGATIVE]}},
+            "strokeDash": {**sign, "scale": {"domain": _SIGNS, "range": [[1, 0], [6, 3]]}},
+            "strokeWidth": number(
+                "strength",
+                title="Strength",
+                scale={"domain": {"expr": "[0, strongest]"}, "range": [0.4, widest]},
+                legend={"tickCount": 3, "symbolStrokeColor": INK, "symbolSize": 250},
+            ),
+            "tooltip": EDGE_TOOLTIP,
+        },
+    }
+    colour = {"expr": f"datum.weight < 0 ? '{NEGATIVE}' : '{POSITIVE}'"}
+    arrow = {
+        "transform": [{"filter": "directed"}],
+        "mark": {
+            "type": "point",
+            "shape": "M0,-1.6L0.8,0.4L-0.8,0.4Z",
+            "filled": True,
+            "fill": colour,
+            "opacity": {"expr": "datum.opacity"},
+            "angle": {"expr": "atan2(datum.uy, datum.ux) * 180 / PI + 90"},
+            "size": {"expr": "datum.head * datum.head"},
+        },
+        "encoding": _at("x2", "y2"),
+    }
+    weights = {
+        "transform": [{"filter": f"datum.count <= {_MOST_WEIGHT_LABELS}"}],
+        "encoding": {**_at("labelX", "labelY"), "text": number("weight", format=".2~g")},
+        "layer": _outlined({"type": "text", "fontSize": 12, "fill": INK, "opacity": {"expr": "datum.opacity"}}),
+    }
+    return {"data": {"name": data}, "transform": _geometry(radius), "layer": [line, arrow, weights]}
+
+
+def _geometry(radius: float) -> list[Spec]:
+    """An edge stops short of its nodes. An arrow keeps to its right, so that A → B and B → A both show."""
+    nodes = {"data": {"name": "nodes"}, "key": "id", "fields": ["x", "y"]}
+    usual = "datum.count > 200 ? min(0.12 + 1.5 * pow(datum.strength / strongest, 1.5), 0.9) : 0.85"
+    steps = {
+        "sign": "datum.weight < 0 ? 'negative' : 'positive'",
+        "opacity": f"chosen < 0 ? ({usual}) : datum.source == chosen || datum.target == chosen ? 1 : 0.08",
+        "span": "max(hypot(datum.tx - datum.sx, datum.ty - datum.sy), 0.01)",
+        "ux": "(datum.tx - datum.sx) / datum.span",
+        "uy": "(datum.ty - datum.sy) / datum.span",
+        "head": f"directed ? {radius} * (1.7 + 1.1 * datum.strength / strongest) + 1.5 : 0",
+        "aside": f"directed ? {0.6 * radius} : 0",
+        "stop": f"min(directed ? {1.6 * radius} + 0.8 * datum.head : 0, datum.span)",
+        "x1": "datum.sx - datum.uy * datum.aside",
+        "y1": "datum.sy + datum.ux * datum.aside",
+        "x2": "datum.x1 + datum.ux * (datum.span - datum.stop)",
+        "y2": "datum.y1 + datum.uy * (datum.span - datum.stop)",
+        # Off the middle, where the chords of a ring cross.
+        "labelX": "datum.x1 + 0.38 * datum.ux * datum.span - 4 * datum.uy * datum.aside",
+        "labelY": "datum.y1 + 0.38 * datum.uy * datum.span + 3 * datum.ux * datum.aside",
+    }
+    return [
+        {"lookup": "source", "from": nodes, "as": ["sx", "sy"]},
+        {"lookup": "target", "from": nodes, "as": ["tx", "ty"]},
+        {"joinaggregate": [{"op": "count", "as": "count"}]},
+        *DESCRIBE_EDGE,
+        *({"calculate": formula, "as": name} for name, formula in steps.items()),
+    ]
+
+
+def _nodes(radius: float, is_ring: bool) -> Spec:
+    dot = {
+        "type": "circle",
+        "color": INK if is_ring else "#555555",
+        "opacity": 1,
+        "cursor": "pointer",
+        "size": {"expr": f"pow(2 * {radius} + (datum.id == chosen ? 6 : 0), 2)"},
+    }
+    name = {
+        "type": "text",
+        "fill": INK,
+        "fontSize": 13 if radius > 4 else 11,
+        "fontWeight": {"expr": "datum.id == chosen ? 'bold' : 'normal'"},
+        "limit": LABEL_WIDTH,
+        **{option: {"expr": f"datum.{option}"} for option in ("dx", "dy", "align", "angle")},
+    }
+    return {
+        "data": {"name": "nodes"},
+        "transform": [{"calculate": "names[datum.id]", "as": "series"}],
+        "encoding": {**_at("x", "y"), "tooltip": {"field": "series", "type": "nominal"}},
+        "layer": [
+            {"mark": dot},
+            {
+                "transform": [{"filter": "datum.named || datum.id == chosen"}],
+                "encoding": {"text": {"field": "series", "type": "nominal"}},
+                "layer": _outlined(name),
+            },
+        ],
+    }
+
+
+def _outlined(text: Spec) -> list[Spec]:
+    """Text on a white outline of itself, which stays readable over edges."""
+    return [{"mark": {**text, "stroke": "white", "strokeWidth": 4, "strokeJoin": "round"}}, {"mark": text}]

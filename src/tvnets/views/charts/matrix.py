@@ -1,0 +1,59 @@
+"""A network as a matrix, with targets in rows and sources in columns.
+
+The chart reads the data set `edges`, and the signals `directed`, `strongest` and `chosen`.
+"""
+
+from tvnets.views.charts.layout import Layout
+from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, LABEL_WIDTH, SIGNED_STRENGTH, Spec
+
+MOST_CELLS = 10_000
+"""More edges than this cover one another, and are slow to draw."""
+_LABEL_PITCH = 11  # pixels that a name needs
+_SMALLEST_CELL = 3  # pixels: a cell any smaller cannot be seen, so those of a large matrix overlap a little
+_SMALLEST_NUMBERED_CELL = 36
+
+
+def matrix(layout: Layout, size: int, edges: str, directed: bool) -> Spec:
+    order = layout.order.tolist()
+    pitch = size / len(order)
+    every = int(-(-_LABEL_PITCH // pitch))
+    axis = {
+        "values": order[::every],
+        "labelExpr": "names[datum.value]",
+        "labelLimit": LABEL_WIDTH,
+        "labelFontSize": 12 if pitch > 14 else 10,
+        "labelFontWeight": {"expr": "datum.value == chosen ? 'bold' : 'normal'"},
+        "grid": every == 1,
+        "tickBand": "extent" if every == 1 else "center",
+    }
+    named = "" if every == 1 else f" (one series in {every} is named)"
+
+    def side(field: str, role: str, **options: object) -> Spec:
+        label = f"{role if directed else ''}{named}".strip() or None
+        scale = {"type": "band", "domain": order}
+        return {"field": field, "type": "ordinal", "scale": scale, "axis": {**axis, "title": label, **options}}
+
+    overlap = max(_SMALLEST_CELL - pitch, 0)
+    cells = {
+        "mark": {"type": "rect", "strokeWidth": overlap},
+        "encoding": {"fill": SIGNED_STRENGTH, "stroke": SIGNED_STRENGTH | {"legend": None}, "tooltip": EDGE_TOOLTIP},
+    }
+    weights = {
+        "mark": {"type": "text", "color": {"expr": "datum.strength > 0.6 * strongest ? 'white' : 'black'"}},
+        "encoding": {"text": {"field": "weight", "type": "quantitative", "format": ".2~g"}},
+    }
+    return {
+        "width": size,
+        "height": size,
+        "view": {"stroke": "#BBBBBB"},
+        "data": {"name": edges},
+        "transform": [
+            *DESCRIBE_EDGE,
+            {"calculate": "[false]" if directed else "[false, true]", "as": "mirrored"},
+            {"flatten": ["mirrored"]},
+            {"calculate": "datum.mirrored ? datum.target : datum.source", "as": "column"},
+            {"calculate": "datum.mirrored ? datum.source : datum.target", "as": "row"},
+        ],
+        "encoding": {"x": side("column", "Source", labelAngle=-90), "y": side("row", "Target")},
+        "layer": [cells, weights] if pitch >= _SMALLEST_NUMBERED_CELL else [cells],
+    }

@@ -1,0 +1,72 @@
+"""A result as charts need it: series and periods by position, one layout, and one time axis."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Ints
+from tvnets.results.edges import EDGE_KINDS, check_kind
+from tvnets.results.series import NetworkSeries
+from tvnets.views.charts.clock import Clock
+from tvnets.views.charts.layout import Layout
+from tvnets.views.charts.style import Spec
+from tvnets.views.tables import Result, edge_table
+
+MOST_PERIODS = 1000
+"""One to a pixel. Of a longer series of networks, evenly spaced ones are shown."""
+
+
+class Scene:
+    """A period is the stretch of rows for which one network is shown. A constant network has one."""
+
+    def __init__(self, result: Result, edges: pd.DataFrame | None = None) -> None:
+        self.result, self.clock = result, Clock(result.context)
+        self.names = [str(name) for name in result.names]
+        self._table = edges
+        self._by_kind: dict[str, pd.DataFrame] = {}
+        rows = result.rows if isinstance(result, NetworkSeries) else np.array([result.context.first_row])
+        self.is_thinned = len(rows) > MOST_PERIODS
+        self.starts: Ints = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_PERIODS)).round().astype(int)]
+        self.breaks = (result.found_breaks or ()) if isinstance(result, NetworkSeries) else ()
+        self.has_regimes = [found.row for found in self.breaks] == rows[1:].tolist()
+
+    def edges(self, kind: str) -> pd.DataFrame:
+        """By `period` and then strongest first, with `source` and `target` as positions."""
+        check_kind(kind)
+        if kind not in self._by_kind:
+            table = edge_table(self.result, kind) if self._table is None else self._table[self._table["kind"] == kind]
+            self._by_kind[kind] = self.by_position(table, self.starts)
+        return self._by_kind[kind]
+
+    def by_position(self, edges: pd.DataFrame, starts: Ints) -> pd.DataFrame:
+        period = pd.Index(starts).get_indexer(edges["row"]) if "row" in edges else np.zeros(len(edges), dtype=int)
+        ends = {
+            end: self.result.context.labels.get_indexer(pd.Index(edges[end].array, tupleize_cols=False))
+            for end in ("source", "target")
+        }
+        return edges.assign(period=period, **ends)[period >= 0]
+
+    def strongest(self, kind: str) -> float:
+        """The top of the scale of strength, which is the same at all times."""
+        return float(np.nanmax(self.edges(kind)["strength"].to_numpy(), initial=0.01))
+
+    @cached_property
+    def layout(self) -> Layout:
+        # Long-run edges follow from the other two kinds, and cost the most to find.
+        edges = pd.concat([self.edges(kind) for kind in EDGE_KINDS[:2]])
+        return Layout.of(len(self.names), *(edges[name].to_numpy() for name in ("source", "target", "strength")))
+
+    @cached_property
+    def periods(self) -> list[Spec]:
+        """Where each period lies on the time axis."""
+        edges = self.clock.place(np.append(self.starts, self.result.context.n_rows - 1)).tolist()
+        return [{"id": k, "from": edges[k], "to": edges[k + 1]} for k in range(len(self.starts))]
+
+    @cached_property
+    def period_labels(self) -> list[str]:
+        if not self.has_regimes:
+            return self.clock.labels(self.starts)
+        ends = np.append(self.starts[1:], self.result.context.n_rows) - 1
+        labels = self.clock.labels(np.concatenate([self.starts, ends]))
+        return [f"{first} to {last}" for first, last in zip(labels, labels[len(ends) :], strict=False)]

@@ -1,0 +1,63 @@
+"""Files for other programs."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from tvnets.errors import DataError
+from tvnets.results.atomic import FilePath, replacing
+from tvnets.views.tables import Result, edge_table
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # what a spreadsheet would run
+
+
+def export(result: Result, path: FilePath, kind: str | None = None) -> None:
+    """Write the edges as .csv (of all kinds, unless one is named), or one kind's graph as .graphml or .gexf."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".csv":
+        write_csv(edge_table(result, kind), path)
+    elif suffix in (".graphml", ".gexf"):
+        from tvnets.views.graphs import write_gexf, write_graphml
+
+        with replacing(path) as file:
+            (write_gexf if suffix == ".gexf" else write_graphml)(result, kind or "granger", file)
+    else:
+        raise DataError(f"Cannot tell a format from the name {path}. End it in .csv, .graphml or .gexf.")
+
+
+def write_picture(chart: Any, path: FilePath) -> None:
+    """Save an Altair chart as PNG, SVG or PDF, by the suffix."""
+    form = Path(path).suffix.lower()[1:]
+    if form not in ("png", "svg", "pdf"):
+        raise DataError(f"Cannot tell a format from the name {path}. End it in .png, .svg or .pdf.")
+    import vl_convert
+
+    spec = chart.to_dict(validate=False)
+    picture = getattr(vl_convert, f"vegalite_to_{form}")(spec, **({"scale": 2} if form == "png" else {}))
+    with replacing(path) as file:
+        file.write(picture.encode() if form == "svg" else picture)
+
+
+def write_csv(table: pd.DataFrame, path: FilePath) -> None:
+    """Arrow formats numbers many times faster than pandas does, and keeps every digit."""
+    columns = [_cells(column) for _, column in table.items()]
+    with replacing(path) as file:
+        pyarrow.csv.write_csv(pa.table(columns, names=[_text(name) for name in table.columns]), file)
+
+
+def _cells(column: pd.Series) -> Any:
+    if column.dtype.kind in "biuf":
+        return pa.array(column, from_pandas=True)
+    codes, distinct = pd.factorize(column)
+    texts = distinct.astype(str) if column.dtype.kind == "M" else distinct  # dates then lose their 00:00:00
+    return pa.array([_text(value) for value in texts], pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _text(value: object) -> str:
+    """A leading apostrophe keeps a name like =1+1 from being run as a formula."""
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,63 @@
+"""A result as tidy tables, which the CSV files, the JSON and the report share."""
+
+from typing import Any
+
+import pandas as pd
+
+from tvnets.results.connectedness import Connectedness
+from tvnets.results.edges import EDGE_KINDS
+from tvnets.results.network import Network
+from tvnets.results.series import NetworkSeries
+from tvnets.views.summary import findings, preparation
+
+Result = Network | NetworkSeries
+
+
+def edge_table(result: Result, kind: str | None = None) -> pd.DataFrame:
+    """The edges of one kind, or of all, with a `kind` column before `source`."""
+    parts = []
+    for name in EDGE_KINDS if kind is None else [kind]:
+        edges = result.edges(name)
+        edges.insert(edges.columns.get_loc("source"), "kind", name)
+        parts.append(edges)
+    return pd.concat(parts, ignore_index=True)
+
+
+def tidy_tables(result: Result) -> dict[str, pd.DataFrame]:
+    """The edges and, where breaks were looked for, the breaks and the changes."""
+    tables = {"edges": edge_table(result)}
+    if isinstance(result, NetworkSeries) and result.found_breaks is not None:
+        tables |= {"breaks": result.breaks, "changes": result.changes()}
+    return tables
+
+
+def overview(result: Result) -> dict[str, Any]:
+    """What the tables leave unsaid."""
+    return {
+        "call": result.context.call,
+        "series": result.names,
+        "rows": result.context.n_rows,
+        "transforms": result.transforms,
+        **({"lags": result.lags} if isinstance(result, Network) else {"networks": len(result)}),
+        "findings": findings(result),
+        "preparation": preparation(result),
+    }
+
+
+def connectedness_table(shares: Connectedness) -> pd.DataFrame:
+    """A line for each series (and band): the share that it takes from each source, and then its sums."""
+    parts = []
+    for name, band in {"all": shares, **shares.bands}.items():
+        table = pd.concat([band.table, band.from_others, band.to_others, band.net], axis=1)
+        table.insert(0, "target", band.table.index, allow_duplicates=True)
+        if shares.bands:
+            table.insert(0, "band", name, allow_duplicates=True)
+        parts.append(table)
+    return pd.concat(parts, ignore_index=True)
+
+
+def connectedness_overview(shares: Connectedness) -> dict[str, Any]:
+    """The same for JSON, in which `table[target][source]` is a share."""
+    sums = {name: getattr(shares, name) for name in ("total", "to_others", "from_others", "net")}
+    bands = {name: connectedness_overview(band) for name, band in shares.bands.items()}
+    return sums | {"table": shares.table.to_dict("index")} | ({"bands": bands} if bands else {})
