@@ -1,0 +1,1 @@
+"""Following a network as rows arrive. Nothing here sees a row before its turn."""

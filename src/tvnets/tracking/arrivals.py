@@ -1,0 +1,151 @@
+"""Rows as a user hands them over: their checks, and the labels of the latest."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats
+from tvnets.data.clock import ticks
+from tvnets.data.reading.numbers import refuse_infinity
+from tvnets.data.reading.options import listed
+from tvnets.errors import DataError
+from tvnets.tracking.settings import BUFFER
+
+Names = tuple[Hashable, ...]
+
+MOST_PIECES = 256  # of labels, before they are joined and the old ones dropped
+
+
+def checked_rows(rows: Any, names: Names | None, first_row: int) -> tuple[Names, Floats, pd.Index | None]:
+    """The series' names, the rows with their columns in that order, and their times if they have any."""
+    own, cells, times = _parts(rows)
+    try:
+        values = np.ma.filled(cells.astype(float), np.nan) if np.ma.isMaskedArray(cells) else np.asarray(cells, float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"The rows from row {first_row} on are not all numbers ({error}). Give a column of numbers for each "
+            "series, NaN for a missing cell, and times as the index."
+        ) from error
+    if values.ndim not in (1, 2) or not values.shape[-1]:
+        raise DataError(f"Give one row, or rows of time by columns of series, not an array of shape {values.shape}.")
+    values = np.atleast_2d(values)
+    if own is not None and own != names:
+        if len(set(own)) < len(own):
+            raise DataError(f"Some columns share a name, among {listed(own)}. Give each its own.")
+        if names is not None:
+            values = values[:, _positions(names, own)]
+    names = names or own or tuple(range(values.shape[1]))
+    if values.shape[1] != len(names):
+        raise DataError(f"Row {first_row} has {values.shape[1]} series, and the earlier rows have {len(names)}.")
+    refuse_infinity(values, names, first_row)
+    return names, values, times
+
+
+def _parts(rows: Any) -> tuple[Names | None, Any, pd.Index | None]:
+    if isinstance(rows, np.ndarray | list | tuple):
+        return None, rows, None
+    rows = rows.to_pandas() if hasattr(rows, "to_pandas") else rows
+    if isinstance(rows, Mapping):
+        rows = pd.Series(rows) if all(np.ndim(cell) == 0 for cell in rows.values()) else pd.DataFrame(rows)
+    if isinstance(rows, pd.Series):
+        names, times = rows.index, pd.Index([rows.name], tupleize_cols=False)
+        return tuple(names.tolist()), rows.to_numpy(na_value=np.nan), None if rows.name is None else _times(times)
+    if not isinstance(rows, pd.DataFrame):
+        return None, rows, None
+    values = rows.to_numpy()
+    if values.dtype == object:
+        dated = [name for name, dtype in rows.dtypes.items() if dtype.kind in "Mm"]
+        rows = rows.set_index(dated[0]) if dated else rows
+        values = rows.astype(object).to_numpy(na_value=np.nan)
+    return tuple(rows.columns.tolist()), values, _times(rows.index)
+
+
+def _times(index: pd.Index) -> pd.Index | None:
+    """Whole numbers without a name only count the rows of their own chunk."""
+    return None if index.dtype.kind in "iu" and index.name is None else index.to_flat_index()
+
+
+def _positions(names: Names, own: Names) -> list[int]:
+    places = {name: k for k, name in enumerate(own)}
+    if places.keys() != set(names):
+        lacking, extra = [n for n in names if n not in places], [n for n in own if n not in names]
+        faults = [f"{verb} {listed(some)}" for verb, some in (("lack", lacking), ("add", extra)) if some]
+        raise DataError(
+            f"The rows {' and '.join(faults)}. Give the same series each time, with NaN where one is missing."
+        )
+    return [places[name] for name in names]
+
+
+@dataclass
+class Timeline:
+    """The labels of the latest rows, up to row `stop`. Rows without times are labelled by their numbers."""
+
+    pieces: list[pd.Index] = field(default_factory=list)
+    stop: int = 0
+
+    @classmethod
+    def resumed(cls, times: pd.Index | None, stop: int) -> Timeline:
+        return cls([] if times is None else [times], stop)
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.pieces)
+
+    def followed_by(self, times: pd.Index | None, count: int) -> pd.Index:
+        """The labels held and those of `count` more rows."""
+        self._check(times)
+        return pd.RangeIndex(self.stop + count) if times is None else _joined([*self.pieces, times])
+
+    def extend(self, times: pd.Index | None, count: int) -> Floats:
+        """Add rows. Returns the time from each one's predecessor, or 0 where that is not known."""
+        self._check(times)
+        steps = np.zeros(count)
+        if times is not None:
+            if len(self.pieces) > MOST_PIECES or (self.pieces and len(self.pieces[-1]) > BUFFER):
+                self.pieces = [_joined(self.pieces)[-BUFFER:].copy(deep=True)]
+            if (clock := _clock(times)) is not None:
+                before = _clock(self.pieces[-1][-1:]) if self.pieces else None
+                steps[1:], steps[0] = clock[1:] - clock[:-1], 0 if before is None else clock[0] - before[0]
+            self.pieces.append(times)
+        self.stop += count
+        return steps
+
+    def at(self, rows: Any) -> pd.Index:
+        rows = np.asarray(rows, dtype=np.int64)
+        if not self.pieces:
+            return pd.Index(rows)
+        self.pieces = [_joined(self.pieces)]
+        return self.pieces[0][np.maximum(rows - self.stop, -len(self.pieces[0]))]
+
+    def _check(self, times: pd.Index | None) -> None:
+        if times is not None and times.hasnans:
+            raise DataError(f"Row {self.stop + int(times.isna().argmax())} has no time. Give it one, or leave it out.")
+        if self.stop and (now := _kind(times)) != (before := _kind(self.pieces[-1] if self.pieces else None)):
+            raise DataError(f"Row {self.stop} comes with {now}, and the earlier rows with {before}. Label all alike.")
+
+
+def _joined(pieces: list[pd.Index]) -> pd.Index:
+    return pieces[0].append(pieces[1:]) if len(pieces) > 1 else pieces[0]
+
+
+def _clock(times: pd.Index) -> Any:
+    """In one unit, whatever each chunk's own is."""
+    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
+        unit = times.unit
+        return times.asi8 // 1000 if unit == "ns" else times.asi8 * {"s": 10**6, "ms": 1000, "us": 1}[unit]
+    return ticks(times)
+
+
+def _kind(times: pd.Index | None) -> str:
+    if times is None:
+        return "no times"
+    if isinstance(times, pd.DatetimeIndex):
+        return "dates" if times.tz is None else f"dates in {times.tz}"
+    if isinstance(times, pd.TimedeltaIndex | pd.PeriodIndex):
+        return "durations" if times.dtype.kind == "m" else str(times.dtype)
+    return "numbers as times" if times.dtype.kind in "iuf" else "labels"

@@ -1,0 +1,196 @@
+"""The tracker's state, and what is done at which row. All work falls on fixed row numbers, so chunks do not matter."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tvnets.arrays import Floats, Ints
+from tvnets.data.clock import longest_step
+from tvnets.data.transforms import apply_transforms
+from tvnets.events import Break
+from tvnets.model import Estimate, Model
+from tvnets.tracking.cleaning import GAP, GAPS, OFFSET, PATIENCE, RECORDING, SPIKES, Cleaner
+from tvnets.tracking.diagnosis import Alarm, diagnose
+from tvnets.tracking.ladder import Ladder
+from tvnets.tracking.monitor import LONGEST, Monitor
+from tvnets.tracking.review import AWAKE, Replay, Rows, choose_order
+from tvnets.tracking.settings import BUFFER, Settings
+from tvnets.tracking.tape import Tape
+
+BLOCK = 16  # rows worked on at once: an alarm comes half of this later than it could
+GLANCE = 128  # rows between looks at the clock and at dormant series
+LONGEST_REVIEW = 4096  # rows between reviews of a settled stream
+
+
+@dataclass(frozen=True)
+class Choice:
+    forms: tuple[str, ...]
+    lags: int
+    factors: int
+
+
+@dataclass
+class Live:
+    """What exists once the warm-up is over."""
+
+    choice: Choice
+    kept: Ints
+    cleaner: Cleaner
+    ladder: Ladder
+    monitor: Monitor
+
+
+@dataclass
+class Engine:
+    names: tuple[Hashable, ...]
+    settings: Settings
+    half_life: float | None
+    raw: Tape
+    steps: Tape
+    """The time from each row's predecessor: 0 if unknown, and negative where a recording starts."""
+    review_at: int
+    repairs: Floats
+    """For each series, the spikes and the gaps that were filled before the present cleaner's."""
+    longest_step: float = np.inf
+    live: Live | None = None
+    proposal: Choice | None = None
+    """What the last review would have chosen."""
+    dormant: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    unsettled: int = 0
+    """The row at which the stream began, or a series last woke."""
+    regime: int = 0
+    """The row at which the latest alarm's regime began."""
+
+    @classmethod
+    def start(cls, names: tuple[Hashable, ...], settings: Settings) -> Engine:
+        raw, steps = Tape.blank(BUFFER, (len(names),)), Tape.blank(BUFFER, ())
+        return cls(names, settings, None, raw, steps, settings.warm_up, np.zeros((2, len(names))))
+
+    @property
+    def n_rows(self) -> int:
+        return self.raw.stop
+
+    @property
+    def next_stop(self) -> int:
+        """The number of rows at which the next block is complete."""
+        return min((self.n_rows // BLOCK + 1) * BLOCK, self.review_at)
+
+    def feed(self, values: Floats, steps: Floats) -> Alarm | None:
+        """Take in rows up to `next_stop` at most."""
+        stop = self.next_stop
+        self.raw.extend(values)
+        self.steps.extend(steps)
+        if self.n_rows < stop:
+            return None
+        alarm = self._advance(self.live) if self.live else None
+        if stop % GLANCE == 0 or stop == self.review_at:
+            self.longest_step = longest_step(self.steps.last(4 * GLANCE))
+            if self.live and self._has_woken(self.live):
+                self.unsettled, self.review_at = stop - self.settings.warm_up, stop
+        if stop == self.review_at:
+            self._review()
+        if self.live:
+            self.live.monitor.renew(self.live.cleaner, self.live.ladder.model)
+        return alarm
+
+    def in_data_units(self, estimate: Estimate) -> Estimate:
+        """Put back the levels that the cleaner took out."""
+        assert self.live
+        offset = self.live.cleaner.running[OFFSET]
+        return replace(estimate, model=_shifted(estimate.model, offset)) if offset.any() else estimate
+
+    def repaired(self) -> Floats:
+        """For each series, how many spikes and how many gaps have been filled."""
+        counts = self.repairs.copy()
+        if self.live:
+            counts[:, self.live.kept] += self.live.cleaner.running[[SPIKES, GAPS]]
+        return counts
+
+    def rows(self, start: int) -> Rows:
+        steps = self.steps[start : self.n_rows]
+        return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * (steps > self.longest_step))
+
+    def _advance(self, live: Live) -> Alarm | None:
+        cleaner, start, stop = live.cleaner, live.cleaner.stop, self.n_rows
+        rows = self.rows(start - cleaner.lost)
+        values = apply_transforms(rows.values, live.choice.forms)[cleaner.lost :].take(live.kept, axis=1)
+        jumps = cleaner.add(values, rows.seams[cleaner.lost :], live.ladder.model)
+        lines = cleaner.lagged(start, stop, live.choice.lags)
+        live.ladder.advance(lines, cleaner)
+        if live.monitor.links and jumps.max() >= 0:
+            alarm = _jump_alarm(jumps, live.monitor.threshold)
+        elif trigger := live.monitor.watch(lines):
+            alarm = diagnose(live.monitor, *trigger, cleaner.lagged(stop - 2 * LONGEST, stop, live.choice.lags))
+            self.regime = alarm.found.row
+            live.ladder.begin_regime(self.regime, cleaner)
+            if "granger" in alarm.found.kinds:  # the lag order may have changed too
+                self.review_at = min(self.review_at, stop + BUFFER // 2)
+        else:
+            return None
+        live.monitor.restart(stop)
+        return replace(alarm, found=replace(alarm.found, raised=stop - 1)).among(live.kept)
+
+    def _has_woken(self, live: Live) -> bool:
+        if not len(self.dormant):
+            return False
+        rows = self.rows(self.raw.oldest)
+        forms = tuple(live.choice.forms[k] for k in self.dormant)
+        return bool(replace(rows, values=rows.values[:, self.dormant]).moves(forms).max() >= 2 * AWAKE)
+
+    def _review(self) -> None:
+        """Choose again. Starting over forgets the rows before the buffer, so a settled stream must ask twice."""
+        live, rows, age = self.live, self.rows(self.raw.oldest), self.n_rows - self.unsettled
+        self.review_at = self.n_rows + (min(age, LONGEST_REVIEW) if live else self.settings.warm_up // 2)
+        before = self.proposal if live and age > BUFFER else None
+        forms = asked = rows.forms(self.settings, self.names)
+        if live and before:
+            forms = tuple(a if a == b else c for a, b, c in zip(asked, before.forms, live.choice.forms, strict=True))
+        kept, self.dormant = rows.sort_out(forms, live.kept if live else np.empty(0, np.int64))
+        if not len(kept):
+            return
+        same = live and np.array_equal(kept, live.kept) and all(forms[k] == live.choice.forms[k] for k in kept)
+        rough = live.cleaner if live and same else Replay.of(rows, forms, kept).rough()
+        lags, factors = choose_order(rough, self.settings)
+        self.proposal = Choice(asked, lags, factors)
+        if live and before and same:
+            lags = sorted([lags, before.lags, live.choice.lags])[1]
+            factors = sorted([factors, before.factors, live.choice.factors])[1]
+        if not live or not same or lags > live.choice.lags or factors != live.choice.factors:
+            self._start_over(Replay.of(rows, forms, kept), rough, Choice(forms, lags, factors), kept)
+        elif lags < live.choice.lags and self.settings.method == "subset":
+            live.choice, live.monitor.renew_at = replace(live.choice, lags=lags), 0
+            live.ladder.shorten(lags, live.cleaner)
+
+    def _start_over(self, replay: Replay, rough: Cleaner, choice: Choice, kept: Ints) -> None:
+        settings = self.settings
+        cleaner = replay.under_fit(rough, choice.lags, choice.factors, settings.fdr)
+        if cleaner is None:
+            return
+        since = replay.all_awake
+        if self.live:
+            self.repairs, since = self.repaired(), max(since, self.live.monitor.since)
+            cleaner.running[[SPIKES, GAPS]] = 0
+        else:
+            self.review_at = self.n_rows + settings.warm_up
+            self.unsettled = self.n_rows - settings.warm_up
+        ladder = Ladder.start(cleaner, choice.lags, self.half_life, settings.method, settings.fdr, choice.factors)
+        for row in sorted({self.regime, replay.all_awake}):
+            if row > cleaner.oldest:
+                ladder.begin_regime(row, cleaner)
+        self.live = Live(choice, kept, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
+
+
+def _shifted(model: Model, offset: Floats) -> Model:
+    whole = model.with_factors and _shifted(model.with_factors, offset)
+    return Model(model.coef, model.intercept + offset - model.coef.sum(axis=0) @ offset, model.precision, whole)
+
+
+def _jump_alarm(jumps: Ints, threshold: float) -> Alarm:
+    """Series that have left their range and stayed out need no test. The p-value is the bound that all alarms meet."""
+    series = np.flatnonzero(jumps >= 0)
+    latest = int(jumps[series].min())
+    row = latest - int(PATIENCE)
+    return Alarm(Break(row, row, latest, ("level",), float(np.exp(-threshold)), None, tuple(series.tolist())))

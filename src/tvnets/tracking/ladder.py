@@ -1,0 +1,204 @@
+"""Memories of several lengths, from which each target takes the one that has lately predicted it best."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tvnets.arrays import Floats, Ints
+from tvnets.compiled import kernel
+from tvnets.fitting.factors import default_solver
+from tvnets.model import Estimate, Evidence, Model
+from tvnets.solvers.least_squares import fit_least_squares
+from tvnets.tracking.bank import Bank
+from tvnets.tracking.cleaning import FILLED, SIZE, Cleaner, Lines
+from tvnets.tracking.memory import Memory
+from tvnets.tracking.online import Online
+from tvnets.tracking.trend import brought_forward
+
+RUNGS = 4
+RATIO = 4  # between neighbouring half-lives; the error is flat within a factor of two of the best
+SHORTEST = 100  # rows, or as many as a lagged row has cells: a shorter memory cannot tell edges from noise
+REGIMES = 2  # memories that start at the latest alarms
+LEAST_ROWS = 12  # for a first fit
+REGRET = 6.0  # the most by which a memory can fall behind, in log-likelihood, and so the most it must win back
+POOLING = 3.0  # the weight of the average target's regret beside a target's own
+DENSE_ROWS = 2  # for each coefficient of an equation, below which least squares is mostly noise
+TAILS = 8.0  # degrees of freedom of the likelihood that scores a prediction
+
+
+@dataclass
+class Ladder:
+    """`memories` run from the shortest half-life to the longest, and then from the oldest alarm to the newest."""
+
+    method: str
+    fdr: float
+    factors: int
+    memories: list[Memory]
+    rungs: int
+    regret: Floats
+    """For each memory, how far it is behind the best on each target, and last on the precision."""
+    choice: Ints
+    model: Model
+    """What predicts the series: each target's row from its chosen memory."""
+    bank: Bank
+
+    @classmethod
+    def start(
+        cls, cleaner: Cleaner, lags: int, half_life: float | None, method: str, fdr: float, factors: int
+    ) -> Ladder:
+        """Memories of all the rows that the cleaner holds."""
+        naive = cleaner.naive_model()
+        n = naive.n_series
+        lives = [half_life] if half_life else [max(SHORTEST, n * (lags + 1)) * RATIO**k for k in range(RUNGS)]
+        regret = np.repeat(np.linspace(REGRET / 2, 0, len(lives))[:, None], n + 1, axis=1)
+        ladder = cls(method, fdr, factors, [], len(lives), regret, regret.argmin(axis=0), naive, Bank.of([naive]))
+        for life in lives:
+            ladder.memories.append(ladder._memory(life, cleaner.oldest, cleaner, lags))
+            ladder._refit(len(ladder.memories) - 1, cleaner)
+        ladder._restack()
+        return ladder
+
+    @property
+    def _fits(self) -> list[Estimate]:
+        return [memory.estimate for memory in self.memories if memory.estimate]
+
+    def advance(self, lines: Lines, cleaner: Cleaner) -> None:
+        """Score every memory on new rows, refit those that are due, and choose again."""
+        if len(self.memories) > 1 and len(lines.rows):
+            errors = self.bank.errors(lines.values)
+            _add_regret(
+                errors, self.bank.precision, self.bank.determinant, lines.cells, lines.weights, self.choice, self.regret
+            )
+        due = [k for k, memory in enumerate(self.memories) if memory.is_due(cleaner.stop)]
+        for k in due:
+            self._refit(k, cleaner)
+        regret = self.regret[: len(self._fits)]
+        choice = (regret + POOLING * regret[:, :-1].mean(axis=1, keepdims=True)).argmin(axis=0)
+        choice[-1] = regret[:, -1].argmin()
+        moved, self.choice = (choice != self.choice).any(), choice
+        if due:
+            self._restack()
+        elif moved:
+            self.model = self.bank.mixed(choice)
+
+    def begin_regime(self, row: int, cleaner: Cleaner) -> None:
+        """Add a memory without the rows before `row`. The others stay, for the targets that did not change."""
+        if self.rungs == 1:
+            return
+        if self.memories[-1].estimate is None:
+            self._drop(len(self.memories) - 1)
+        elif len(self.memories) == self.rungs + REGIMES:
+            self._drop(self.rungs)
+        self.memories.append(self._memory(self.memories[self.rungs - 1].half_life, row, cleaner, self.model.lags))
+        self.regret = np.vstack([self.regret, np.full(len(self.choice), REGRET / 2)])
+        self._refit(len(self.memories) - 1, cleaner)
+        self._restack()
+
+    def shorten(self, lags: int, cleaner: Cleaner) -> None:
+        """Go on with fewer lags, and all of the past."""
+        for k, memory in enumerate(self.memories):
+            moments = memory.moments.with_lags(lags)
+            memory.moments = replace(moments, scatter=moments.scatter.copy())
+            self._refit(k, cleaner)
+        self._restack()
+
+    def estimate(self) -> Estimate:
+        """The network, with each target's tests from its own memory."""
+        fits, targets = self._fits, self.choice[:-1]
+        model = self.model
+        if self.factors:
+            model = replace(Bank.of([fit.model for fit in fits]).mixed(self.choice), with_factors=model)
+        pick = (targets, np.arange(len(targets)))
+        tests = [fit.evidence for fit in fits]
+        granger, error = np.array([t.granger for t in tests])[pick], np.array([t.weight_error for t in tests])[pick]
+        shared = tests[self.choice[-1]]
+        evidence = Evidence(shared.rows, granger, error, shared.contemporaneous)
+        half_life = float(np.median([self.memories[k].half_life for k in targets]))
+        return Estimate(model, evidence, {"fdr": self.fdr, "half_life": half_life})
+
+    def dense_estimate(self) -> Estimate:
+        """Least squares on the memory that is least behind, among those long enough for it."""
+        fitted = self.memories[: len(self._fits)]
+        order = np.argsort(self.regret[: len(fitted)].sum(axis=1), kind="stable")
+        enough = [fitted[k] for k in order if fitted[k].moments.rows > DENSE_ROWS * len(fitted[k].moments.mean)]
+        memory = enough[0] if enough else self.memories[self.rungs - 1]
+        return replace(fit_least_squares(memory.moments), settings={"half_life": memory.half_life})
+
+    def _memory(self, half_life: float, start: int, cleaner: Cleaner, lags: int) -> Memory:
+        memory = Memory.empty(half_life, start, self.model.n_series, lags)
+        if self.method != "subset":
+            memory.online = Online.start(self.method, cleaner, lags, memory.decay)
+        return memory
+
+    def _drop(self, k: int) -> None:
+        del self.memories[k]
+        self.regret = np.delete(self.regret, k, axis=0)
+        self.choice = np.where(self.choice >= k, self.choice - 1, self.choice)
+
+    def _refit(self, k: int, cleaner: Cleaner) -> None:
+        memory = self.memories[k]
+        memory.fold(cleaner)
+        memory.fitted = cleaner.stop
+        if k >= self.rungs and memory.moments.count < LEAST_ROWS:
+            return
+        if memory.online:
+            memory.estimate = memory.online.estimate(memory.moments, self.fdr)
+            return
+        start = memory.estimate or (self._fits[self.choice[-1]] if k >= self.rungs and self.factors == 0 else None)
+        fit = default_solver(self.fdr, self.factors)(memory.moments, start)
+        if 0 < k < self.rungs and fit.model.lags and not self.factors:
+            fit = replace(fit, model=self._up_to_date(fit.model, memory, cleaner))
+        memory.estimate = fit
+
+    def _up_to_date(self, model: Model, memory: Memory, cleaner: Cleaner) -> Model:
+        """Extrapolate from the longest of the memories whose rows are on average under half as old."""
+        for recent in reversed(self.memories[: self.rungs]):
+            if recent.half_life < memory.half_life and 2 * recent.mean_age < memory.mean_age:
+                recent.fold(cleaner)
+                own, long = 1 / recent.moments.rows, 1 / memory.moments.rows
+                overlap = min((2 * memory.shared_with(recent) - long) / own, 0.9)
+                reach = memory.mean_age / max(memory.mean_age - recent.mean_age, memory.mean_age / 2)
+                return brought_forward(model, memory.moments, recent.moments, overlap, reach)
+        return model
+
+    def _restack(self) -> None:
+        self.bank = Bank.of([fit.model.whole for fit in self._fits], self.bank)
+        self.model = self.bank.mixed(self.choice)
+
+
+@kernel
+def _add_regret(
+    errors: Floats,
+    precisions: Floats,
+    determinants: Floats,
+    cells: Floats,
+    weights: Floats,
+    choice: Ints,
+    regret: Floats,
+) -> None:
+    """Score each memory's one-step errors by a t likelihood, and its precision on the chosen memories' errors."""
+    rows, count, n = errors.shape
+    chosen, odds = np.empty(n), np.ones((count, n))
+    for t in range(rows):
+        for i in range(n):
+            chosen[i] = min(max(errors[t, choice[i], i], -4 * cells[t, SIZE, i]), 4 * cells[t, SIZE, i])
+        for m in range(count):
+            distance = 0.0
+            for i in range(n):
+                pull = 0.0
+                for j in range(n):
+                    pull += precisions[m, i, j] * chosen[j]
+                distance += pull * chosen[i]
+                if not cells[t, FILLED, i]:
+                    odds[m, i] *= 1 + weights[t] * min((errors[t, m, i] / cells[t, SIZE, i]) ** 2, 1e4) / TAILS
+            regret[m, n] += (weights[t] * distance - determinants[m]) / 2
+    for i in range(n + 1):
+        least = np.inf
+        for m in range(count):
+            if i < n:
+                regret[m, i] += (TAILS + 1) / 2 * np.log(odds[m, i])
+            least = min(least, regret[m, i])
+        for m in range(count):
+            regret[m, i] = min(regret[m, i] - least, REGRET if i < n else 4 * REGRET)

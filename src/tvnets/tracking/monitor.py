@@ -1,0 +1,78 @@
+"""Watches for a change of any kind, by comparing the latest rows with the earlier ones of their regime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.model import Model
+from tvnets.tracking.cleaning import Cleaner, Lines
+from tvnets.tracking.links import Links
+from tvnets.tracking.sizes import Sizes
+
+WINDOWS = np.array([16.0, 32.0, 48.0, 64.0, 128.0, 256.0, 512.0])
+PACES = np.array([1, 1, 2, 2, 4, 8, 16])  # blocks between looks at each window
+LONGEST = int(WINDOWS[-1])
+LEAST_REFERENCE = 64  # rows of a regime before it is watched
+MOST_REFERENCE = 2048  # rows between fresh references, once a regime is that old
+LOOKS = 0.02  # independent looks per row; measured, so that Gaussian noise gives about the rate that is asked for
+LEARNING = 1 / 24  # rate at which the correlations' excess spread is followed, per look
+
+
+@dataclass
+class Monitor:
+    threshold: float
+    since: int
+    """The first row that counts as the present regime's."""
+    renew_at: int = 0
+    blocks: int = 0
+    links: Links | None = None
+    sizes: Sizes | None = None
+    dispersion: Floats = field(default_factory=lambda: np.full((len(WINDOWS), 2), 1.1))
+    """The mean χ² of a correlation in each window, which exceeds 1 where rows depend in ways that are not modelled."""
+
+    @classmethod
+    def start(cls, false_alarm_every: float, since: int) -> Monitor:
+        return cls(float(np.log(max(LOOKS * false_alarm_every, 2.0))), since)
+
+    def watch(self, lines: Lines) -> tuple[int, int] | None:
+        """Take in a block. If it sets off an alarm, return the window and the kind with the most evidence."""
+        if not (self.links and self.sizes and len(lines.rows)):
+            return None
+        self.links.add(lines)
+        self.sizes.add(lines)
+        self.blocks += 1
+        due = np.flatnonzero((self.blocks % PACES == 0) & (self.links.count >= 2 * WINDOWS))
+        dispersion = self.dispersion[due]
+        evidence, typical = self.evidence(WINDOWS[due], dispersion)
+        if evidence.max() > self.threshold:
+            window, kind = np.unravel_index(evidence.argmax(), evidence.shape)
+            return int(due[window]), int(kind)
+        self.dispersion[due] = dispersion + LEARNING * (typical - dispersion)
+        return None
+
+    def evidence(self, windows: Floats, dispersion: Floats) -> tuple[Floats, Floats]:
+        """Log Bayes factors by window and by kind, in the order of `KINDS`, and the correlations' mean χ²."""
+        assert self.links and self.sizes
+        edges, typical = self.links.evidence(windows, np.maximum(dispersion, 1.0))
+        return np.hstack([edges, self.sizes.evidence(windows)[0]]), typical
+
+    def restart(self, row: int) -> None:
+        """Begin a new regime, and wait for enough of it to compare with."""
+        self.since, self.renew_at, self.links = row, row + LEAST_REFERENCE, None
+
+    def renew(self, cleaner: Cleaner, model: Model) -> None:
+        """If it is time, take the regime's rows so far as the reference. That is whenever they have doubled."""
+        if cleaner.stop < self.renew_at or self.threshold == np.inf:
+            return
+        lines = cleaner.lagged(self.since, cleaner.stop, model.lags)
+        count = len(lines.rows)
+        if count < LEAST_REFERENCE:
+            self.links, self.renew_at = None, cleaner.stop + LEAST_REFERENCE - count
+            return
+        self.links = Links.of(model, lines, LONGEST)
+        spent = np.count_nonzero(model.coef) / model.n_series + 1
+        self.sizes = Sizes.of(lines, spent, LONGEST, self.sizes)
+        self.renew_at = cleaner.stop + min(count, MOST_REFERENCE)

@@ -1,0 +1,25 @@
+"""What the tracker has done to the data, in words."""
+
+import numpy as np
+
+from tvnets.data.reading.options import listed
+from tvnets.tracking.engine import Engine
+
+
+def describe(engine: Engine) -> tuple[str, ...]:
+    live, names, notes = engine.live, engine.names, []
+    assert live
+    dormant = np.setdiff1d(engine.dormant, live.kept)
+    copies = np.setdiff1d(np.arange(len(names)), np.union1d(live.kept, dormant))
+    for series, reason in ((dormant, "while flat or missing"), (copies, "as copies of other series")):
+        if len(series):
+            notes.append(f"Set aside {reason}: {listed(names[k] for k in series)}.")
+    for counts, what in zip(engine.repaired(), ("Spikes", "Missing cells"), strict=True):
+        if counts.any():
+            worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            notes.append(
+                f"{what} were filled from the forecast, {counts.sum():,.0f} in all: {listed(names[k] for k in worst)}."
+            )
+    if count := live.choice.factors:
+        notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")
+    return tuple(notes)

@@ -1,0 +1,45 @@
+"""OBCD and R-RLS as a memory's solver: on centred and scaled rows, with a penalty that suits the half-life."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.model import Estimate, Model
+from tvnets.moments import Moments
+from tvnets.solvers.evidence import assess
+from tvnets.solvers.obcd import OBCDState
+from tvnets.solvers.online import OnlineState, default_penalty
+from tvnets.solvers.precision import select_precision
+from tvnets.solvers.rrls import RRLSState, wald_edges
+from tvnets.tracking.cleaning import SPREAD, Cleaner, Lines
+
+STATES: dict[str, type[OBCDState | RRLSState]] = {"obcd": OBCDState, "rrls": RRLSState}
+RIDGE = 1.0  # as much as one row
+
+
+@dataclass
+class Online:
+    state: OnlineState
+    scales: Floats
+
+    @classmethod
+    def start(cls, method: str, cleaner: Cleaner, lags: int, forgetting: float) -> Self:
+        scales = np.sqrt(cleaner.running[SPREAD])
+        return cls(STATES[method].start(len(scales), lags, 0.0, forgetting, RIDGE), scales)
+
+    def update(self, lines: Lines, moments: Moments) -> None:
+        """Step through new lines, which `moments` already include."""
+        rows = self.state.updates + len(lines.rows)
+        self.state.alpha = default_penalty(len(self.scales), lines.lags, self.state.forgetting, rows)
+        scaled = (lines.values - moments.mean) / np.tile(self.scales, lines.lags + 1)
+        self.state.absorb(scaled * np.sqrt(lines.weights)[:, None])
+
+    def estimate(self, moments: Moments, fdr: float) -> Estimate:
+        coef = self.state.coef * (self.scales[:, None] / self.scales)
+        if isinstance(self.state, RRLSState):
+            coef = wald_edges(coef, moments, fdr)
+        precision, _ = select_precision(moments.residuals(coef), fdr)
+        model = Model(coef, moments.intercept(coef), precision)
+        return Estimate(model, assess(model, moments))

@@ -1,0 +1,90 @@
+"""A tracker's options, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from tvnets.checks import one_of, probability, whole_number, whole_or_auto
+from tvnets.data.lengths import Length, as_length
+from tvnets.errors import DataError
+
+METHODS = ("subset", "obcd", "rrls")
+BUFFER = 2048  # recent rows on which lags and transforms are chosen, and from which the memories can be rebuilt
+WARM_UP = 96
+LEAST_WARM_UP = 16
+LEAST_HALF_LIFE = 4
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for "auto"."""
+
+    lags: int | None
+    half_life: float | pd.Timedelta | None
+    method: str
+    max_lags: int | None
+    transform: Any
+    fdr: float
+    factors: int | None
+    refit: str | None
+    false_alarm_every: float
+    warm_up: int
+    codes: Mapping[Hashable, str] = field(default_factory=dict)
+    """Transforms that the file asks for."""
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        lags: int | str,
+        half_life: Length,
+        method: str,
+        max_lags: int | None,
+        transform: Any,
+        fdr: float,
+        factors: int | str,
+        refit: str | None,
+        false_alarm_every: float,
+        warm_up: int,
+    ) -> Settings:
+        if not isinstance(false_alarm_every, Real) or not float(false_alarm_every) >= 100:
+            raise DataError(
+                f"false_alarm_every must be a number of rows from 100 up, or inf for no alarms, not {false_alarm_every!r}."
+            )
+        settings = cls(
+            whole_or_auto("lags", lags),
+            None if isinstance(half_life, str) and half_life == "auto" else as_length("half_life", half_life),
+            one_of("method", method, METHODS),
+            None if max_lags is None else whole_number("max_lags", max_lags, 1),
+            dict(transform) if isinstance(transform, Mapping) else transform,
+            probability("fdr", fdr),
+            whole_or_auto("factors", factors),
+            None if refit is None else one_of("refit", refit, ["ols"]),
+            float(false_alarm_every),
+            whole_number("warm_up", warm_up, LEAST_WARM_UP),
+        )
+        settings._check_together()
+        return settings
+
+    def _check_together(self) -> None:
+        if self.warm_up > BUFFER:
+            raise DataError(f"warm_up can be at most {BUFFER:,} rows, not {self.warm_up:,}.")
+        if (deepest := self.lags or self.max_lags or 0) > self.warm_up // 2:
+            raise DataError(
+                f"{deepest} lags need a warm_up of at least {2 * deepest} rows. Raise it, or use fewer lags."
+            )
+        if self.method != "subset" and (self.lags == 0 or self.factors != 0):
+            raise DataError(f"method={self.method!r} needs at least one lag and no factors. Use the default method.")
+        if self.refit and self.factors != 0:
+            raise DataError('refit="ols" cannot hold factors fixed. Leave out one of refit and factors.')
+
+
+def check_half_life(rows: float) -> float:
+    if rows < LEAST_HALF_LIFE:
+        raise DataError(f"half_life comes to {rows:g} rows, too few to fit a network. Use at least {LEAST_HALF_LIFE}.")
+    return float(rows)

@@ -1,0 +1,48 @@
+"""A tracker's state as a nest of plain values and arrays, and back. Only the classes listed here can be built."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from tvnets.events import Break, Change
+from tvnets.model import Estimate, Evidence, Model
+from tvnets.moments import Moments
+from tvnets.solvers.obcd import OBCDState
+from tvnets.solvers.rrls import RRLSState
+from tvnets.tracking.bank import Bank
+from tvnets.tracking.cleaning import Cleaner
+from tvnets.tracking.diagnosis import Alarm
+from tvnets.tracking.engine import Choice, Engine, Live
+from tvnets.tracking.ladder import Ladder
+from tvnets.tracking.links import Links
+from tvnets.tracking.memory import Memory
+from tvnets.tracking.monitor import Monitor
+from tvnets.tracking.online import Online
+from tvnets.tracking.settings import Settings
+from tvnets.tracking.sizes import Sizes
+from tvnets.tracking.tape import Tape
+
+_PARTS = (
+    *(Engine, Settings, Live, Choice, Tape, Cleaner),
+    *(Ladder, Bank, Memory, Online, OBCDState, RRLSState, Moments, Estimate, Evidence, Model),
+    *(Monitor, Links, Sizes, Alarm, Break, Change),
+)
+_BY_NAME = {part.__name__: part for part in _PARTS}
+
+
+def pack(value: Any) -> Any:
+    """Every dataclass becomes {"part": its class, "fields": {...}}."""
+    if is_dataclass(value):
+        return {"part": type(value).__name__, "fields": {f.name: pack(getattr(value, f.name)) for f in fields(value)}}
+    if type(value) in (list, tuple):
+        return type(value)(map(pack, value))
+    return value
+
+
+def unpack(value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(value.get("fields"), dict):
+        return _BY_NAME[value["part"]](**{name: unpack(item) for name, item in value["fields"].items()})
+    if type(value) in (list, tuple):
+        return type(value)(map(unpack, value))
+    return np.array(value, order="K") if isinstance(value, np.ndarray) else value  # a copy that may be written to
