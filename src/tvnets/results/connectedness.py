@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Bools, Floats, Ints
+from tvnets.checks import one_of
 from tvnets.data.limits import check_memory
 from tvnets.errors import DataError
 from tvnets.results.context import Context
 from tvnets.results.dynamics import Dynamics, unstable
-from tvnets.results.options import check_choice, check_frequencies, check_horizon, check_rate
+from tvnets.results.options import check_frequencies, check_horizon, check_rate
 from tvnets.results.responses import LINE_BYTES
 from tvnets.results.stack import Stack
 
@@ -65,7 +66,7 @@ class Decomposition:
 
     @classmethod
     def of(cls, horizon: int | None, method: str, bands: Bands | None, sampling_rate: float | None) -> Self:
-        check_choice("method", method, ("generalized", "cholesky"))
+        one_of("method", method, ("generalized", "cholesky"))
         horizon = check_horizon((10 if bands is None else BAND_HORIZON) if horizon is None else horizon, 1)
         rate = check_rate(sampling_rate)
         return cls(horizon, method, {} if bands is None else _bins(bands, horizon, rate))

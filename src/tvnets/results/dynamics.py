@@ -11,7 +11,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats
 from tvnets.errors import DataError
-from tvnets.results.stack import Stack
+from tvnets.results.stack import Stack, innovations
 
 SQUARINGS = 30  # a root within about 2⁻³⁰ of 1 counts as a unit root
 EXPLODED = 1e100  # no stable system's response swells this far before it fades
@@ -28,15 +28,13 @@ class Dynamics:
 
     @classmethod
     def of(cls, stack: Stack) -> Self:
-        scale = np.einsum("tii->ti", stack.whole_precision) ** -0.5
-        covariance = np.linalg.inv(stack.whole_precision * scale[:, :, None] * scale[:, None, :])
-        inflation = np.sqrt(np.einsum("tii->ti", covariance))
-        spread = scale * inflation
+        correlation, spread = innovations(stack.whole_precision)
         coef = stack.whole_coef * (spread[:, None, :] / spread[:, :, None])[:, None]
-        return cls(coef, covariance / inflation[:, :, None] / inflation[:, None, :], spread)
+        return cls(coef, correlation, spread)
 
     def responses(self, method: str, steps: int) -> Iterator[Floats]:
         """Θₕ = Σₖ Aₖ Θₕ₋ₖ for h < steps, from the impact Θ₀ of each shock: generalized, Cholesky or isolated."""
+        response: Floats
         if method == "isolated":
             response = np.zeros_like(self.correlation) + np.eye(self.spread.shape[1])
         else:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats, Ints
+from tvnets.checks import one_of
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
-from tvnets.results.options import check_choice
 from tvnets.results.significance import Z_95, correlation_interval, discovery_cutoff, fisher, p_value
 from tvnets.results.stack import Stack, partial_correlation
 
@@ -30,7 +30,7 @@ class Edges(NamedTuple):
 
 
 def check_kind(kind: str) -> None:
-    check_choice("kind", kind, EDGE_KINDS)
+    one_of("kind", kind, EDGE_KINDS)
 
 
 def find_edges(stacks: Iterable[Stack], kind: str) -> Edges:

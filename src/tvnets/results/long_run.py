@@ -8,7 +8,9 @@ import numpy as np
 from tvnets.arrays import Floats
 from tvnets.compiled import kernel
 from tvnets.results.significance import ALMOST_ONE
-from tvnets.results.stack import Stack, partial_correlation
+from tvnets.results.stack import Stack, diagonal_roots, innovations, partial_correlation
+
+MOST_TARGETS = 64  # of one source, for the exact sum, which costs their square for each pair
 
 
 def long_run_filter(stack: Stack) -> Floats:
@@ -27,14 +29,13 @@ def long_run_errors(stack: Stack) -> tuple[Floats, Floats]:
     weighted = stack.precision @ filters
     precision = _symmetric(filters.mT @ weighted)
     correlation = partial_correlation(precision)
-    own = np.einsum("tii->ti", precision)
-    scale = np.sqrt(np.where(own > 0, own, 1.0))[:, None, :]
-    covariance = np.linalg.inv(stack.precision)
-    spread = np.sqrt(np.einsum("tii->ti", covariance))[:, :, None]
+    noise, spread = innovations(stack.precision)
+    scale, spread = diagonal_roots(precision)[:, None, :], spread[:, :, None]
     errors = stack.weight_error / spread / scale
     one_side = _coefficient_variance(
-        *(np.ascontiguousarray(matrix.mT) for matrix in (errors, weighted * spread / scale)),
-        np.ascontiguousarray(covariance / spread / spread.mT),
+        np.ascontiguousarray(errors.mT),
+        np.ascontiguousarray((weighted * spread / scale).mT),
+        np.ascontiguousarray(noise),
         np.ascontiguousarray(correlation),
     )
     squeeze = np.maximum(1 - correlation**2, 1 - ALMOST_ONE)
@@ -51,8 +52,7 @@ def origins(stack: Stack) -> tuple[Floats, Floats, Floats]:
     inertia, variances = np.einsum("tii->ti", filters), np.einsum("tii->ti", stack.precision)
     granger = _symmetric(filters.mT @ (variances[:, :, None] * filters))
     contemporaneous = inertia[:, :, None] * stack.precision * inertia[:, None, :]
-    own = np.einsum("tii->ti", precision)
-    scale = np.sqrt(np.where(own > 0, own, 1.0))
+    scale = diagonal_roots(precision)
     scales = scale[:, :, None] * scale[:, None, :]
     return 0.0 - granger / scales, 0.0 - contemporaneous / scales, (granger + contemporaneous - precision) / scales
 
@@ -62,7 +62,7 @@ def _symmetric(matrices: Floats) -> Floats:
 
 
 def _precision_variance(stack: Stack, filters: Floats) -> Floats:
-    """The variance of z that comes from C: 1/rows where all of C is estimated, and else the estimated entries' share."""
+    """The variance of z that comes from C: 1/rows where all of C is estimated, or else the free entries' share."""
     shares = filters**2 * np.einsum("tii->ti", stack.precision)[:, :, None]
     total = shares.sum(axis=1, keepdims=True)
     shares /= np.where(total > 0, total, 1.0)
@@ -78,7 +78,7 @@ def _coefficient_variance(errors: Floats, pull: Floats, noise: Floats, correlati
 
     errors[t, i, k] is the standard error of Gₖᵢ, and ∂ρᵢⱼ/∂Gₖᵢ = pull[t, j, k] + ρᵢⱼ pull[t, i, k]. The weights of one
     source are correlated as their targets' innovations are (`noise`). If all are free, the sum has a closed form, which
-    also bounds it where most are.
+    also bounds it where many are.
     """
     count, n, _ = errors.shape
     variance = np.zeros((count, n, n))
@@ -109,6 +109,3 @@ def _coefficient_variance(errors: Floats, pull: Floats, noise: Floats, correlati
                         total += terms[a] * (terms[a] + 2 * earlier)
                 variance[t, i, j] = max(total, 0.0)
     return variance
-
-
-MOST_TARGETS = 64  # the exact sum costs their square for each pair

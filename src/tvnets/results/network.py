@@ -110,7 +110,8 @@ class Network(Result):
         p_values, model = pair_p_values(self._stack, kind)[0], self.estimate.model
         if not self.all_tests and kind != "long_run":
             tested = model.coef.any(axis=0) if kind == "granger" else model.precision != 0
-            p_values[~tested & ~np.eye(len(tested), dtype=bool)] = np.nan
+            p_values = np.where(tested, p_values, np.nan)
+            np.fill_diagonal(p_values, 1.0)
         return self.context.labelled(p_values, fill=1.0)
 
     def node_strengths(self, kind: str = "granger") -> pd.DataFrame:
@@ -118,7 +119,7 @@ class Network(Result):
         return node_strengths(self._edges(kind), kind, self.context)
 
     def long_run_origins(self) -> pd.DataFrame:
-        """Each long-run edge's `weight`, split into `granger`, `contemporaneous` and `joint` parts that add up to it."""
+        """Each long-run edge's `weight`, split into `granger`, `contemporaneous` and `joint` parts that sum to it."""
         edges = self._edges("long_run")
         parts = (self.context.spread(part[0])[edges.source, edges.target] for part in origins(self._stack))
         split = dict(zip(("granger", "contemporaneous", "joint"), parts, strict=True))
@@ -131,7 +132,7 @@ class Network(Result):
         return predict(self.estimate.model, self.context, data)
 
     def forecast(self, steps: int, data: Any = None) -> pd.DataFrame:
-        """A table of `time`, `series`, `mean`, `low` and `high` (95%) for the rows after `data`, or after the fitted data."""
+        """A table of `time`, `series`, `mean`, `low` and `high` (95%) after `data`, or after the fitted data."""
         from tvnets.results.forecast import forecast
 
         return forecast(self.estimate.model, self.context, steps, data)
@@ -169,8 +170,8 @@ class Network(Result):
             horizon: The last step.
             method: The other innovations move with the shock (`"generalized"`), only those of later columns do
                 (`"cholesky"`), or none does (`"isolated"`).
-            standardize: Shock and response are in standard deviations of their innovations. Otherwise the response is in
-                transformed units, and so is an isolated shock.
+            standardize: Shock and response are in standard deviations of their innovations. Otherwise the response is
+                in transformed units, and so is an isolated shock.
             cumulative: Sum over steps, which gives the response in levels of a differenced series.
         """
         return responses.impulse_response(self._stack, self.context, horizon, method, standardize, cumulative)

@@ -1,24 +1,19 @@
 """Checks of the options that results take."""
 
-from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from tvnets.checks import whole_number
 from tvnets.errors import DataError
 
 MAX_HORIZON = 10_000  # steps; each costs a matrix product per lag
 
 
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
 def check_horizon(horizon: Any, least: int) -> int:
-    if not isinstance(horizon, Integral) or not least <= int(horizon) <= MAX_HORIZON:
-        raise DataError(f"horizon must be a whole number of steps from {least} to {MAX_HORIZON:,}, not {horizon!r}.")
+    if whole_number("horizon", horizon, least) > MAX_HORIZON:
+        raise DataError(f"horizon must be at most {MAX_HORIZON:,} steps, not {horizon:,}.")
     return int(horizon)
 
 

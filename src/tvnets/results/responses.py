@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats
+from tvnets.checks import one_of
 from tvnets.data.limits import check_memory
 from tvnets.results.context import Context
 from tvnets.results.dynamics import Dynamics, unstable
-from tvnets.results.options import check_choice, check_frequencies, check_horizon, check_rate
+from tvnets.results.options import check_frequencies, check_horizon, check_rate
 from tvnets.results.stack import Stack
 
 LINE_BYTES = 100  # a line of a tidy table, with two names and the copies made on the way
@@ -20,7 +21,7 @@ LINE_BYTES = 100  # a line of a tidy table, with two names and the copies made o
 def impulse_response(
     stack: Stack, context: Context, horizon: int, method: str, standardize: bool, cumulative: bool
 ) -> pd.DataFrame:
-    check_choice("method", method, ("generalized", "cholesky", "isolated"))
+    one_of("method", method, ("generalized", "cholesky", "isolated"))
     steps = check_horizon(horizon, 0) + 1
     _check_size(steps, context, "Use a shorter horizon.")
     dynamics = Dynamics.of(stack)

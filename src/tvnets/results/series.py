@@ -105,9 +105,9 @@ class NetworkSeries(Result):
     def breaks(self) -> pd.DataFrame:
         """One row per break or alarm.
 
-        `row` and `time` are the first of the new regime, and `earliest` and `latest` their 95% interval. `kind` lists any
-        of granger, contemporaneous, scale and level. `series` holds the series that changed most, and `raised` the row at
-        which an alarm came. With several recordings, `recording` names the one.
+        `row` and `time` are the first of the new regime, and `earliest` and `latest` their 95% interval. `kind` lists
+        any of granger, contemporaneous, scale and level. `series` holds the series that changed most, and `raised` the
+        row at which an alarm came. With several recordings, `recording` names the one.
         """
         return breaks_table(self.found_breaks or (), self.context)
 
@@ -152,9 +152,9 @@ class NetworkSeries(Result):
     ) -> pd.DataFrame:
         """`Network.connectedness` for every network, as a table with a line per network and series.
 
-        The columns are `row`, `time`, `series`, `to_others`, `from_others`, `net` and the network's `total`. With `bands`
-        there is also `band`, where `"all"` is the whole, and an unstable network has NaN. With `pairwise`, a line is a
-        `source` and a `target`, with the `share` and the `net` share.
+        The columns are `row`, `time`, `series`, `to_others`, `from_others`, `net` and the network's `total`. With
+        `bands` there is also `band`, where `"all"` is the whole, and an unstable network has NaN. With `pairwise`, a
+        line is a `source` and a `target`, with the `share` and the `net` share.
         """
         decomposition = Decomposition.of(horizon, method, bands, sampling_rate)
         stacks = self.store.stacks(self.context.kept)

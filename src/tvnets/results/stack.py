@@ -48,10 +48,23 @@ class Stack:
         )
 
 
+def innovations(precision: Floats) -> tuple[Floats, Floats]:
+    """The correlations and the standard deviations that go with each precision. Scaling first saves digits."""
+    scale = np.einsum("tii->ti", precision) ** -0.5
+    covariance = np.linalg.inv(precision * scale[:, :, None] * scale[:, None, :])
+    inflation = np.sqrt(np.einsum("tii->ti", covariance))
+    return covariance / inflation[:, :, None] / inflation[:, None, :], scale * inflation
+
+
+def diagonal_roots(precision: Floats) -> Floats:
+    """√Θᵢᵢ, or 1 where it is 0, as an exact unit root makes it in the long run."""
+    diagonal = np.einsum("...ii->...i", precision)
+    return np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+
+
 def partial_correlation(precision: Floats) -> Floats:
     """−Θᵢⱼ/√(Θᵢᵢ Θⱼⱼ) with a unit diagonal, for each matrix in a stack."""
-    scale = np.sqrt(np.einsum("...ii->...i", precision))
-    scale = np.where(scale > 0, scale, 1.0)  # an exact unit root leaves a series no long-run precision
+    scale = diagonal_roots(precision)
     correlation = 0.0 - precision / (scale[..., :, None] * scale[..., None, :])
     np.einsum("...ii->...i", correlation)[...] = 1.0
     return np.clip(correlation, -1, 1, out=correlation)

@@ -19,6 +19,7 @@ from tvnets.results.stack import DEFAULT_FDR
 WIDTH = 100
 MOST_BREAKS = 12  # these limits keep any summary to about a screen
 MOST_EDGES = 3
+MOST_STRONGEST = 5
 MOST_NAMES = 4
 LONGEST_NAME = 40
 
@@ -28,6 +29,7 @@ _WHAT_CHANGED = {
     "scale": "the size of the swings (scale)",
     "level": "the average level (level)",
 }
+_TITLES = {"granger": "Who predicts whom (Granger)", "contemporaneous": "Who moves together (contemporaneous)"}
 _LINKS = {"granger": "→", "contemporaneous": "↔", "long_run": "↔"}
 
 
@@ -64,54 +66,47 @@ def preparation(result: Network | NetworkSeries) -> list[str]:
     if high == 0:
         parts.append("Rows were treated as independent (lags=0).")
     elif low == high:
-        parts.append(f"Each series was predicted from the {_count(high, 'row')} before it (lags={high}).")
+        parts.append(f"Predictions look {_count(high, 'row')} back (lags={high}).")
     else:
         parts.append(f"The networks use from {low} to {high} lags.")
     return [*parts, *context.notes]
 
 
-def _network_findings(network: Network) -> Iterator[str]:
-    granger, together = (_findings_among(network, kind) for kind in ("granger", "contemporaneous"))
-    n = len(network.context.kept)
-    if network.lags:
-        yield f"{_count(len(granger[0]), 'Granger edge')} and {_count(len(together[0]), 'contemporaneous edge')} link {n:,} series."
-        yield _edge_sentence("Who predicts whom (Granger)", "granger", *granger)
-    else:
-        yield f"Found {_count(len(together[0]), 'contemporaneous edge')} among {n:,} series."
-    yield _edge_sentence("Who moves together (contemporaneous)", "contemporaneous", *together)
-    if len(granger[1]) > 1:
-        hubs = [(*Counter(granger[1][end].tolist()).most_common(1)[0], end) for end in ("source", "target")]
-        for name, degree, end in hubs:
-            if degree > 1:
-                yield f"{_name(name)} {'predicts' if end == 'source' else 'is predicted by'} the most series ({degree:,})."
-    if len(granger[1]):
+def _network_findings(network: Network, opening: str = "Found") -> Iterator[str]:
+    kinds = list(_TITLES)[not network.lags :]
+    edges = {kind: network.edges(kind) for kind in kinds}
+    sure = {kind: _findings_among(edges[kind], network, kind) for kind in kinds}
+    counts = [_count(len(sure[kind]), f"{kind.replace('granger', 'Granger')} edge") for kind in kinds]
+    yield f"{opening} {_join(counts)} among {len(network.context.kept):,} series."
+    yield from (_edge_sentence(kind, len(edges[kind]), sure[kind]) for kind in kinds)
+    if network.lags and len(sure["granger"]):
+        for end, verb in (("source", "predicts"), ("target", "is predicted by")):
+            (name, degree), *second = Counter(sure["granger"][end].tolist()).most_common(2)
+            if degree > (second[0][1] if second else 1):
+                yield f"{_name(name)} {verb} the most series ({degree:,})."
         yield "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 
 
-def _findings_among(network: Network, kind: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The edges, and those of them that are findings. A fit that keeps every pair has selected nothing."""
-    edges, n = network.edges(kind), len(network.context.kept)
+def _findings_among(edges: pd.DataFrame, network: Network, kind: str) -> pd.DataFrame:
+    """A fit that keeps every pair has selected nothing, so only its edges that pass a test are findings."""
+    n = len(network.context.kept)
     pairs = n * (n - 1) // (1 if kind == "granger" else 2)
     if len(edges) < pairs:
-        return edges, edges
+        return edges
     p_values = edges["p_value"].to_numpy()
-    return edges, edges[p_values <= discovery_cutoff(p_values, pairs, network.settings.get("fdr", DEFAULT_FDR))]
+    return edges[p_values <= discovery_cutoff(p_values, pairs, network.settings.get("fdr", DEFAULT_FDR))]
 
 
-def _edge_sentence(title: str, kind: str, edges: pd.DataFrame, sure: pd.DataFrame) -> str:
-    if not len(edges):
-        return f"{title}: no edge stands out from chance."
-    dense = f" every pair was fitted, and {len(sure):,} of {len(edges):,} pass a test;" * (len(sure) < len(edges))
-    if not len(sure):
-        return f"{title}:{dense[:-1]}."
-    top = sure.head(MOST_EDGES + 2)
+def _edge_sentence(kind: str, fitted: int, sure: pd.DataFrame) -> str:
+    clauses = [f"every pair was fitted, and {len(sure):,} of {fitted:,} pass a test"] if len(sure) < fitted else []
+    top = sure.head(MOST_STRONGEST)[["source", "target", "strength", "weight"]]
     shown = [
         f"{_edge(source, target, kind)} ({strength:.2f}{', negative' * (weight < 0)})"
-        for source, target, strength, weight in zip(
-            *(top[c].tolist() for c in ("source", "target", "strength", "weight")), strict=True
-        )
+        for source, target, strength, weight in top.itertuples(index=False)
     ]
-    return f"{title}:{dense} the strongest, on a scale of 0 to 1, {'is' if len(shown) == 1 else 'are'} {_join(shown)}."
+    if shown:
+        clauses.append(f"the strongest, on a scale of 0 to 1, {'is' if len(shown) == 1 else 'are'} {_join(shown)}")
+    return f"{_TITLES[kind]}: {'; '.join(clauses) or 'no edge stands out from chance'}."
 
 
 def _series_findings(series: NetworkSeries) -> Iterator[str]:
@@ -128,9 +123,8 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
         yield from (_break_sentence(series, found) for found in shown)
         if len(shown) < len(breaks):
             yield f"Those are the {len(shown)} surest. The table of breaks has the other {len(breaks) - len(shown):,}."
-    headline, *details = _network_findings(series.networks[-1])
-    yield f"{f'From {last} on' if len(series) > 1 else 'Throughout'}: {headline}"
-    yield from details
+    opening = f"The last network, from {last} on, has" if len(series) > 1 else "The network has"
+    yield from _network_findings(series.networks[-1], opening)
 
 
 def _break_sentence(series: NetworkSeries, found: Break) -> str:

@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+
+import tvnets
+from tvnets import simulate
+from tvnets.events import Break, Change
+from tvnets.model import Estimate, Evidence, Model
+from tvnets.results.context import Context
+
+
+def ring(n):
+    coef = 0.4 * np.roll(np.eye(n), 1, axis=0)
+    return Estimate(Model(coef[None], np.zeros(n), np.eye(n)), Evidence(500.0, 200 * coef, coef / 9, np.zeros((n, n))))
+
+
+def test_a_break_is_told_with_its_date_kind_evidence_and_edges():
+    times = pd.date_range("2020-01-01", periods=60)
+    context = Context(("oil", "gas", "coal"), np.arange(3), times, notes=("Differenced oil.",))
+    found, change = Break(31, 30, 33, ("granger",), 0.002), Change(31, "granger", 0, 1, 0.0, 0.4, 1e-5)
+    series = tvnets.NetworkSeries([ring(3)] * 2, [0, 31], context, [found], [change])
+    headline, sentence, *_ = series.findings()
+    assert "1 break" in headline
+    for words in ("2020-02-01", "2020-01-31 and 2020-02-03", "who predicts whom", "p = 0.002", "oil → gas appeared"):
+        assert words in sentence
+    assert series.summary().index("1 break") < series.summary().index("Differenced oil.")
+
+
+def test_a_summary_stays_short_and_printable():
+    names = [f"\x1b[2J{'long' * 100}\n{k}" for k in range(450)]
+    breaks = [Break(row, row, row, ("scale",), np.nan, series=tuple(range(450))) for row in range(1, 1000)]
+    changes = [Change(1, "granger", k, k + 1, 0.4, 0.0, 0.0) for k in range(449)]
+    text = tvnets.NetworkSeries([ring(450)] * 1000, range(1000), Context.plain(names), breaks, changes).summary()
+    assert "999 breaks" in text
+    assert "446 more" in " ".join(text.split())
+    assert len(text.splitlines()) < 80
+    assert text.replace("\n", "").isprintable()
+
+
+def test_a_dense_fit_of_noise_claims_no_edges():
+    data = simulate.stationary(6, 400, 1, parents=0, random_state=1000).data
+    text = " ".join(tvnets.fit(data, method="ols", lags=1).findings())
+    assert "0 of 30" in text
+    assert "→" not in text
