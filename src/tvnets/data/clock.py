@@ -75,7 +75,7 @@ def _restarts(times: pd.Index, clock: Floats | Ints, starts: Ints, stops: Ints) 
 
 
 def across_clock_changes(times: pd.Index) -> pd.Index:
-    """Where local time repeats an hour of the night as summer time ends, let it stand still, so rows keep their order."""
+    """Let local time stand still in the hour that repeats as summer time ends, so that rows keep their order."""
     if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_monotonic_increasing:
         return times
     back = np.flatnonzero(times[1:] < times[:-1])

@@ -23,7 +23,7 @@ def check_size(n_series: int, lags: int, rows: int) -> None:
     way_out = f"Use fewer lags or fewer series.{hint}"
     if columns > MAX_COLUMNS:
         raise DataError(
-            f"{shape}. With lags={lags}, series × (lags + 1) is {columns:,}, and the limit is {MAX_COLUMNS:,}. {way_out}"
+            f"{shape}. With lags={lags}, series × (lags + 1) is {columns:,}. The limit is {MAX_COLUMNS:,}. {way_out}"
         )
     check_memory(8 * MOMENT_COPIES * columns**2, f"Fitting {n_series:,} series with lags={lags}", way_out)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,13 @@ import pandas as pd
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.clock import ages, ticks
+from tvnets.data.large import open_large
 from tvnets.data.limits import SIDEWAYS, check_memory
 from tvnets.data.panel import Panel
 from tvnets.data.reading import read_any
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
+from tvnets.data.reading.outline import Outline
 from tvnets.data.source import Memory, Source
 from tvnets.errors import DataError
 
@@ -48,9 +52,19 @@ def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str,
     if isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim in (2, 3) and not read_options:
         return _of_array(data, align)
     options = Options.of(read_options or {})
+    if type(data).__module__.startswith("dask"):
+        from tvnets.data import cluster
+
+        if not hasattr(data, "columns") and not options.given and (data.ndim == 2 or align is not False):
+            return _of_numbers(cluster.of_array(data))
+        if hasattr(data, "columns") and not align and (found := cluster.of_frame(data, options)):
+            return _of_source(*found)
+        data = cluster.gathered(data)
+    if isinstance(data, str | os.PathLike) and not align and (found := open_large(Path(data).expanduser(), options)):
+        return _of_source(*found)
     frame = read_any(data, options)
     values = np.ascontiguousarray(frame.to_numpy(float))
-    table = _of_source(Memory(values[None]), frame)
+    table = _of_source(Memory(values[None]), Outline.of(frame))
     aligned = frame.attrs.get("aligned", False) if align is None else align
     return _as_trials(table, values) if aligned and table.recordings else table
 
@@ -59,32 +73,36 @@ def _of_array(array: Any, align: bool | None) -> Table:
     if not array.size:
         raise DataError(f"The array is empty: its shape is {array.shape}. Give rows of time by columns of series.")
     values = np.ascontiguousarray(array.astype(float).filled(np.nan) if hasattr(array, "filled") else array, float)
-    trials, rows, n_series = values.shape if values.ndim == 3 else (1, *values.shape)
-    refuse_infinity(values, range(n_series))
-    names, notes = tuple(range(n_series)), _wide(trials * rows, n_series)
-    recordings = tuple(range(trials)) if trials > 1 else ()
-    if align is not False or trials == 1:
-        return Table(names, pd.RangeIndex(rows), Panel.of(values), recordings, notes=notes)
-    age = np.tile(np.arange(rows, dtype=np.int32), trials)
+    refuse_infinity(values, range(values.shape[-1]))
+    table = _of_numbers(Memory(values if values.ndim == 3 else values[None]))
+    if align is not False or not table.recordings:
+        return table
+    trials, rows, n_series = values.shape
+    age = table.panel.age.ravel()
     panel = Panel.of(values.reshape(-1, n_series), age)
-    return Table(names, pd.Index(age, dtype=np.int64), panel, recordings, rows * np.arange(trials), notes=notes)
+    return replace(table, times=pd.Index(age, np.int64), panel=panel, recording_starts=rows * np.arange(trials))
 
 
-def _of_source(source: Source, frame: pd.DataFrame, times: pd.Index | None = None) -> Table:
-    """`frame` gives the names and notes, and the times unless it is only the first rows."""
-    times = frame.index if times is None else times
-    recordings, starts = (), np.zeros(1, dtype=np.int64)
+def _of_numbers(source: Source) -> Table:
+    trials, rows, n_series = source.shape
+    panel = Panel(source, np.tile(np.arange(rows, dtype=np.int32), (trials, 1)), 0, rows)
+    recordings = tuple(range(trials)) if trials > 1 else ()
+    return Table(tuple(range(n_series)), pd.RangeIndex(rows), panel, recordings, notes=_wide(trials * rows, n_series))
+
+
+def _of_source(source: Source, outline: Outline) -> Table:
+    times, recordings, starts = outline.index, (), np.zeros(1, dtype=np.int64)
     if isinstance(times, pd.MultiIndex):
         starts = np.append(0, np.flatnonzero(np.diff(times.codes[0])) + 1)
         recordings = tuple(times[starts].get_level_values(0).tolist()) if len(starts) > 1 else ()
         times = times.get_level_values(1)
     age = ages(times, starts)
-    notes = [*frame.attrs.get("notes", ()), *_wide(*source.shape[1:])]
+    notes = [*outline.notes, *_wide(*source.shape[1:])]
     if len(gaps := np.setdiff1d(np.flatnonzero(age == 0), starts)):
         count = "a gap" if len(gaps) == 1 else f"{len(gaps):,} gaps, the first"
         notes.append(f"Time has {count} before {times[gaps[0]]}. Lags do not reach across a gap.")
-    names = tuple(frame.columns.tolist())
-    codes = {name: code for name, code in frame.attrs.get("transform", {}).items() if name in frame.columns}
+    names = tuple(outline.names)
+    codes = {name: outline.codes[name] for name in names if name in outline.codes}
     return Table(names, times, Panel(source, age[None], 0, len(times)), recordings, starts, codes, tuple(notes))
 
 

@@ -41,7 +41,7 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
         values, names, times, recordings = _widen(sheet, roles, values, times, recordings, notes)
     order, index = ordered(times, recordings, len(values), notes)
     frame = pd.DataFrame(values if order is None else values[order], index, list(names), copy=False)
-    frame = _selected(frame, sheet, options)
+    frame = selected(frame, sheet, options)
     frame.attrs = {"transform": {name: sheet.codes[name] for name in names if name in sheet.codes}, "notes": notes}
     return frame
 
@@ -55,7 +55,7 @@ def refuse_sideways(names: Sequence[Hashable]) -> None:
         raise DataError(f"The columns are named by times: {listed(texts[:3])} and so on. {SIDEWAYS}")
 
 
-def _selected(frame: pd.DataFrame, sheet: Sheet, options: Options) -> pd.DataFrame:
+def selected(frame: pd.DataFrame, sheet: Sheet, options: Options) -> pd.DataFrame:
     """Apply `columns` and `exclude` to the series of a long table. This is also where a wrong name is reported."""
     known = [*frame.columns, *sheet.columns]
     chosen = [name for name in find("columns", options.columns, known) if name in frame.columns]
@@ -111,7 +111,7 @@ def _widen(
 
 def _merge_spellings(columns: Ints, series: pd.Index, rows: Ints, notes: list[str]) -> tuple[Ints, pd.Index]:
     """Labels that differ only in case, width or a final period, and never share a time, are one series."""
-    plain = series.astype(str).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    plain = series.astype(str).str.normalize("NFKC").str.casefold().str.replace(r"\.( |$)", r"\1", regex=True)
     target = np.arange(len(series))
     for spelling in plain[plain.duplicated()].unique():
         alike = np.flatnonzero(plain == spelling)

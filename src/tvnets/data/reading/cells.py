@@ -22,7 +22,7 @@ _DAYS = (
 _PERIODS = r"\d{4}(?:[-/:]\d\d?|[-: ]?[qmw]\d\d?)|q[1-4][- /]?\d{4}|\d\d?/\d{4}|\d{8}[t ]\d\d:?\d\d.*"
 DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:(?:t|,? +)\d\d?:\d\d.*)?|{_PERIODS}|{CLOCK})$"
 
-_DIGITS = r"[-+−(]?[$€£¥]? ?-?(?:\d+(?:[.,' ’]\d+)*[.,]?|[.,]\d+)(?:[ed][-+−]?\d+)?[-)]?"
+_DIGITS = r"[-+−(]?[$€£¥]? ?-?(?:\d+(?:[.,]\d+|[' ’]\d\d\d)*\.?|[.,]\d+)(?:[ed][-+−]?\d+)?[-)]?"
 UNIT = r" ?[%‰$€£¥°a-zA-Zμ][^\d]{0,7}[23]?"
 _NUMBER = re.compile(rf"(?i){_DIGITS}|[-+]?inf(?:inity)?|true|false")
 _QUANTITY = re.compile(rf"(?i){_DIGITS}{UNIT}")

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ from tvnets.data.reading.cells import CLOCK, DATE
 from tvnets.data.reading.numbers import is_text, plain_numbers, present, sample, written_numbers
 from tvnets.data.reading.sheet import UNNAMED, Column, Sheet
 from tvnets.errors import DataError
+
+Order = bool | Literal["guess"] | None
+"""Whether the day comes first. "guess" is for a first look at a few rows."""
 
 PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
 LAST_SHORT_YEAR = 2049  # a table whose years have two digits is taken to end no later
@@ -35,7 +39,7 @@ def is_clock(cells: Column) -> bool:
     return looks_like(cells, f"(?i)^{CLOCK}$")
 
 
-def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: bool | None, decimal: str = ".") -> pd.Index:
+def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: Order, decimal: str = ".") -> pd.Index:
     """The times in one column, in a date and a time of day, or in columns named year, month and so on."""
     parts = [_times(sheet, name, dayfirst, decimal) for name in names]
     for name, part in zip(names, parts, strict=True):
@@ -60,7 +64,7 @@ def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: bool | None, dec
     )
 
 
-def _times(sheet: Sheet, name: Hashable, dayfirst: bool | None, decimal: str) -> pd.Index:
+def _times(sheet: Sheet, name: Hashable, dayfirst: Order, decimal: str) -> pd.Index:
     cells = sheet.columns[name]
     if pa.types.is_temporal(cells.type):
         return pd.Index(cells.to_pandas(date_as_object=False))
@@ -84,13 +88,15 @@ def _times(sheet: Sheet, name: Hashable, dayfirst: bool | None, decimal: str) ->
     return (times if times.unit == "ns" else times.as_unit("us")).take(codes, fill_value=pd.NaT)
 
 
-def _day_first(texts: pd.Series, name: Hashable, given: bool | None) -> bool:
+def _day_first(texts: pd.Series, name: Hashable, given: Order) -> bool:
     """Whether dates such as 04/01/2000 have the day first. Only what the whole column proves is assumed."""
     fields = texts.str.extract(DAY_AND_MONTH).dropna()
     if fields.empty:
         return False
     first, second = fields[0].astype(int), fields[2].astype(int)
     proofs = {order: texts[field.idxmax()] for order, field in ((True, first), (False, second)) if field.max() > 12}
+    if given == "guess":
+        return True in proofs
     if len(proofs) == 2 or (given is not None and (not given) in proofs):
         shown = " and ".join(f"{text!r} has the {'day' if order else 'month'} first" for order, text in proofs.items())
         raise DataError(f"In column {name!r}, {shown}. Write all dates in one order, and let `dayfirst` match it.")

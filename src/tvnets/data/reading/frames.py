@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tvnets.data.clock import ticks
 from tvnets.data.reading import dates
 from tvnets.data.reading.arrange import arrange, ordered, refuse_sideways
 from tvnets.data.reading.numbers import refuse_infinity
@@ -47,24 +48,24 @@ def read_frame(frame: pd.DataFrame, options: Options, in_file: bool = False) -> 
     frame, options = flattened(frame, options)
     times, notes = own_times(frame.index, options), list(frame.attrs.get("notes", ()))
     numeric = all(dtype.kind in "fiub" for dtype in set(frame.dtypes))
-    if in_file or options != Options() or not numeric or any(map(has_role, frame.columns)):
+    if in_file or options.given or not numeric or any(map(has_role, frame.columns)):
         result = arrange(of_frame(frame, times), options, in_file)
     else:
-        if times is None:
+        if times is None or ticks(times) is None:
             refuse_sideways(frame.columns)
         values = frame.to_numpy(float, na_value=np.nan)
         refuse_infinity(values, frame.columns)
         order, index = ordered(times, None, len(frame), notes)
         result = pd.DataFrame(values if order is None else values[order], index, frame.columns, copy=False)
         result.attrs = {"transform": frame.attrs.get("transform", {}), "notes": notes}
-    if isinstance(result.index, pd.RangeIndex) and _rising(frame.index) and len(result) == len(frame):
+    if isinstance(result.index, pd.RangeIndex) and rising(frame.index) and len(result) == len(frame):
         result.index = frame.index
     if frame.attrs.get("aligned"):
         result.attrs["aligned"] = True
     return result
 
 
-def _rising(index: pd.Index) -> bool:
+def rising(index: pd.Index) -> bool:
     return bool(index.dtype.kind in "iu" and index.is_monotonic_increasing and index.is_unique)
 
 
@@ -91,7 +92,7 @@ def flattened(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Opti
     return frame, options
 
 
-def own_times(index: pd.Index, options: Options) -> pd.Index | None:
+def own_times(index: pd.Index, options: Options, guess_order: bool = False) -> pd.Index | None:
     """The index as times. Unnamed whole numbers are only what sorting or slicing left of the row numbers."""
     if options.time is not None or (index.dtype.kind in "iub" and index.name is None):
         return None
@@ -102,5 +103,5 @@ def own_times(index: pd.Index, options: Options) -> pd.Index | None:
         cells = pa.array(index.astype(str))
         if dates.looks_like(cells):
             sheet = Sheet({name: cells}, range(len(index)), "row")
-            return dates.times_of(sheet, [name], options.dayfirst).rename(index.name)
+            return dates.times_of(sheet, [name], "guess" if guess_order else options.dayfirst).rename(index.name)
     return index

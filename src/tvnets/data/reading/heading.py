@@ -18,6 +18,8 @@ HEAD = 300  # rows in which the data must start, unless `header` says where
 JUDGED_ROWS, JUDGED_COLUMNS = 24, 40  # enough cells to tell each column's kind by majority
 RUN = 5  # rows of data in a row that show that the titles are over
 FRED_CODES = dict(enumerate(["none", "diff", "diff2", "log", "log-diff", "log-diff2", "pct-diff"], 1))
+CODE = re.compile(r"\d(?:[.,]0+)?(?:[eE][-+]?0+)?")
+TRANSFORM = re.compile(r"(?i)transform|t.?code")
 SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average|avg|median|min|max|count|std)\b")
 
 
@@ -125,7 +127,9 @@ def find_heading(rows: Sequence[Row], options: Options) -> Heading:
     if missing:
         notes.append(f"As the file says, {' and '.join(missing)} mark missing values.")
     forms = {column: form for (_, column), form in codes.items() if form}
-    return Heading(first, max(width[0][0], len(names or ())), names, pattern, forms, missing, notes)
+    return Heading(
+        first, max(width[0][0], len(names or ()), max(pattern.kinds) + 1), names, pattern, forms, missing, notes
+    )
 
 
 def _span(lines: list[int]) -> str:
@@ -181,20 +185,22 @@ def _names_are_numbers(row: Row, below: Sequence[Row], pattern: Pattern) -> bool
 
 
 def _below_codes(rows: Sequence[Row], first: int, pattern: Pattern) -> tuple[int, dict[tuple[int, int], str]]:
-    """Skip undated rows of one-digit codes. Returns FRED-MD's transforms among them, by row and column."""
+    """Skip dashes and undated one-digit codes under a header. Returns FRED-MD's transforms, by row and column."""
     codes = {}
-    while first < len(rows) and pattern.dated(rows[first]) is False:
-        row = rows[first]
-        digits = {column: int(cell[0]) for column, cell in enumerate(row) if re.fullmatch(r"\d(?:[.,]0+)?", cell)}
-        labels = [cell for column, cell in enumerate(row) if cell and column not in digits]
-        if len(labels) > 1 or any(re.search(r"\d", label) for label in labels):
-            break
-        if labels and re.match(r"(?i)transform|t.?code", labels[0]):
-            if unknown := set(digits.values()) - set(FRED_CODES):
-                raise DataError(f"Line {first + 1} has the transform code {min(unknown)}. FRED-MD's codes are 1 to 7.")
-            codes = {(first, column): FRED_CODES.get(digits.get(column, 0), "") for column in range(len(row))}
-        first += 1
-    return first, codes
+    for line in range(first, len(rows)):
+        row = rows[line]
+        numbers = {column: float(cell.replace(",", ".")) for column, cell in enumerate(row) if CODE.fullmatch(cell)}
+        if any(TRANSFORM.match(cell) for cell in (row if pattern.dated(row) is False else row[:1])):
+            for column, cell in enumerate(row):
+                coded = pattern.kinds.get(column) is Kind.NUMBER and not TRANSFORM.match(cell)
+                if coded and kind_of(cell) is not Kind.MISSING and numbers.get(column) not in FRED_CODES:
+                    raise DataError(f"Line {line + 1} has the transform code {cell!r}. Use FRED-MD's codes, 1 to 7.")
+            codes = {(line, column): FRED_CODES.get(int(numbers.get(column, 0)), "") for column in range(len(row))}
+        elif "".join(row).strip("-–—="):
+            others = "".join(cell for column, cell in enumerate(row) if column not in numbers)
+            if pattern.dated(row) is not False or re.search(r"\d", others):
+                return line, codes
+    return len(rows), codes
 
 
 def _names(
@@ -215,6 +221,8 @@ def _names(
     levels = [[*map(tidy, rows[line]), *[""] * (width - len(rows[line]))] for line in lines]
     levels[:-1] = [list(accumulate(level, lambda left, cell: cell or left)) for level in levels[:-1]]
     names = [" ".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
+    named = max((column + 1 for line in lines for column, cell in enumerate(rows[line]) if cell), default=0)
+    names[named:] = [""] * (width - named)  # a trailing separator belongs to no group
     names[0] = names[0].lstrip("# ")
     # pandas writes the name of the index on a row of its own, below columns that have several levels.
     below = rows[first - 1]

@@ -51,6 +51,10 @@ def _floats(cells: Column) -> Floats:
 
 def written_numbers(cells: Column, decimal: str, missing: Sequence[str] = ()) -> tuple[Floats, Ints]:
     """The numbers in text as people write it, and the rows that hold something else."""
+    if decimal == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
+        values = plain_numbers(pc.replace_substring(cells, ",", "."), missing)
+        if values is not None:
+            return values, NO_ROWS
     cells = pc.utf8_lower(present(pc.utf8_normalize(cells, "NFKC"), missing))
     units = pc.struct_field(pc.extract_regex(cells, rf"\d\)?(?P<unit>{UNIT})$"), "unit")
     if units.null_count == cells.null_count and len(unit := pc.unique(units.drop_null())) == 1:

@@ -30,6 +30,10 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
 
+    @property
+    def given(self) -> bool:
+        return any(value is not None for value in vars(self).values())
+
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Options:
         """Check options from Python, or from the command line, where all are text."""
@@ -41,6 +45,12 @@ class Options:
             options[name] = _several(name, options[name])
         if options.get("decimal", ".") not in (".", ","):
             raise DataError(f"decimal must be '.' or ',', not {options['decimal']!r}.")
+        if options.get("dayfirst", True) not in (True, False):
+            raise DataError(f"dayfirst must be True or False, not {options['dayfirst']!r}.")
+        try:
+            "".encode(options.get("encoding", "utf-8"))
+        except (LookupError, TypeError):
+            raise DataError(f"There is no encoding {options['encoding']!r}. Try 'cp1252' or 'utf-16'.") from None
         return cls(**{name: value for name, value in options.items() if value != []})
 
 

@@ -29,7 +29,8 @@ from tvnets.errors import DataError
 
 _UNIT = r"(?:[ _]?[(\[].*[)\]]|[ _](?:s|ms|us|ns|sec|seconds|min|h|hours|days|utc))?"
 TIME = re.compile(
-    rf"(?i)(?:\w+[ _]|sas)?(?:date|datetime|timestamp){_UNIT}|(?:time|time.?(?:period|point|step)|year|datum|zeit){_UNIT}"
+    rf"(?i)(?:\w+[ _]|sas)?(?:date|datetime|timestamp){_UNIT}"
+    rf"|(?:time|time.?(?:period|point|step)|year|datum|zeit){_UNIT}"
 )
 COUNTER = re.compile(
     rf"(?i)(?:t|ts|index|idx|id|no\.?|row|obs|step|tick|sample|frame|period|times|elapsed.*|{UNNAMED}\d+"
@@ -101,7 +102,9 @@ class Roles:
     notes: list[str]
 
 
-def assign(sheet: Sheet, options: Options, in_file: bool) -> tuple[Roles, Numbers, pd.Index | None]:
+def assign(
+    sheet: Sheet, options: Options, in_file: bool, guess_order: bool = False
+) -> tuple[Roles, Numbers, pd.Index | None]:
     """Follow the options, and work out the rest. Also returns the numbers and the times found on the way."""
     time, recording, series, value = (
         find(option, getattr(options, option) or None, sheet.columns)
@@ -116,14 +119,20 @@ def assign(sheet: Sheet, options: Options, in_file: bool) -> tuple[Roles, Number
     if options.time is None and sheet.index is None:
         # A column listed among the series can still be the time, but only by its name or its dates.
         time = _time_columns(sheet, open_, numbers, in_file and not chosen)
-    times = dates.times_of(sheet, time, options.dayfirst, numbers.decimal) if time else sheet.index
+    times = (
+        dates.times_of(sheet, time, "guess" if guess_order else options.dayfirst, numbers.decimal)
+        if time
+        else sheet.index
+    )
     free = [name for name in free if name not in time]
     recording = recording or [name for name in free if name not in chosen and _is_recording(sheet, name, times)]
     free = [name for name in free if name not in recording]
     if not series and times is not None and not times.is_unique:
         series = _series_columns(sheet, [name for name in free if name not in value], numbers, times, recording)
     free = [name for name in free if name not in series]
-    notes = [f"The time is taken from {listed(time)}."] if time and time[0] in numbers and not options.time else []
+    notes = []
+    if time and time[0] in numbers and not options.time and not str(time[0]).startswith(UNNAMED):
+        notes.append(f"The time is taken from column {listed(time)}.")
     if series:
         value = value or [name for name in chosen if name in free] or _value_column(free, numbers, series)
         notes.append(f"The table is long: {listed(series)} names the series, and {listed(value)} holds the values.")
@@ -159,13 +168,13 @@ def _time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: 
     named = [name for name in names if has_role(name) and name in numbers]
     for name in named:
         values = numbers[name]
-        if TIME.fullmatch(str(name)) and (_ordered(values) or not (np.nan_to_num(values) % 1).any()):
+        if TIME.fullmatch(str(name)) and (_ordered(values) or _shuffled(values)):
             return [name]
     first = [name for name in list(sheet.columns)[:1] if guess and name in names and name in numbers]
     counters = [name for name in named if COUNTER.fullmatch(str(name))]
     counters.sort(key=lambda name: str(name).startswith(UNNAMED))
     for name in [*counters, *(name for name in first if not RECORDING.fullmatch(str(name)))]:
-        if _counts(numbers[name], ORDERED if name in counters else 1):
+        if _counts(numbers[name], ORDERED if name in counters else 1) or (name in counters and _repeats(numbers[name])):
             return [name]
     return []
 
@@ -176,10 +185,22 @@ def _ordered(values: Floats) -> bool:
     return bool(max(up, down) > ORDERED * (up + down))
 
 
+def _repeats(values: Floats) -> bool:
+    """Whether a counter rises with several rows at each count, as in a long table."""
+    return bool((np.diff(values) >= 0).all()) and _shuffled(values)
+
+
+def _shuffled(values: Floats) -> bool:
+    """Whether these are evenly spaced times in any order, each about as frequent as the others."""
+    found, counts = np.unique(values, return_counts=True)
+    return bool(counts.max() <= 1.25 * np.median(counts)) and _counts(found, ORDERED)
+
+
 def _counts(values: Floats, share: float) -> bool:
     """Whether that share of the steps are the same, or the numbers spell dates."""
+    rows, values = len(values), values[np.isfinite(values)]
     steps = np.diff(values)
-    if len(steps) < 2 or not np.isfinite(values).all():
+    if len(steps) < max(2, rows / 2):
         return False
     usual = np.median(steps)
     even = np.count_nonzero(np.abs(steps - usual) < 0.01 * abs(usual)) >= share * len(steps)
@@ -221,7 +242,9 @@ def _series_columns(
         named = name not in numbers or KEY.fullmatch(str(name))
         if name not in numbers.dates and (named or (len(numeric) == 2 and not (numbers[name] % 1).any())):
             labels = labels_of(sheet, name)
-            if labels.max() < (len(rows) / 2 if named else 1.5 * most):
+            if labels.max() < (len(rows) / 2 if named else 1.5 * most) and 2 * sheet.columns[name].null_count < len(
+                rows
+            ):
                 keys[name] = labels
     chosen, start = [], rows.max() + 1
     while keys and rows.max() + 1 < len(rows):
@@ -253,7 +276,10 @@ def _is_counter(name: Hashable, numbers: Numbers) -> bool:
     """Row numbers, or a second way to write the time."""
     if not has_role(name):
         return False
-    return _counts(numbers[name], ORDERED) or bool(TIME.fullmatch(str(name)) and _ordered(numbers[name]))
+    values = numbers[name]
+    if str(name).startswith(UNNAMED) and not (values % 1).any() and len(np.unique(values)) == len(values):
+        return True
+    return _counts(values, ORDERED) or bool(TIME.fullmatch(str(name)) and _ordered(values))
 
 
 def _wide_values(names: list[Hashable], numbers: Numbers, in_file: bool, notes: list[str]) -> list[Hashable]:

@@ -22,6 +22,7 @@ from tvnets.errors import DataError
 Column = Any
 """An Arrow array of text, numbers or times."""
 
+FIRST_TABLE = "Only the first table was read."
 UNNAMED = "Unnamed: "  # as pandas calls a column without a name
 
 
@@ -139,18 +140,18 @@ def _first_table(sheet: Sheet, heading: Heading) -> Sheet:
     words = [word for word in words if pattern.tally([*[""] * max(pattern.kinds), word])[1]]
     for row in rows[np.asarray(pc.is_in(cells.take(rows), pa.array(words, cells.type)))].tolist():
         names = sheet.row(row)
-        if not row or pattern.tally(names)[0] or not pattern.is_wide(names):
+        if pattern.tally(names)[0] or not pattern.is_wide(names):
             break
         same = list(map(tidy, names)) == (heading.names or [])[: len(names)]
-        titled = not pattern.is_data(sheet.row(row - 1))
+        titled = row > 0 and not pattern.is_data(sheet.row(row - 1))
         if same and not titled:
             repeats.append(row)
             continue
         if row + 1 < len(cells) and pattern.is_data(sheet.row(row + 1)):
-            if not titled and sheet.lines[row] == sheet.lines[row - 1] + 1:
+            if not row or (not titled and sheet.lines[row] == sheet.lines[row - 1] + 1):
                 break
             line = sheet.lines[row]
-            note = f"Only the first table was read. For the next, which starts on line {line}, use header={line}."
+            note = f"{FIRST_TABLE} For the next, which starts on line {line}, use header={line}."
             return _without_footer(sheet.take(np.setdiff1d(np.arange(row), repeats)), heading).noting(note)
     if not repeats:
         return sheet

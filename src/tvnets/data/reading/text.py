@@ -27,7 +27,8 @@ from tvnets.errors import DataError
 from tvnets.threads import each
 
 CHUNK = 2**23  # characters
-SEPARATORS = "\t;|, "  # in the order that settles a tie
+CELL_LINES = 100  # a quote that stays open for longer is a stray one
+SEPARATORS = "\t;|,"  # in the order that settles a tie
 
 
 def _open_zip(path: Path, mode: str) -> IO[bytes]:
@@ -52,14 +53,17 @@ def open_text(path: Path, options: Options) -> IO[str]:
 
 
 def next_chunk(file: IO[str]) -> str:
-    """Whole lines, ending outside quotes unless a quote is never closed."""
     text = file.read(CHUNK) + file.readline()
-    inside = '"' in text and text.count('"') % 2 == 1
-    for line in islice(iter(file.readline, ""), 100 * inside):
-        text += line
-        if line.count('"') % 2:
-            break
-    return text
+    return text + "".join(_to_closing_quote(text, file))
+
+
+def _to_closing_quote(text: str, file: IO[str]) -> Iterator[str]:
+    """The further lines of a quoted cell in which the text ends."""
+    if '"' in text and text.count('"') % 2:
+        for line in islice(iter(file.readline, ""), CELL_LINES):
+            yield line
+            if line.count('"') % 2:
+                return
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,13 @@ class Dialect:
 
     separator: str
     heading: Heading
+    lines_above: int
 
     @classmethod
     def of(cls, file: IO[str], options: Options) -> tuple[Dialect, str]:
         """Also returns the lines of data that were read on the way."""
         lines = list(islice(iter(file.readline, ""), head_length(options)))
+        lines += _to_closing_quote("".join(lines), file)
         if any("\0" in line for line in lines[:1]):
             raise UnicodeError
         declared = re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0]) if lines else None
@@ -82,7 +88,7 @@ class Dialect:
             rows.append([cell.strip() for cell in row])
             ends.append(reader.line_num)
         heading = find_heading(rows, options)
-        return cls(separator, heading), "".join(lines[ends[heading.first] :])
+        return cls(separator, heading, ends[heading.first]), "".join(lines[ends[heading.first] :])
 
     def columns(self, text: str, first_line: int) -> list[Column]:
         """Arrow splits lines that all have the full width. Spaces and ragged lines need the csv module."""
@@ -119,15 +125,18 @@ def _split(lines: Iterable[str], separator: str) -> Any:
 
 def _separator(lines: list[str]) -> str:
     """The one that turns the largest share of the cells into values. csv.Sniffer trips over titles and 1,5;2,5."""
-    filled = [line[: 32 * JUDGED_COLUMNS] for line in lines if line.strip(SEPARATORS + "\n")]
+    filled = [line[: 32 * JUDGED_COLUMNS] for line in lines if line.strip(SEPARATORS + " \n")]
     late = filled[len(filled) // 2 :][:JUDGED_ROWS]
 
     def share(separator: str) -> float:
-        rows = [row[:JUDGED_COLUMNS] for line in late if separator in line for row in _split([line], separator)]
-        kinds = [kind_of(cell) for row in rows if len(row) > 1 for cell in row if cell]
-        return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * len(rows) if kinds else 0
+        rows = [row[:JUDGED_COLUMNS] for line in late for row in _split([line], separator) if len(row) > 1]
+        kinds = [kind_of(cell) for row in rows for cell in row if cell]
+        return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * len(rows) / len(late) if kinds else 0
 
-    return max(SEPARATORS, key=share)
+    shares = {separator: share(separator) for separator in SEPARATORS}
+    best = max(shares, key=shares.__getitem__)  # a tab if none splits the lines
+    # Dates and labels hold spaces too, so spaces must do much better to win.
+    return " " if share(" ") > (shares[best] and max(shares[best], 0.9)) else best
 
 
 def read_text(path: Path, options: Options) -> Sheet:

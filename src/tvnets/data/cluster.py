@@ -1,0 +1,141 @@
+"""Rows in a Dask frame or array. Tasks go to the rows, on the active client if there is one."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import groupby
+from typing import Any
+from uuid import uuid4
+
+import dask
+import numpy as np
+import pandas as pd
+from dask.delayed import delayed
+
+from tvnets.arrays import Floats
+from tvnets.data.limits import check_memory
+from tvnets.data.reading.numbers import refuse_infinity
+from tvnets.data.reading.options import Options
+from tvnets.data.reading.outline import Outline, frame_values, outline_frame
+from tvnets.data.source import Result, Source, Task
+from tvnets.errors import DataError
+from tvnets.threads import using_threads
+
+FAN_IN = 4  # sums added by one task: a worker then holds few at a time, and the tree is shallow
+WAVE = 64  # partitions whose results are fetched together, where results line up and may be large
+HEAD = 10_000  # rows by which a frame's columns get their roles
+
+
+class Partitions(Source):
+    """Delayed arrays of shape (trials, rows, series), which follow one another in time."""
+
+    def __init__(self, parts: Sequence[Any], lengths: Sequence[int], trials: int, n_series: int) -> None:
+        self.parts, self.bounds = parts, np.cumsum([0, *lengths])
+        self.shape = (trials, int(self.bounds[-1]), n_series)
+
+    def run(self, tasks: Sequence[Task[Result]]) -> Iterator[Result]:
+        jobs = self._jobs(tasks, list)
+        for first in range(0, len(jobs), WAVE):
+            for results in _compute(*jobs[first : first + WAVE]):
+                yield from results
+
+    def total(self, tasks: Sequence[Task[Result]]) -> Result:
+        sums = self._jobs(tasks, partial(reduce, operator.add))
+        while len(sums) > 1:
+            sums = [delayed(_add)(*sums[first : first + FAN_IN]) for first in range(0, len(sums), FAN_IN)]
+        total: Result = _compute(*sums)[0]
+        return total
+
+    def _jobs(self, tasks: Sequence[Task[Result]], collect: Callable[[Iterator[Result]], Any]) -> list[Any]:
+        """One job for the tasks that start in each partition. Only the rows that it needs cross a border."""
+        jobs, last = [], len(self.parts) - 1
+        for home, group in groupby(tasks, lambda task: min(self.bounds.searchsorted(task.start, "right") - 1, last)):
+            mine = list(group)
+            start, stop = mine[0].start, max(task.stop for task in mine)
+            parts = range(home, max(home + 1, self.bounds.searchsorted(stop)))
+            spans = [(max(start - int(self.bounds[part]), 0), stop - int(self.bounds[part])) for part in parts]
+            rows = [delayed(_rows)(self.parts[part], *span) for part, span in zip(parts, spans, strict=True)]
+            jobs.append(delayed(partial(_work, mine, collect), name=f"pass-{uuid4().hex}")(*rows))
+        return jobs
+
+
+def _rows(values: Floats, start: int, stop: int) -> Floats:
+    """A few rows are copied, so that they do not keep their partition in memory."""
+    rows = values[:, start:stop]
+    return rows.copy() if 2 * rows.size < values.size else rows
+
+
+def _work(tasks: list[Task[Result]], collect: Callable[[Iterator[Result]], Any], *parts: Floats) -> Any:
+    bounds = tasks[0].start + np.cumsum([0, *(part.shape[1] for part in parts)])
+
+    def result(task: Task[Result]) -> Result:
+        reach = zip(parts, np.maximum(task.start - bounds, 0), np.maximum(task.stop - bounds, 0), strict=False)
+        return task.work(np.ascontiguousarray(np.concatenate([part[:, a:b] for part, a, b in reach], axis=1)))
+
+    with using_threads(1):  # Dask runs a task on each core already
+        return collect(map(result, tasks))
+
+
+def _add(*sums: Any) -> Any:
+    return reduce(operator.add, sums)
+
+
+def _compute(*jobs: Any) -> tuple[Any, ...]:
+    with warnings.catch_warnings():
+        # The graph carries each row's age, 4 bytes, and Dask's advice to scatter data does not apply to that.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return tuple(dask.compute(*jobs))
+
+
+def of_array(array: Any) -> Partitions:
+    if array.ndim not in (2, 3) or array.dtype.kind not in "fiub" or 0 in array.shape:
+        raise DataError(f"The Dask array is {array.dtype} of shape {array.shape}. Give numbers as (rows, series).")
+    if np.isnan(array.shape).any():
+        array = array.copy().compute_chunk_sizes()
+    array = (array if array.ndim == 3 else array[None]).rechunk({0: -1, 2: -1})
+    lengths = array.chunks[1]
+    firsts = np.cumsum([0, *lengths]).tolist()
+    parts = [delayed(_checked)(part, first) for part, first in zip(array.to_delayed().ravel(), firsts, strict=False)]
+    return Partitions(parts, lengths, array.shape[0], array.shape[2])
+
+
+def _checked(block: Any, first_row: int) -> Floats:
+    values = np.asarray(np.ma.filled(block.astype(float, copy=False), np.nan))
+    refuse_infinity(values if len(values) > 1 else values[0], range(values.shape[2]), first_row)
+    return values
+
+
+def of_frame(frame: Any, options: Options) -> tuple[Source, Outline] | None:
+    """None if the frame is long or out of order. The times come to this process, and the values stay where they are."""
+    lengths: list[int] = []
+
+    def whole(names: list[Hashable]) -> pd.DataFrame:
+        sides = _compute(*frame[names].to_delayed())
+        lengths.extend(map(len, sides))
+        return pd.concat(sides)
+
+    head = frame.head(0)
+    for partition in frame.to_delayed():
+        if len(head := _compute(delayed(pd.DataFrame.head)(partition, HEAD))[0]):
+            break
+    if not (found := outline_frame(head, whole, options, in_file=False)):
+        return None
+    convert = partial(_frame_part, found.names, replace(options, decimal=found.decimal))
+    firsts = np.cumsum([0, *lengths]).tolist()
+    parts = [delayed(convert)(part, first) for part, first in zip(frame.to_delayed(), firsts, strict=False)]
+    return Partitions(parts, lengths, 1, len(found.names)), found
+
+
+def _frame_part(names: Sequence[Hashable], options: Options, frame: pd.DataFrame, first_row: int) -> Floats:
+    return frame_values(frame, names, options, first_row)[None]
+
+
+def gathered(data: Any) -> Any:
+    """The whole of a frame or an array in this process."""
+    size = data.size.compute() if hasattr(data, "columns") else data.size
+    check_memory(24.0 * size, "Rearranging the table", "Give it wide and oldest first, so that it can stay in Dask.")
+    return data.compute()

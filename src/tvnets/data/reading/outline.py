@@ -1,0 +1,91 @@
+"""A table's names and times without its values, for tables that are not held in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats
+from tvnets.data.reading.arrange import labels, ordered, selected
+from tvnets.data.reading.dates import times_of
+from tvnets.data.reading.frames import flattened, own_times, rising
+from tvnets.data.reading.numbers import refuse_infinity
+from tvnets.data.reading.options import Options
+from tvnets.data.reading.roles import KEY, Numbers, assign
+from tvnets.data.reading.sheet import Sheet, of_frame
+from tvnets.errors import DataError
+
+
+@dataclass(frozen=True)
+class Outline:
+    names: Sequence[Hashable]
+    index: pd.Index
+    codes: Mapping[Hashable, str]
+    notes: Sequence[str]
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Outline:
+        """The outline of what `read` returns."""
+        return cls(frame.columns.tolist(), frame.index, frame.attrs["transform"], frame.attrs["notes"])
+
+
+def outline(head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Options, in_file: bool) -> Outline | None:
+    """Give the columns roles by the first rows, and get the `whole` of those that hold times and recordings.
+
+    Returns None if the rows cannot be used where they stand, because the table is long or out of order.
+    """
+    # The first rows may not show whether the day comes first. The whole column decides that below.
+    roles, numbers, _ = assign(head, options, in_file, guess_order=True)
+    if roles.series or not roles.values:
+        return None
+    selected(pd.DataFrame(columns=roles.values), head, options)
+    sheet = whole([*roles.time, *roles.recording])
+    times = times_of(sheet, roles.time, options.dayfirst, numbers.decimal) if roles.time else sheet.index
+    notes = [*sheet.notes, *roles.notes]
+    order, index = ordered(times, labels(sheet, roles.recording) if roles.recording else None, len(sheet.lines), notes)
+    unused = len(head.columns) > len(roles.values) + len(roles.time) + len(roles.recording)
+    keyed = unused or len(roles.values) <= 2 or any(KEY.fullmatch(str(name)) for name in roles.values)
+    if order is not None or (keyed and not roles.recording and times is not None and not times.is_unique):
+        return None
+    return Outline(roles.values, index, sheet.codes, notes, "," if numbers.decimal == "," else options.decimal)
+
+
+def outline_frame(
+    head: pd.DataFrame, whole: Callable[[list[Hashable]], pd.DataFrame], options: Options, in_file: bool
+) -> Outline | None:
+    """`outline` for a table that comes as frames."""
+    if not head.size:
+        raise DataError(f"The table is empty: its shape is {head.shape}. Give rows of time by columns of series.")
+    flat, flat_options = flattened(head, options)
+    indexes = []
+
+    def whole_sheet(names: list[Hashable]) -> Sheet:
+        frame, _ = flattened(whole([name for name in names if name in head.columns]), options)
+        frame.attrs = flat.attrs
+        indexes.append(frame.index)
+        return of_frame(frame, own_times(frame.index, flat_options))
+
+    times = own_times(flat.index, flat_options, guess_order=True)
+    found = outline(of_frame(flat, times), whole_sheet, flat_options, in_file)
+    if found and isinstance(found.index, pd.RangeIndex) and rising(indexes[0]):
+        return replace(found, index=indexes[0])
+    return found
+
+
+def sheet_values(sheet: Sheet, names: Sequence[Hashable], options: Options) -> Floats:
+    """Some rows of the series, checked as `read` checks them."""
+    numbers = Numbers(sheet, names, options)
+    return np.stack([numbers.checked(name) for name in names]).T
+
+
+def frame_values(frame: pd.DataFrame, names: Sequence[Hashable], options: Options, first_row: int) -> Floats:
+    frame = flattened(frame, options)[0][list(names)]
+    if options.missing or any(dtype.kind not in "fiub" for dtype in set(frame.dtypes)):
+        return sheet_values(of_frame(frame, None, first_row), names, options)
+    values = np.asarray(frame.to_numpy(float, na_value=np.nan))
+    refuse_infinity(values, names, first_row)
+    return values

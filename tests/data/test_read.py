@@ -1,0 +1,334 @@
+"""One table, saved in many ways, must come back the same."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tvnets import DataError, read
+
+NAMES = ["oil", "gas", "coal"]
+DATES = pd.bdate_range("2019-12-02", periods=40, name="date")
+TABLE = pd.DataFrame(np.random.default_rng(1000).normal(0, 2000, (40, 3)).round(2), DATES, NAMES)
+CSV = TABLE.to_csv(lineterminator="\n")
+HEADER, *ROWS = CSV.splitlines()
+BODY = "\n".join(ROWS) + "\n"
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def write_and_read(text, name="table.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read(tmp_path / name, **options)
+
+    return write_and_read
+
+
+def same(found, expected=TABLE):
+    assert list(found.columns) == list(expected.columns)
+    assert list(found.index) == list(expected.index)
+    np.testing.assert_array_equal(found.to_numpy(), expected.to_numpy())
+
+
+def written(number, **options):
+    return TABLE.map(number).to_csv(**options)
+
+
+def dated(form):
+    return TABLE.to_csv(date_format=form)
+
+
+LONG = TABLE.reset_index().melt("date", var_name="fuel", value_name="price")
+SAVED = {
+    "plain": CSV,
+    "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "old mac": CSV.replace("\n", "\r"),
+    "tabs": TABLE.to_csv(sep="\t"),
+    "bars": TABLE.to_csv(sep="|"),
+    "aligned": TABLE.reset_index().to_string(index=False),
+    "decimal commas": TABLE.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(decimal=","),
+    "spaced decimal commas": TABLE.to_csv(sep=" ", decimal=","),
+    "sep line": "sep=;\n" + TABLE.to_csv(sep=";"),
+    "all quoted and spaced": TABLE.to_csv(quoting=1).replace(",", ", "),
+    "thousands": written("{:,.2f}".format),
+    "german thousands": written(lambda x: f"{x:,.2f}".translate(str.maketrans(",.", ".,")), sep=";"),
+    "french thousands": written(lambda x: f"{x:,.2f}".translate(str.maketrans(",.", "\u202f,")), sep=";"),
+    "accounting": written(lambda x: f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}"),
+    "minus sign": written(lambda x: str(x).replace("-", "−")),
+    "units": written("{} kWh".format),
+    "percent": written("{}%".format),
+    "titles": "Fuel prices, daily\nExported,2024-01-31\nRows,40\n\n" + CSV,
+    "comments": "# made by a logger\n" + CSV.replace(ROWS[9], "# restarted\n" + ROWS[9]),
+    "footer": CSV + "\nTotal,1,2,3\nSource: an agency, 2024, all rights reserved, see, also\n",
+    "blank rows": CSV.replace(ROWS[3], "\n,,,\n  \n" + ROWS[3]) + ",,,\n\n",
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "trailing separator in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "units row": f"{HEADER}\n,USD,EUR,GBP\n{BODY}",
+    "dashes": f"{HEADER}\n---,---,---,---\n{BODY}",
+    "group row": f",liquid,,solid\n{CSV}",
+    "repeated header": CSV.replace(ROWS[20], f"{HEADER}\n{ROWS[20]}"),
+    "second table": f"Prices\n{CSV}\nVolumes\n{HEADER}\n{ROWS[0]}\n{ROWS[1]}\n",
+    "newest first": TABLE[::-1].to_csv(),
+    "shuffled": TABLE.sample(frac=1, random_state=0).to_csv(),
+    "row numbers": TABLE.reset_index().to_csv(),
+    "row names without a name": HEADER + "\n" + "".join(f'"{k}",{row}\n' for k, row in enumerate(ROWS, 1)),
+    "date last": TABLE.reset_index().iloc[:, [1, 2, 3, 0]].to_csv(index=False),
+    "remarks": TABLE.assign(remark="checked, twice\nby hand").to_csv(),
+    "labels": TABLE.assign(anomaly=[0, 1] * 20).to_csv(),
+    "year month day": TABLE.assign(Year=DATES.year, Month=DATES.month, Day=DATES.day).to_csv(index=False),
+    "serial dates": TABLE.set_axis((DATES - pd.Timestamp("1899-12-30")).days).to_csv(),
+    "unix time": TABLE.set_axis(DATES.as_unit("ms").asi8).to_csv(index_label="timestamp"),
+    "local midnight": TABLE.tz_localize("Asia/Tokyo").to_csv(),
+    "long": LONG.to_csv(index=False),
+    "long by date": LONG.sort_values("date", kind="stable").assign(unit="USD").to_csv(),
+    "long with a slip": LONG.to_csv(index=False).replace("oil", "Oil.", 1),
+    **{
+        form: dated(form)
+        for form in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y", "%Y/%m/%d", "%Y%m%d", "%d-%b-%y", "%B %d, %Y")
+    },
+    **{form: dated(form) for form in ("%d %b %Y", "%d%b%Y", "%a, %d %b %Y", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ")},
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_same_table(opened, way):
+    same(opened(SAVED[way]))
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("BZ2", bz2), ("xz", lzma)])
+def test_compressed(opened, suffix, module):
+    same(opened(module.compress(CSV.encode()), f"table.csv.{suffix}"))
+    with pytest.raises(DataError, match="damaged"):
+        opened(module.compress(CSV.encode())[:-20], f"table.csv.{suffix}")
+
+
+def test_zip(opened):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("table.csv", CSV)
+    same(opened(packed.getvalue(), "table.zip"))
+
+
+def test_binary_formats(tmp_path):
+    TABLE.to_parquet(tmp_path / "a.parquet")
+    TABLE.reset_index().to_feather(tmp_path / "a.feather")
+    LONG.astype({"fuel": "category"}).to_parquet(tmp_path / "long.parquet")
+    TABLE.to_excel(tmp_path / "a.xlsx", startrow=3, startcol=2)
+    for name in ("a.parquet", "a.feather", "long.parquet", "a.xlsx"):
+        same(read(tmp_path / name))
+    np.save(tmp_path / "a.npy", TABLE.to_numpy())
+    same(read(tmp_path / "a.npy"), pd.DataFrame(TABLE.to_numpy()))
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[{}, {}]], dtype=object))
+    with pytest.raises(DataError, match="not an array of numbers"):
+        read(tmp_path / "a.npy")
+
+
+def test_sheets(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["Fuel prices"]}).to_excel(book, sheet_name="cover", index=False)
+        TABLE.to_excel(book, sheet_name="prices")
+        (-TABLE).to_excel(book, sheet_name="losses")
+    with pytest.raises(DataError, match="'prices', 'losses'.*`sheet`"):
+        read(tmp_path / "a.xlsx")
+    same(read(tmp_path / "a.xlsx", sheet="prices"))
+    same(read(tmp_path / "a.xlsx", sheet="3"), -TABLE)
+
+
+def test_encoding_is_declared(opened):
+    text = CSV.replace("oil", "öl")
+    for encoding in ("cp1252", "utf-16"):
+        with pytest.raises(DataError, match="`encoding`"):
+            opened(text.encode(encoding))
+        assert opened(text.encode(encoding), encoding=encoding).columns[0] == "öl"
+
+
+@pytest.mark.parametrize(
+    ("form", "frequency"),
+    [("%Y-%m", "MS"), ("%Y%m", "MS"), ("%YM%m", "MS"), ("%b-%y", "MS"), ("%b %Y", "MS"), ("%m/%d/%y", "MS"),
+     ("%d/%m/%Y", "QS"), ("%m/%Y", "MS"), ("%Y:%m", "MS"), ("%G-W%V", "W-MON")],
+)  # fmt: skip
+def test_months_and_weeks(opened, form, frequency):
+    table = TABLE.set_axis(pd.date_range("1967-01-01", periods=40, freq=frequency, name="date"))
+    same(opened(table.to_csv(date_format=form)), table)
+
+
+@pytest.mark.parametrize("form", ["%YQ%q", "%Y-Q%q", "Q%q %Y"])
+def test_quarters(opened, form):
+    quarters = pd.period_range("1999Q3", periods=40, freq="Q")
+    same(opened(TABLE.set_axis(quarters.strftime(form)).to_csv()), TABLE.set_axis(quarters.to_timestamp()))
+
+
+def test_times_of_day(opened):
+    times = pd.date_range("2021-03-13 23:50", periods=40, freq="min")
+    table = TABLE.set_axis(times)
+    same(opened(table.assign(Date=times.strftime("%d/%m/%Y"), Time=times.strftime("%H:%M")).to_csv(index=False)), table)
+    same(opened(table.to_csv(date_format="%H:%M:%S")), table.set_axis(times - times[0].normalize()))
+    same(opened("time oil gas coal\n" + table.to_csv(header=False).replace(",", " ")), table)
+
+
+def test_the_end_of_summer_time_keeps_the_order(opened):
+    table = TABLE.set_axis(pd.date_range("2021-10-30 23:00", periods=40, freq="10min", tz="Europe/Paris"))
+    same(opened(table.to_csv()), table)
+    local = opened(table.tz_localize(None).to_csv())
+    assert local.index.is_monotonic_increasing
+    np.testing.assert_array_equal(local, table)
+
+
+def test_ambiguous_dates_and_numbers_ask(opened):
+    text = TABLE[:8].to_csv(date_format="%d/%m/%Y")
+    with pytest.raises(DataError, match="dayfirst"):
+        opened(text)
+    same(opened(text, dayfirst=True), TABLE[:8])
+    with pytest.raises(DataError, match="has the day first"):
+        opened(dated("%d/%m/%Y"), dayfirst=False)
+    text = "a;b\n1,234;5,678\n2,345;9,876\n7,345;1,876\n"
+    with pytest.raises(DataError, match="decimal="):
+        opened(text)
+    assert opened(text, decimal=",").iloc[0, 0] == 1.234
+    assert opened(text, decimal=".").iloc[0, 0] == 1234
+
+
+def test_missing_values(opened):
+    frame = opened("a,b\n1.5,NA\n.,2.5\n#N/A,7.0\n-99,\n4.5,x\n3,8\n", missing="7,-99,x")
+    np.testing.assert_array_equal(frame.T, [[1.5, np.nan, np.nan, np.nan, 4.5, 3], [np.nan, 2.5, *[np.nan] * 3, 8]])
+    assert opened("Missing values are -999.\n" + CSV.replace(ROWS[2], "2019-12-04,-999,1,2")).isna().sum().sum() == 1
+
+
+def test_series_that_start_late(opened):
+    table = TABLE.copy()
+    table.iloc[:30, 1:] = table.iloc[:2, 0] = np.nan
+    same(opened(table.to_csv()), table)
+    same(opened(table.to_csv().replace(",,\n", "\n")), table)
+
+
+def test_headers_of_numbers(opened):
+    plain = pd.DataFrame(TABLE.to_numpy())
+    same(opened(plain.to_csv(index=False, header=False)), plain)
+    same(opened(plain.to_csv(index=False)), plain.rename(columns=str))
+    same(opened(plain.to_csv()), plain.rename(columns=str))
+    same(opened(plain.round().to_csv(index=False, header=False, float_format="%d")), plain.round())
+    assert len(opened(plain.to_csv(index=False), header=False)) == 41
+    for names in (["1", "5", "10"], ["3M", "1Y", "10Y"]):
+        same(opened(TABLE.set_axis(names, axis=1).to_csv()), TABLE.set_axis(names, axis=1))
+    assert list(opened(plain.to_csv(index=False, header=["3M", "1Y", "10Y"]))) == ["3M", "1Y", "10Y"]
+    np.savetxt(text := io.StringIO(), plain, header="oil gas coal")
+    same(opened(text.getvalue()), plain.set_axis(NAMES, axis=1))
+
+
+def test_headers_of_several_rows(opened):
+    columns = pd.MultiIndex.from_tuples([("Close", "A"), ("Close", "B"), ("Open", "A")], names=["Price", "Ticker"])
+    text, names = TABLE.set_axis(columns, axis=1).to_csv(), ["Close A", "Close B", "Open A"]
+    same(opened(text), TABLE.set_axis(names, axis=1))
+    same(opened(text.replace("Close,Close", "Close,")), TABLE.set_axis(names, axis=1))
+    assert list(opened(text, columns="Close *")) == names[:2]
+    assert list(opened(f"{HEADER}\n,a,b,c\n{BODY}", header="1,2")) == ["oil a", "gas b", "coal c"]
+    assert len(opened(SAVED["second table"], header=45)) == 2
+
+
+def test_transform_codes(opened):
+    frame = opened(f"{HEADER}\nfactors,1,0,1\nTransform:,5,1,7\n{BODY}", exclude="gas")
+    same(frame, TABLE[["oil", "coal"]])
+    assert frame.attrs["transform"] == {"oil": "log-diff", "coal": "pct-diff"}
+
+
+def test_long_tables(opened):
+    both = pd.concat([LONG.assign(market="spot"), LONG.assign(market="future", price=-LONG.price)])
+    frame = opened(both.to_csv(index=False))
+    np.testing.assert_array_equal(frame[["gas spot", "coal future"]], TABLE[["gas", "coal"]] * [1, -1])
+    same(opened(LONG.to_csv(), columns=["coal", "oil"]), TABLE[["coal", "oil"]])
+    numbered = LONG.assign(fuel=LONG.fuel.map({"oil": 7, "gas": 31, "coal": 12}))
+    same(opened(numbered.to_csv(index=False)), TABLE.set_axis([7, 31, 12], axis=1))
+    text = LONG.assign(volume=LONG.price.abs()).to_csv(index=False)
+    with pytest.raises(DataError, match="`value`.*`recording`"):
+        opened(text)
+    same(opened(text, value="price"))
+    assert opened(text, recording="fuel").loc["gas"].shape == (40, 2)
+    with pytest.raises(DataError, match="'oil' has two values at 2019-12-02.*lines 2 and 122"):
+        opened(LONG.to_csv(index=False) + "2019-12-02,oil,1\n")
+
+
+def test_recordings(opened, tmp_path):
+    values = pd.DataFrame(TABLE.to_numpy(), columns=NAMES)
+    time, trial = np.tile(np.arange(10) / 4, 4), np.repeat([3, 5, 8, 9], 10)
+    both = values.assign(t=time, trial=trial)
+    for table in (values.assign(Time=time), values.assign(trial=trial), both, both.sort_values(["t", "trial"])):
+        frame = opened(table.to_csv(index=False))
+        np.testing.assert_array_equal(frame, values)
+        assert frame.groupby(level=0).size().tolist() == [10] * 4
+    TABLE.to_csv(tmp_path / "one.csv")
+    TABLE.iloc[:9, ::-1].to_csv(tmp_path / "two.csv")
+    same(read([tmp_path / "one.csv", tmp_path / "two.csv"]).loc["two"], TABLE[:9])
+
+
+def test_series_named_like_times_stay_series(opened):
+    table = pd.DataFrame(TABLE.to_numpy(), columns=["T", "time", "run"])
+    same(opened(table.to_csv(index=False)), table)
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(3, (40, 3)), columns=["a", "time", "run"])
+    same(opened(counts.to_csv(index=False)), counts)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "no data"),
+        (HEADER, {}, "no rows"),
+        (CSV.replace(ROWS[0], "2019-12-02,about 5,1,2"), {}, "'oil', line 2: 'about 5' is not a number"),
+        ("a,b\n1.5,oops\n" + "1.1,2.5\n" * 9, {}, "'b', line 2: 'oops'"),
+        ("a,b\n" + "1.1,2.5\n" * 9 + "1.5,oops\n", {}, "'b', line 11: 'oops'"),
+        ("a,b\n" + "1.1,2.5\n" * 9 + "oops,oops\n1,2\n", {}, "'a', line 11: 'oops'"),
+        ("Title\n\n" + CSV.replace(ROWS[7], "\n2019-12-11,1,5k,2"), {}, "'gas', line 12: '5k'"),
+        (CSV.replace(ROWS[7], '2019-12-11,1,"5,5",2'), {}, "line 9: '5,5'.*decimal"),
+        (CSV.replace(ROWS[7], "2019-12-11,1,2,-inf"), {}, "'coal', line 9: the value is infinite"),
+        (CSV.replace(ROWS[7], "2019-12-11,1,2,3,4"), {}, "Line 9 has 5 cells"),
+        (CSV.replace(ROWS[7], '2019-12-11,1,2,"3'), {}, "[Ll]ine 9"),
+        (CSV.replace("2019-12-11", "2019-13-11"), {}, "line 9: '2019-13-11' is not a time"),
+        (CSV.replace("2019-12-11", ""), {}, "line 9: the time is missing"),
+        ("1.5 2.5 3.5\n4.5 5.5\n" + "1.1 2.2 3.3\n" * 3, {}, "Line 2 has 2 cells"),
+        (TABLE.T.to_csv(), {}, "sideways"),
+        (TABLE.set_axis(range(1970, 2010)).T.to_csv(index_label="country"), {}, "sideways"),
+        (CSV, {"columns": "oil,gaz"}, "'gaz'.*Did you mean 'gas'"),
+        (CSV, {"time": "day"}, "`time` names 'day'"),
+        (CSV, {"exclude": NAMES}, "no column of numbers"),
+        (CSV, {"header": 0}, "counted from 1"),
+        (CSV, {"header": 99}, "no data below line 99"),
+        (CSV, {"encoding": "nonsense"}, "nonsense"),
+        (CSV, {"dayfirst": "no"}, "dayfirst must"),
+    ],
+    ids=lambda value: value[-24:] if isinstance(value, str) else "",
+)
+def test_bad_input_names_the_place_and_the_cause(opened, text, options, message):
+    with pytest.raises(DataError, match=message):
+        opened(text, **options)
+
+
+def test_files_that_cannot_be_opened(tmp_path, opened):
+    for path in (tmp_path / "absent.csv", tmp_path / "absent.parquet", tmp_path):
+        with pytest.raises(DataError, match="cannot be read"):
+            read(path)
+    for suffix in ("parquet", "xlsx", "npy", "zip", "gz", "feather"):
+        for content in (CSV, ""):
+            with pytest.raises(DataError, match=f"table.{suffix}"):
+                opened(content, f"table.{suffix}")
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.integers(0, 300), st.integers(0, 40), st.text(',;\t "\n.-:/#0a', max_size=3)), max_size=4))
+def test_damage_gives_a_table_or_a_message(tmp_path_factory, edits):
+    text = CSV[:300]
+    for start, length, new in edits:
+        text = text[:start] + new + text[start + length :]
+    (path := tmp_path_factory.getbasetemp() / "damaged.csv").write_text(text)
+    try:
+        assert not np.isinf(read(path).to_numpy()).any()
+    except DataError as error:
+        assert str(error).startswith(str(path))
