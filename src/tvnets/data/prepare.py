@@ -1,29 +1,202 @@
-"""From a table to the panel that the methods see."""
+"""From a table to the panel that the methods see.
+
+Limits, transforms and relations are decided on a bounded sample. What needs every cell comes from passes: one for a
+long table, one more for several recordings, and another for aligned trials.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from tvnets.data.panel import Panel
-from tvnets.data.recipe import Recipe
+from tvnets.arrays import Floats, Ints
+from tvnets.data.baseline import Baseline, Curves
+from tvnets.data.census import Census
+from tvnets.data.dependence import Dependence, find_copies, find_sums
+from tvnets.data.faults import Faults
+from tvnets.data.grid import Grid
+from tvnets.data.levels import evoked_response, recording_levels
+from tvnets.data.notes import describe
+from tvnets.data.panel import STRETCHES, Panel
+from tvnets.data.profile import Profile, flat_age, flat_rows
+from tvnets.data.recipe import Aside, Recipe
+from tvnets.data.source import Memory
 from tvnets.data.table import Table
-from tvnets.data.transforms import Transform, apply_transforms, choose_transforms, rows_lost
+from tvnets.data.transforms import ROWS_LOST, Transform, apply_transforms, choose_transforms, rows_lost
+from tvnets.data.treated import held, treated
+from tvnets.errors import DataError
+
+SAMPLE_CELLS = 2**21  # 16 MB
+SAMPLE_ROWS = 4096  # but no fewer, so that the stretches of a wide sample can show a random walk
+FEWEST_ROWS = 4
 
 
 @dataclass(frozen=True)
 class Prepared:
     table: Table
     panel: Panel
+    """The analysed series, in transformed units, with the table's row numbers."""
     recipe: Recipe
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Sample:
+    """Sampled rows with their trials one after another, and what a sweep over them found."""
+
+    rows: Floats
+    age: Ints
+    profile: Profile
+
+    @classmethod
+    def of(cls, values: Floats, age: Ints) -> Sample:
+        rows, age = flat_rows(values), flat_age(age)
+        return cls(rows, age, Profile.of(rows, age))
+
+
 def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> Prepared:
-    raw = table.panel.sample(table.panel.n_rows).source.values
-    forms = choose_transforms(raw, transform, table.names, table.panel.age, table.codes)
-    values = apply_transforms(raw, forms)
-    kept = np.flatnonzero(np.fmax.reduce(values, axis=(0, 1)) > np.fmin.reduce(values, axis=(0, 1)))
-    panel = Panel.of(np.ascontiguousarray(values[..., kept]), table.panel.age - rows_lost(forms))
-    return Prepared(table, panel, Recipe(forms, kept), ())
+    """Transform a table, and set aside the series that make least squares impossible.
+
+    With `clean`, also blank faulty cells and take out levels, evoked responses, trends and cycles.
+    """
+    size = max(SAMPLE_CELLS // len(table.names), SAMPLE_ROWS) // table.panel.n_trials
+    size = max(size, 16 * STRETCHES)
+    whole, picked = table.panel.n_rows <= size, table.panel.sample(size)
+    assert isinstance(picked.source, Memory)
+    raw = Sample.of(picked.source.values, picked.age)
+    forms = choose_transforms(raw.rows, transform, table.names, raw.age, table.codes, raw.profile)
+    recipe, lost = Recipe(forms, np.arange(len(forms))), rows_lost(forms)
+    age = table.panel.age - lost if lost else table.panel.age
+    _check_rows(table, rows := int(np.count_nonzero(age >= 0)), lost)
+    formed = raw if recipe.changes_nothing else Sample.of(apply_transforms(raw.rows, forms), raw.age - lost)
+
+    differenced = np.array([ROWS_LOST[form] > 0 for form in forms])
+    faults = Faults.of(formed.rows, formed.age, formed.profile, differenced, whole) if clean else None
+    marks = faults.mark(formed.rows, formed.age) if faults else None
+    marks = marks if marks is not None and marks.any() else None
+    cleaned = formed if marks is None else Sample.of(np.where(marks, np.nan, formed.rows), formed.age)
+    numbers = np.arange(table.panel.n_rows, dtype=float)
+    if whole:
+        census = Census.of(cleaned.profile, marks)
+    else:
+        work = partial(Census.of_block, faults)
+        census = treated(table.panel, recipe, age, numbers).total(work, faults.margin if faults else 0)
+    blanked = np.array([rows - census.count - census.spiked - census.frozen, census.spiked, census.frozen], dtype=int)
+    aside, kept = _set_aside(census.useless(formed.profile, rows, clean), raw, formed, forms, clean)
+    recipe = Recipe(forms, kept, aside, faults if blanked[1:].any() else None, blanked=blanked)
+    _check_series(table, recipe)
+
+    values = cleaned.rows if len(kept) == len(forms) else cleaned.rows.take(kept, axis=1)
+    values = values.reshape(table.panel.n_trials, -1, len(kept))
+    panel = Panel.of(values, age) if whole else treated(table.panel, recipe, age, numbers)
+    if clean:
+        baseline, position = _baseline(table, panel, values[0], cleaned, kept, size)
+        if baseline:
+            recipe, age = replace(recipe, baseline=baseline), _less_one_trial(age)
+            panel = treated(table.panel, recipe, age, position)
+    return Prepared(table, held(panel), recipe, tuple(describe(recipe, table.names, _chosen(table, transform))))
+
+
+def _chosen(table: Table, transform: Transform) -> list[bool]:
+    """Which series' forms were left to the numbers."""
+    given, rest = (transform, "auto") if isinstance(transform, Mapping) else ({}, transform)
+    return [given.get(name, rest) == "auto" and name not in table.codes for name in table.names]
+
+
+def _set_aside(
+    aside: list[Aside], raw: Sample, formed: Sample, forms: tuple[str, ...], clean: bool
+) -> tuple[tuple[Aside, ...], Ints]:
+    """Add the series that others determine, and say which are left."""
+    left = np.ones(len(forms), dtype=bool)
+    left[[one.series for one in aside]] = False
+    searches = [("copy", formed, find_copies), ("sum", formed, partial(find_sums, exact=not clean))]
+    if clean and set(forms) not in (
+        {"none"},
+        {"diff"},
+        {"diff2"},
+    ):  # logs bend a total and its parts only slightly apart
+        searches.append(("sum", raw, partial(find_sums, exact=False)))
+    for reason, sample, search in searches:
+        among = np.flatnonzero(left & (sample.profile.moves > 0))
+        for dependence in search(sample.rows, sample.age, sample.profile, among):
+            left[dependence.series] = False
+            aside.append(_related(dependence, reason, formed))
+    return tuple(aside), np.flatnonzero(left)
+
+
+def _related(dependence: Dependence, reason: str, sample: Sample) -> Aside:
+    """The least-squares relation that brings a dependent series back in forecasts."""
+    series, sources = dependence.series, dependence.sources
+    rows = sample.rows[:, np.append(series, sources)]
+    rows = rows[(sample.age >= 0) & ~np.isnan(rows).any(axis=1)]
+    if not len(rows):
+        return Aside(series, reason, np.nan, sources, np.zeros(len(sources)))
+    mean, scale = rows.mean(axis=0), sample.profile.spread[sources].clip(min=1e-300)
+    rows = rows - mean
+    weights = np.linalg.lstsq(rows[:, 1:] / scale, rows[:, 0])[0] / scale
+    noise = float(np.std(rows[:, 0] - rows[:, 1:] @ weights))
+    return Aside(series, reason, float(mean[0] - mean[1:] @ weights), sources, weights, noise)
+
+
+def _baseline(
+    table: Table, panel: Panel, rows: Floats, sample: Sample, kept: Ints, size: int
+) -> tuple[Baseline, Floats]:
+    """What is known in advance, and each row's place in time. `rows` are the sample's, of the kept series."""
+    starts, numbers = table.recording_starts, np.arange(panel.n_rows, dtype=float)
+    levels = recording_levels(panel, starts) if table.recordings else None
+    baseline = Baseline(starts, levels, means=sample.profile.mean[kept])
+    if panel.n_trials > 1:
+        return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
+    grid = Grid.of(table.times)
+    position = grid.positions(table.times)
+    position = numbers if position is None else position
+    at = _sampled_rows(numbers, size)
+    scale = np.where(sample.profile.spread > 0, sample.profile.spread, 1)[kept]
+    scores = rows - sample.profile.mean[kept]
+    if baseline:
+        scores -= baseline.at(at, numbers)[0]
+    scores /= scale
+    scores[sample.age < 0] = 0
+    seen = None
+    if (sample.profile.count[kept] < np.count_nonzero(sample.age >= 0)).any():
+        seen = ~np.isnan(scores)
+        scores[~seen] = 0
+    unbroken = len(at) if len(at) == len(numbers) else len(at) // STRETCHES
+    curves = Curves.find(scores, seen, position[at], grid, unbroken) if len(kept) > 1 else None
+    return replace(baseline, curves=curves and replace(curves, weights=curves.weights * scale)), position
+
+
+def _sampled_rows(numbers: Floats, size: int) -> Ints:
+    source = Panel.of(numbers[:, None]).sample(size).source
+    assert isinstance(source, Memory)
+    return source.values.ravel().astype(int)
+
+
+def _less_one_trial(age: Ints) -> Ints:
+    """The evoked response uses up the last of aligned trials, and all of a row that only one trial has."""
+    if len(age) == 1:
+        return age
+    alone = np.count_nonzero(age >= 0, axis=0) < 2
+    rows = np.arange(age.shape[1], dtype=np.int32)
+    age = np.minimum(age, rows - np.maximum.accumulate(np.where(alone, rows + 1, 0)))
+    age[-1] = -1
+    return age
+
+
+def _check_rows(table: Table, rows: int, lost: int) -> None:
+    if rows < FEWEST_ROWS:
+        after = f" after differencing, which uses up {lost} in each recording" if lost else ""
+        raise DataError(
+            f"The table has only {rows} usable row{'s' * (rows != 1)}{after}. "
+            f"A network needs at least {FEWEST_ROWS}, and in practice dozens. Give longer series, with time down the rows."
+        )
+
+
+def _check_series(table: Table, recipe: Recipe) -> None:
+    if len(recipe.kept) < min(2, len(table.names)):
+        aside = " ".join(describe(Recipe(("none",) * len(table.names), recipe.kept, recipe.aside), table.names, ()))
+        left = "Only one series is" if len(recipe.kept) else "No series is"
+        raise DataError(f"{left} left to analyse. {aside} A network needs at least two series that vary separately.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.data.profile import Profile, flat_age, flat_rows
 from tvnets.data.walks import find_walks
 from tvnets.errors import DataError
 
@@ -27,20 +28,35 @@ def choose_transforms(
     names: Sequence[Hashable] | None = None,
     age: Ints | None = None,
     codes: Mapping[Hashable, str] | None = None,
+    profile: Profile | None = None,
 ) -> tuple[str, ...]:
     """A form for each series of (rows, series) or (trials, rows, series).
 
     "auto", which is also what a mapping leaves unsaid, follows `codes` and otherwise differences random walks.
-    `age` counts each row's unbroken past, as in a `Panel`.
+    `age` counts each row's unbroken past, as in a `Panel`. `profile` saves a sweep if the caller has it.
     """
     names = range(values.shape[-1]) if names is None else names
     asked = _asked(transform, names)
+    rows = flat_rows(values)
+    if any(form.startswith("log") for form in set(asked)):
+        _refuse_logs(rows, asked, names)
     if codes:
         asked = [codes.get(name, form) if form == "auto" else form for name, form in zip(names, asked, strict=True)]
     if "auto" not in asked:
         return tuple(asked)
-    found = find_walks(values, age)
+    age = flat_age(np.arange(len(rows)) % values.shape[-2] if age is None else age)
+    found = find_walks(rows, age, profile or Profile.of(rows, age))
     return tuple(guess if form == "auto" else form for form, guess in zip(asked, found, strict=True))
+
+
+def _refuse_logs(rows: Floats, asked: list[str], names: Sequence[Hashable]) -> None:
+    low = np.fmin.reduce(rows, initial=np.inf)
+    for j in np.flatnonzero(low <= 0):
+        if asked[j].startswith("log"):
+            raise DataError(
+                f"Series {names[j]!r} falls to {low[j]:g}, which has no log, so it cannot take transform={asked[j]!r}. "
+                f"Give it a form without logs, as in transform={{{names[j]!r}: 'diff'}}, or mark such cells as missing."
+            )
 
 
 def _asked(transform: Transform, names: Sequence[Hashable]) -> list[str]:

@@ -1,0 +1,104 @@
+"""The part of the series that is known in advance, and is taken out so that it makes no edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from tvnets.arrays import Bools, Floats, Ints
+from tvnets.data.cycles import Search, peaks, wave
+from tvnets.data.grid import YEAR, Grid
+from tvnets.data.trends import find_trends, trend_terms
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Trends and cycles. The rows of `weights` go with a line, a parabola, each frequency's cosine and sine, and 1."""
+
+    origin: float
+    step: float
+    """These two are the `Grid`'s."""
+    span: float
+    frequencies: Floats
+    weights: Floats
+
+    @classmethod
+    def find(cls, rows: Floats, seen: Bools | None, position: Floats, grid: Grid, unbroken: int) -> Self | None:
+        """From sampled (rows, series) that are centred and scaled, and 0 where not `seen`."""
+        mask = None if seen is None else seen.astype(float)
+        degree, lines = find_trends(rows, mask, position), []
+        curves = cls(grid.origin, grid.step, float(position[-1]), np.zeros(0), np.zeros((3, rows.shape[1])))
+        level = rows
+        if degree.any():
+            level = rows - curves._fitted(rows, mask, position, degree, []).at(position) * (1 if mask is None else mask)
+        if peaks(level[:unbroken], position[:unbroken]) or unbroken < len(rows):
+            mask = np.ones(rows.shape) if mask is None else mask
+            search = Search(level, mask, position, YEAR / grid.step if grid.step else None)
+            if lines := search.run(unbroken):
+                degree = find_trends(search.scores + rows - level, mask, position)
+        return curves._fitted(rows, mask, position, degree, lines) if lines or degree.any() else None
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.origin, self.step)
+
+    def at(self, position: Floats) -> Floats:
+        return self._terms(position) @ self.weights
+
+    def _terms(self, position: Floats) -> Floats:
+        return np.hstack(
+            [trend_terms(position, self.span), wave(position, self.frequencies), np.ones((len(position), 1))]
+        )
+
+    def _fitted(
+        self, rows: Floats, seen: Floats | None, position: Floats, degree: Ints, lines: list[tuple[float, Bools]]
+    ) -> Self:
+        """Least squares of each series on the terms that it has. The rows are centred, so the mean is kept."""
+        curves = replace(self, frequencies=np.array([frequency for frequency, _ in lines]))
+        terms = curves._terms(position)
+        has = np.array([degree > 0, degree > 1, *(series for _, series in lines for _ in range(2))])
+        has = np.vstack([has, has.any(axis=0)])
+        gram, products, weights = terms.T @ terms, terms.T @ rows, np.zeros(has.shape)
+        for j in np.flatnonzero(has[-1]):
+            own, absent = np.flatnonzero(has[:, j]), terms[:0] if seen is None else terms[seen[:, j] == 0]
+            normal = (gram - absent.T @ absent)[np.ix_(own, own)]
+            weights[own, j] = np.linalg.lstsq(normal, products[own, j], rcond=1e-7)[0]
+        return replace(curves, weights=weights)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is taken from the analysed series, in transformed units. Each part averages zero."""
+
+    starts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
+    """The first row of each recording."""
+    levels: Floats | None = None
+    """(recordings or trials, series)."""
+    evoked: Floats | None = None
+    """(rows, series), the same in every trial."""
+    curves: Curves | None = None
+    means: Floats | None = None
+    """The series' overall means, against which a new recording's level is measured."""
+
+    def __bool__(self) -> bool:
+        return self.levels is not None or self.evoked is not None or self.curves is not None
+
+    def between(self, start: int, stop: int) -> Self:
+        """The part that rows `start` to `stop` need, with rows counted from `start`."""
+        first, last = np.searchsorted(self.starts, [start, stop - 1], side="right")
+        several = self.levels is not None and len(self.starts) > 1
+        levels = self.levels[first - 1 : last] if self.levels is not None and several else self.levels
+        evoked = None if self.evoked is None else self.evoked[start:stop]
+        return replace(self, starts=self.starts[first - 1 : last] - start, levels=levels, evoked=evoked)
+
+    def at(self, rows: Ints, position: Floats) -> Floats:
+        """(trials or 1, rows, series) at those rows, whose places on the curves' grid are `position`."""
+        total = np.zeros((1, len(rows), 1))
+        if self.levels is not None:
+            by_trial = self.levels.reshape(-1, len(self.starts), self.levels.shape[1])
+            total = total + by_trial[:, np.searchsorted(self.starts, rows, side="right") - 1]
+        if self.evoked is not None:
+            total = total + self.evoked[np.minimum(rows, len(self.evoked) - 1)] * (rows < len(self.evoked))[:, None]
+        return total if self.curves is None else total + self.curves.at(position)

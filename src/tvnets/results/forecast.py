@@ -1,0 +1,173 @@
+"""Predictions, forecasts and filled gaps, in the user's units."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats, Ints
+from tvnets.checks import whole_number
+from tvnets.data.limits import check_memory
+from tvnets.data.recipe import Recipe
+from tvnets.data.restoring import bridge, orders_of, undo
+from tvnets.data.transforms import rows_lost
+from tvnets.errors import DataError
+from tvnets.model import Model
+from tvnets.passes.filling import fill
+from tvnets.results.context import Context
+from tvnets.results.future import future_times
+from tvnets.results.history import History
+
+Z95 = 1.959963984540054
+
+
+def predict(model: Model, context: Context, data: Any) -> Any:
+    """Each row as expected from the rows before it. NaN where a value that it depends on is lacking."""
+    model = model.whole
+    history, columns = History.of(context, data)
+    recipe, baseline = history.recipe, history.baseline(causal=True)
+    values = history.formed[..., recipe.kept]
+    expected = baseline + model.intercept
+    lacking = np.broadcast_to(history.age[..., None] < model.lags, values.shape).copy()
+    for lag, coef in enumerate(model.coef, 1):
+        past = _earlier(values - baseline, lag)
+        expected += np.nan_to_num(past) @ coef.T
+        holes = np.isnan(past).any(axis=2) & (history.age >= model.lags)
+        lacking[holes] |= np.isnan(past[holes]).astype(float) @ (coef != 0).T > 0
+    expected[lacking] = np.nan
+    formed = _all_series(recipe, expected, history.formed)
+    formed[history.age < model.lags] = np.nan
+    raw = undo(formed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
+    return _like(data, raw, history, columns, context)
+
+
+def impute(model: Model, context: Context, data: Any) -> Any:
+    """The data with each missing cell replaced by its mean, given all the observed ones."""
+    history, columns = History.of(context, data)
+    return _like(data, _filled(model.whole, history, history.baseline())[1], history, columns, context)
+
+
+def forecast(model: Model, context: Context, steps: int, data: Any = None) -> pd.DataFrame:
+    """The next rows after `data`, or after the fitted rows, with 95% intervals."""
+    model, steps, n = model.whole, whole_number("steps", steps, 1), len(context.names)
+    check_memory(128.0 * steps * n, f"A forecast of {steps:,} steps", "Ask for fewer.")
+    history = History.of_tail(context) if data is None else History.of(context, data)[0].last()
+    recipe, rows = history.recipe, history.raw.shape[1]
+    needed = model.lags + rows_lost(recipe.forms)
+    if needed and (not rows or history.raw_age[0, -1] + 1 < needed):
+        raise DataError(
+            f"A forecast needs the last {needed} rows, with no gap in time between them. Pass more as data=."
+        )
+    times = future_times(*((context.times, steps, context.n_rows) if data is None else (history.times, steps, rows)))
+    baseline = history.baseline(times)
+    values, raw = _filled(model, history, baseline[:, :rows])
+
+    path = np.vstack([values[0, rows - model.lags :], np.zeros((steps, model.n_series))])
+    mean = np.vstack([np.full((2, n), np.nan), raw[0, -2:], np.zeros((steps, n))])[-steps - 2 :]
+    with np.errstate(over="ignore", invalid="ignore"):  # an unstable network's forecast may outgrow every number
+        for step in range(steps):
+            path[step + model.lags] = model.intercept + model.stacked @ path[step : step + model.lags][::-1].ravel()
+        formed = _all_series(recipe, path[model.lags :] + baseline[0, rows:], history.formed)
+        for step in range(steps):
+            mean[step + 2] = undo(formed[step], mean[step + 1], mean[step], recipe.forms)
+        # A series whose last values are missing is further ahead of what is known of it.
+        behind = np.isnan(history.raw[0, ::-1]).cumprod(axis=0).sum(axis=0).clip(max=max(steps, 64))
+        variance = _variances(model, recipe, steps + int(behind.max(initial=0)))
+        half = Z95 * np.sqrt(np.take_along_axis(variance, np.arange(steps)[:, None] + behind, axis=0))
+        relative, mean = np.array([form.startswith(("log", "pct")) for form in recipe.forms]), mean[2:]
+        ends = [np.where(relative, mean * np.exp(half * relative * sign), mean + half * sign) for sign in (-1, 1)]
+    table = {"time": times.repeat(n), "series": context.labels[np.tile(np.arange(n), steps)], "mean": mean.ravel()}
+    return pd.DataFrame(table | {"low": np.minimum(*ends).ravel(), "high": np.maximum(*ends).ravel()})
+
+
+def _earlier(values: Floats, lag: int) -> Floats:
+    shifted = np.full(values.shape, np.nan)
+    shifted[:, lag:] = values[:, :-lag]
+    return shifted
+
+
+def _all_series(recipe: Recipe, kept: Floats, observed: Floats | None = None) -> Floats:
+    """Add the series that were set aside, on the last axis. Without `observed`, only what moves with the kept ones."""
+    values = np.zeros((*kept.shape[:-1], len(recipe.forms)))
+    if observed is not None and len(recipe.kept) + len(recipe.aside) < len(recipe.forms):
+        values[:] = observed[-1, -1]  # the tracker sets aside only what is constant
+    values[..., recipe.kept] = kept
+    for aside in reversed(recipe.aside):
+        offset = 0 if observed is None else aside.offset
+        values[..., aside.series] = offset + values[..., aside.sources] @ aside.weights
+    return values
+
+
+def _filled(model: Model, history: History, baseline: Floats) -> tuple[Floats, Floats]:
+    """The analysed series as the model sees them, and all raw series, both with their gaps filled."""
+    recipe, raw = history.recipe, history.raw.copy()
+    values = history.formed[..., recipe.kept] - baseline
+    if not (np.isnan(raw).any() or np.isnan(values[history.age >= 0]).any()):
+        return values, raw
+    mean, scales = _first_guess(model, values)
+    age = history.age.clip(min=-1)
+    values = np.array([fill(trial, ages, model, mean, scales)[0] for trial, ages in zip(values, age, strict=True)])
+    formed = _all_series(recipe, values + baseline, history.formed)
+    for trial, j in np.argwhere(np.isnan(raw).any(axis=1)):
+        raw[trial, :, j] = bridge(raw[trial, :, j], formed[trial, :, j], history.raw_age[trial], recipe.forms[j])
+    if orders_of(recipe.forms).any():  # the steps that bridge a gap know more than those expected of it
+        bridged = replace(history, raw=raw).formed[..., recipe.kept] - baseline
+        values = np.where(np.isnan(bridged), values, bridged)
+    return values, raw
+
+
+def _first_guess(model: Model, values: Floats) -> tuple[Floats, Floats]:
+    """Each series' mean and spread, for cells that have no past. A series with no values gets the model's."""
+    rows = values.reshape(-1, model.n_series)
+    count = np.count_nonzero(~np.isnan(rows), axis=0)
+    mean = np.nansum(rows, axis=0) / count.clip(min=1)
+    if not count.all():
+        steady = np.linalg.lstsq(np.eye(model.n_series) - model.coef.sum(axis=0), model.intercept)[0]
+        mean = np.where(count > 0, mean, steady)
+    variance = np.nansum((rows - mean) ** 2, axis=0) / count.clip(min=1)
+    return mean, np.sqrt(np.maximum(variance, model.covariance.diagonal()))
+
+
+def _variances(model: Model, recipe: Recipe, steps: int) -> Floats:
+    """Of each series' forecast errors, in levels or logs: Σₕ diag(Ψₕ Σ Ψₕᵀ), where Ψ sums Φ once per difference."""
+    n, orders = model.n_series, orders_of(recipe.forms)
+    noise = np.zeros(len(orders))
+    noise[[aside.series for aside in recipe.aside]] = [aside.noise for aside in recipe.aside]
+    responses = np.zeros((n * max(model.lags, 1), n))  # to independent shocks, newest first
+    responses[:n] = np.linalg.cholesky(model.covariance)
+    once, twice, variances = np.zeros((n + 1, len(orders))), np.zeros((n + 1, len(orders))), []
+    for step in range(steps):
+        response = np.vstack([_all_series(recipe, responses[:n].T), noise * (step == 0)])
+        once += response
+        twice += once
+        variances.append((np.choose(orders, [response, once, twice]) ** 2).sum(axis=0))
+        newest = model.stacked @ responses if model.lags else np.zeros((n, n))
+        responses = np.vstack([newest, responses[:-n]])
+    return np.cumsum(variances, axis=0)
+
+
+def _like(data: Any, values: Floats, history: History, columns: Ints, context: Context) -> Any:
+    """(trials, rows, series) in the shape, column order and kind of container that the data came in."""
+    order = np.argsort(columns)
+    values = values[..., order]
+    if isinstance(data, np.ndarray):
+        return values.reshape(data.shape)
+    if isinstance(data, list | tuple) and all(np.ndim(part) == 2 for part in data):
+        parts = np.split(values.reshape(-1, len(order)), np.cumsum([len(part) for part in data])[:-1])
+        spans = np.split(np.arange(len(history.times)), history.starts[1:])
+        return [
+            part if isinstance(given, np.ndarray) else pd.DataFrame(part, history.times[span], context.labels[order])
+            for given, part, span in zip(data, parts, spans, strict=True)
+        ]
+    times = history.times[np.tile(np.arange(len(history.times)), len(values))]
+    frame = pd.DataFrame(values.reshape(len(times), -1), times, context.labels[order])
+    if isinstance(data, pd.DataFrame) and data.shape == frame.shape:
+        frame.columns = data.columns
+        if len(history.starts) > 1 and isinstance(data.index, pd.MultiIndex):
+            frame.index = data.index
+        elif times.is_unique and data.index.is_unique and data.index.isin(times).all():
+            return frame.loc[data.index]  # rows that came newest first go back that way
+    return frame

@@ -1,0 +1,149 @@
+"""Rows that a fitted network is asked about, lined up with its series and prepared as its own rows were."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tvnets.arrays import Floats, Ints
+from tvnets.data.baseline import Curves
+from tvnets.data.limits import check_memory
+from tvnets.data.recipe import Recipe
+from tvnets.data.source import Task
+from tvnets.data.table import as_table
+from tvnets.data.transforms import apply_transforms, rows_lost
+from tvnets.errors import DataError
+from tvnets.results.context import Context
+
+MATCHED_ROWS = 128  # that place undated rows on the fitted trends and cycles
+MATCHED_SERIES = 32
+
+
+@dataclass(frozen=True)
+class History:
+    """Raw (trials, rows, series), with the series in the network's order."""
+
+    recipe: Recipe
+    raw: Floats
+    raw_age: Ints
+    times: pd.Index
+    starts: Ints
+    """The first row of each recording."""
+    first_row: int | None = None
+    """Where these are the fitted table's own last rows, the number of the first."""
+    n_fitted: int = 0
+    """The rows in the fitted table."""
+
+    @classmethod
+    def of_tail(cls, context: Context) -> Self:
+        if context.tail is None:
+            raise DataError("This network holds no rows to start from. Pass the latest ones, as in data=frame.")
+        rows = len(context.tail)
+        times, age = context.times[len(context.times) - rows :], np.arange(rows)[None]
+        return cls(_recipe(context), context.tail[None], age, times, np.zeros(1, int), context.n_rows - rows)
+
+    @classmethod
+    def of(cls, context: Context, data: Any) -> tuple[Self, Ints]:
+        """Also which column of the data each of the network's series is."""
+        table = as_table(data)
+        source, columns = table.panel.source, _columns(table.names, context)
+        check_memory(64.0 * np.prod(source.shape), "An answer for every cell of these rows", "Pass fewer at a time.")
+        (raw,) = source.run([Task(0, source.shape[1], lambda values: values.take(columns, axis=2).astype(float))])
+        age, starts = table.panel.age, table.recording_starts
+        return cls(_recipe(context), raw, age, table.times, starts, None, context.n_rows), columns
+
+    def last(self) -> Self:
+        """Only the last trial."""
+        return replace(self, raw=self.raw[-1:], raw_age=self.raw_age[-1:])
+
+    @cached_property
+    def age(self) -> Ints:
+        return self.raw_age - rows_lost(self.recipe.forms)
+
+    @cached_property
+    def formed(self) -> Floats:
+        """All series, transformed."""
+        return np.where(self.age[..., None] < 0, np.nan, apply_transforms(self.raw, self.recipe.forms))
+
+    def baseline(self, future: pd.Index | None = None, causal: bool = False) -> Floats:
+        """What the model does not see of the analysed series, for these rows and then the `future` ones.
+
+        A new recording's level is unknown, so it is that of its rows; if `causal`, of the earlier ones only.
+        """
+        baseline, (trials, n, _) = self.recipe.baseline, self.raw.shape
+        ahead = 0 if future is None else len(future)
+        rows = np.arange(n + ahead)
+        if self.first_row is not None:
+            rows += self.first_row
+        elif baseline.evoked is not None:
+            rows -= self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
+        position = rows.astype(float) if baseline.curves is None else self._position(baseline.curves, rows, future)
+        if self.first_row is not None:
+            return np.broadcast_to(baseline.at(rows, position)[-1:], (1, len(rows), len(self.recipe.kept)))
+        known = replace(baseline, levels=None).at(rows, position) + np.zeros((trials, 1, len(self.recipe.kept)))
+        if baseline.levels is None or baseline.means is None:
+            return known
+        apart = self.formed[..., self.recipe.kept] - known[:, :n] - baseline.means
+        levels = np.concatenate([_mean(part, causal) for part in np.split(apart, self.starts[1:], axis=1)], axis=1)
+        return known + np.pad(levels, ((0, 0), (0, ahead), (0, 0)), "edge") * baseline.levels.any(axis=0)
+
+    def _position(self, curves: Curves, rows: Ints, future: pd.Index | None) -> Floats:
+        position = curves.grid.positions(self.times if future is None else self.times.append(future))
+        if position is not None:
+            return position
+        if curves.step and self.first_row is None and curves.span + 1 > self.n_fitted:
+            raise DataError(
+                "The network was fitted with trends or cycles that follow the calendar. Pass rows with dates."
+            )
+        return rows + (self._shift(curves) if self.first_row is None else 0.0)
+
+    def _shift(self, curves: Curves) -> float:
+        """The fitted table's row at which undated rows start: where their first ones match its trends and cycles."""
+        series = np.flatnonzero(curves.weights.any(axis=0))[:MATCHED_SERIES]
+        head = self.formed[-1, :MATCHED_ROWS, self.recipe.kept[series]].T
+        assert self.recipe.baseline.means is not None
+        head, curves = head - self.recipe.baseline.means[series], replace(curves, weights=curves.weights[:, series])
+        shapes = curves.at(np.arange(2.0 * self.n_fitted + len(head)))
+        scale = shapes[: self.n_fitted].std(axis=0)
+        seen, head, shapes = ~np.isnan(head), np.nan_to_num(head / scale), shapes / scale
+        errors = (head**2).sum() + sum(
+            np.correlate(shapes[:, j] ** 2, seen[:, j].astype(float)) - 2 * np.correlate(shapes[:, j], head[:, j])
+            for j in range(len(series))
+        )
+        # The table itself, what follows it, its end, and rows that are labelled with their numbers come first.
+        label = self.times[0] if self.times.dtype.kind in "iu" else 0
+        usual = np.clip([label, self.n_fitted, self.n_fitted - self.raw.shape[1]], 0, len(errors) - 1)
+        best = usual[errors[usual].argmin()]
+        return float(best if errors[best] <= errors.min() * (1 + 60 / max(seen.sum(), 1)) else errors.argmin())
+
+
+def _recipe(context: Context) -> Recipe:
+    return context.recipe or Recipe(context.forms, context.kept)
+
+
+def _columns(names: tuple[Any, ...], context: Context) -> Ints:
+    """By name, or by position where either side has no names."""
+    place, count = {name: k for k, name in enumerate(names)}, len(context.names)
+    if all(name in place for name in context.names) and (names != tuple(range(len(names))) or len(names) == count):
+        return np.array([place[name] for name in context.names])
+    unnamed = tuple(range(len(names))) == names or tuple(range(count)) == context.names
+    if unnamed and len(names) == count:
+        return np.arange(count)
+    if unnamed:
+        raise DataError(f"The data has {len(names)} series, and the network {count}. Pass the series it was fitted on.")
+    absent = next(name for name in context.names if name not in place)
+    raise DataError(f"The data has no series {absent!r}, which the network has. Add it, with NaN if it is unknown.")
+
+
+def _mean(values: Floats, causal: bool) -> Floats:
+    """For each row of (trials, rows, series), the mean of all rows, or of those before it."""
+    seen, values = ~np.isnan(values), np.nan_to_num(values)
+    if causal:
+        return np.asarray((values.cumsum(axis=1) - values) / (seen.cumsum(axis=1) - seen).clip(min=1))
+    return np.broadcast_to(
+        values.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(min=1), values.shape
+    )
