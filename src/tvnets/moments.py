@@ -30,6 +30,8 @@ class Moments:
     count_squares: float
     missing: Floats | float = 0.0
     """For each pair of series, the part of `count` in which either was filled in."""
+    inflation: Floats | None = None
+    """The factor by which shared volatility inflates the test of each Granger pair, then of each contemporaneous one."""
 
     @classmethod
     def of(cls, lagged: Floats, lags: int, weights: Floats | None = None, kernel: Floats | None = None) -> Self:
@@ -98,7 +100,9 @@ class Moments:
         """The moments of some of the series."""
         columns = (self.n_series * np.arange(self.lags + 1)[:, None] + series).ravel()
         missing = self.missing[np.ix_(series, series)] if isinstance(self.missing, np.ndarray) else self.missing
-        return replace(self, mean=self.mean[columns], scatter=self.scatter[np.ix_(columns, columns)], missing=missing)
+        inflation = None if self.inflation is None else self.inflation[:, series[:, None], series]
+        scatter = self.scatter[np.ix_(columns, columns)]
+        return replace(self, mean=self.mean[columns], scatter=scatter, missing=missing, inflation=inflation)
 
     def __mul__(self, factor: float) -> Moments:
         return Moments(
@@ -109,6 +113,7 @@ class Moments:
             self.count * factor,
             self.count_squares * factor**2,
             self.missing * factor,
+            self.inflation,
         )
 
     def __add__(self, other: Moments) -> Moments:
@@ -135,4 +140,5 @@ class Moments:
             self.count + sign * other.count,
             self.count_squares + sign * other.count_squares,
             self.missing + sign * other.missing,
+            other.inflation if self.inflation is None else self.inflation,
         )

@@ -10,11 +10,13 @@ from scipy.linalg import cholesky, eigh, solve_triangular
 from tvnets.arrays import Floats
 from tvnets.model import Estimate, Model
 from tvnets.moments import Moments
+from tvnets.solvers.cutoff import critical
 from tvnets.solvers.stepwise import RIDGE
 from tvnets.solvers.subset import fit_subset
 
 MOST_FACTORS = 10
 FACTOR_ROUNDS = 4
+NULL_QUANTILE = 2 / 3  # of the tests; it is among the absent edges unless a third of all pairs are linked
 LEAST_OWN = 0.01  # share of a series' variance that is its own at first, so that no factor collapses onto one series
 
 Solver = Callable[[Moments, Estimate | None], Estimate]
@@ -43,9 +45,11 @@ def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Es
     rest = replace(moments, scatter=moments.scatter - slopes @ shared.T)
 
     estimate = start if start and start.model.lags == moments.lags else None
+    inflation = estimate.settings.get("inflation", 1.0) if estimate else 1.0
     for _ in range(1 if estimate else FACTOR_ROUNDS):
-        model = estimate.model if estimate else _first_guess(rest, factors, scales)
-        estimate = solver(_without_common_shocks(rest, model, factors), estimate)
+        own = _without_common_shocks(rest, estimate.model if estimate else _first_guess(rest, factors, scales), factors)
+        estimate = solver(replace(own, count_squares=own.count_squares * inflation), estimate)
+        inflation = _leak_inflation(estimate, inflation)
     assert estimate is not None
     sparse = estimate.model
     stacked = sparse.stacked + (slopes[:n] - sparse.stacked @ slopes[n:]) @ past[n:].T
@@ -54,7 +58,27 @@ def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Es
     pulled = sparse.precision @ loadings
     precision = sparse.precision - pulled @ np.linalg.solve(np.eye(factors) + loadings.T @ pulled, pulled.T)
     whole = Model(coef, moments.intercept(coef), (precision + precision.T) / 2)
-    return replace(estimate, model=replace(sparse, intercept=moments.intercept(sparse.coef), with_factors=whole))
+    model = replace(sparse, intercept=moments.intercept(sparse.coef), with_factors=whole)
+    return Estimate(model, estimate.evidence, {**estimate.settings, "inflation": inflation})
+
+
+def _leak_inflation(estimate: Estimate, inflation: float) -> float:
+    """The factor by which to discount the rows, given tests that were already discounted by `inflation`.
+
+    Factors are estimated from the series, so each real edge leaks a little into all other pairs, and with enough rows
+    the leaks are significant. Most pairs have no edge, so their tests show the leaks' size: an empirical null, taken
+    as χ²(lags) + leak · χ²(1). The discount moves the usual cut-off to that null's.
+    """
+    n, lags = estimate.model.n_series, estimate.model.lags
+    if not lags:
+        return 1.0
+    tests = inflation * estimate.evidence.granger[~np.eye(n, dtype=bool)]
+    chance = critical(lags, 1 - NULL_QUANTILE - 0.5 / n)  # one standard error up, so that noise discounts nothing
+    leak = max(float(np.quantile(tests, NULL_QUANTILE)) - chance, 0.0) / critical(1, 1 - NULL_QUANTILE)
+    level = 0.05 / n
+    return min(
+        1 + leak * critical(1, level) / critical(lags, level), max(estimate.evidence.rows * inflation / 100, 1.0)
+    )
 
 
 def _first_guess(moments: Moments, factors: int, scales: Floats) -> Model:

@@ -39,7 +39,7 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
     fit = settle(sample, order, default_solver(0.05))
-    if fit.guide.tails is None and not np.any(fit.moments.missing):
+    if fit.guide.tails is None and fit.guide.inflation is None and not np.any(fit.moments.missing):
         return order
     return choose_lags(fit.moments)
 

@@ -13,7 +13,8 @@ from tvnets.model import Estimate, Model
 from tvnets.moments import Moments
 from tvnets.passes.design import Guide, accumulate, design
 from tvnets.passes.slices import Slices
-from tvnets.passes.weights import Tails, fit_tails
+from tvnets.passes.volatility import Shocks, inflation
+from tvnets.passes.weights import fit_tails
 
 SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
 SAMPLE_ROWS = 6000  # but never on fewer rows
@@ -64,8 +65,8 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
     estimate = solver(moments, None)
     fit = Settled(estimate, moments, Guide(estimate.model.whole, mean, scales))
     for _ in range(MOST_ROUNDS):
-        guide = replace(fit.guide, tails=_tails(panel, fit.guide) if weigh else None)
-        if guide.tails is None and not gaps:
+        guide = _with_volatility(panel, fit.guide) if weigh else fit.guide
+        if guide.tails is None and guide.inflation is None and not gaps:
             break
         before, fit = fit, _refit(panel, solver, replace(fit, guide=guide))
         if _move(before, fit) < (SETTLED if gaps else 10 * SETTLED):
@@ -97,13 +98,17 @@ def _present_rows(block: Block) -> Floats:
     return block.values[:, own][block.age[:, own] >= 0]
 
 
-def _tails(panel: Panel, guide: Guide) -> Tails | None:
-    parts = list(panel.map(partial(_distances, guide=replace(guide, tails=None)), guide.model.lags))
-    return fit_tails(*np.hstack(parts))
+def _with_volatility(panel: Panel, guide: Guide) -> Guide:
+    parts = list(panel.map(partial(_shocks, guide=replace(guide, tails=None)), guide.model.lags))
+    sizes = np.concatenate([part.distances for part in parts]), np.concatenate([part.observed for part in parts])
+    tails = fit_tails(*sizes)
+    return replace(
+        guide, tails=tails, inflation=inflation(parts, tails.weights(*sizes) if tails else None, guide.model)
+    )
 
 
-def _distances(block: Block, guide: Guide) -> Floats:
-    return np.array(design(block, guide.model.lags, guide).distances(guide.model))
+def _shocks(block: Block, guide: Guide) -> Shocks:
+    return Shocks.of(design(block, guide.model.lags, guide), guide.model, guide.mean, guide.scales)
 
 
 def _filled_share(moments: Moments) -> float:

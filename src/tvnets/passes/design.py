@@ -24,6 +24,8 @@ class Guide:
     mean: Floats
     scales: Floats
     tails: Tails | None = None
+    inflation: Floats | None = None
+    """For `Moments.inflation`, which is a trait of the series and not a sum over rows."""
 
     def with_lags(self, lags: int) -> Guide:
         """The same fit, written with more lags."""
@@ -76,11 +78,11 @@ class Design:
 
     def distances(self, model: Model) -> tuple[Floats, Floats]:
         """Each line's squared Mahalanobis distance, and the number of observed series that it sums over."""
-        n = model.n_series
-        observed = (
-            np.full(len(self.rows), float(n)) if self.filled is None else n - self.filled.sum(axis=1, dtype=float)
-        )
-        return distances(model.residuals(self.values), model.precision), observed
+        return distances(model.residuals(self.values), model.precision), self.observed()
+
+    def observed(self) -> Floats:
+        n = float(self.values.shape[1] // (self.lags + 1))
+        return np.full(len(self.rows), n) if self.filled is None else n - self.filled.sum(axis=1)
 
     def _spread_of(self, gaps: Floats, count: float) -> Floats:
         """The part of `spread` that goes with that many filled cells of each series."""
@@ -111,7 +113,8 @@ def design(block: Block, lags: int, guide: Guide | None = None) -> Design:
 
 def accumulate(panel: Panel, lags: int, guide: Guide | None = None) -> Moments:
     """The panel's moments, in one pass."""
-    return panel.total(partial(_block_moments, lags=lags, guide=guide), lags)
+    moments = panel.total(partial(_block_moments, lags=lags, guide=guide), lags)
+    return moments if guide is None else replace(moments, inflation=guide.inflation)
 
 
 def gather(panel: Panel, lags: int, guide: Guide | None = None) -> Design:

@@ -25,6 +25,7 @@ class Slices:
     totals: Floats
     """For each slice: weight, count and count_squares, then the two sums of `Design.noise`."""
     missing: Floats | None
+    inflation: Floats | None
 
     @classmethod
     def of(cls, panel: Panel, lags: int, guide: Guide | None, bounds: Ints) -> Self:
@@ -46,14 +47,16 @@ class Slices:
                 if isinstance(moments.missing, np.ndarray):
                     missing = np.zeros((count, n, n)) if missing is None else missing
                     missing[k] = open_slice.missing
-        return cls(lags, means, scatters, totals, missing)
+        return cls(lags, means, scatters, totals, missing, guide.inflation if guide else None)
 
     def __len__(self) -> int:
         return len(self.means)
 
     def __getitem__(self, k: int) -> Moments:
         missing = 0.0 if self.missing is None else self.missing[k]
-        return Moments(self.lags, self.means[k], self.scatters[k], *self.totals[k, :3].tolist(), missing)
+        return Moments(
+            self.lags, self.means[k], self.scatters[k], *self.totals[k, :3].tolist(), missing, self.inflation
+        )
 
     def pooled(self, kernels: Floats, first: int = 0) -> Iterator[Moments]:
         """For each row of `kernels`, the sum of the slices from `first` on with those weights."""
@@ -65,7 +68,10 @@ class Slices:
             missing = 0.0 if self.missing is None else np.tensordot(kernel, self.missing[part], 1)
             scatter += between.scatter
             yield local(
-                Moments(self.lags, between.mean, scatter, weight, count, kernel**2 @ totals[:, 2], missing), noise
+                Moments(
+                    self.lags, between.mean, scatter, weight, count, kernel**2 @ totals[:, 2], missing, self.inflation
+                ),
+                noise,
             )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import critical
-from tvnets.solvers.standardised import Standardised
+from tvnets.solvers.standardised import Standardised, statistic_scales
 from tvnets.solvers.stepwise import OWN_FREE, Regressions, select
 
 LAG_PRICE = 6.0  # in χ² units, beyond half a unit for each series: what one more lag must earn
@@ -23,6 +23,8 @@ def choose_lags(moments: Moments) -> int:
     data = Standardised.of(moments)
     problem = Regressions(data.gram, data.cross, data.present.diagonal().copy(), moments.rows, 1, OWN_FREE)
     cutoff = max(critical(1, 0.1 / (n * most)), LEAST_GAIN * moments.rows)
-    found = select(problem, np.eye(n, n * most, dtype=bool), cutoff, cutoff)
+    found = select(
+        problem, np.eye(n, n * most, dtype=bool), cutoff, cutoff, np.tile(statistic_scales(moments)[0], most)
+    )
     earned = np.where(found.chosen, found.statistic - cutoff, 0).reshape(n, most, n).sum(axis=(0, 2))
     return int(np.argmax(np.cumsum(earned - LAG_PRICE - n / 2))) + 1

@@ -6,15 +6,14 @@ from tvnets.arrays import Bools, Floats
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import critical, edge_cutoff
 from tvnets.solvers.restricted import restricted_precision
-from tvnets.solvers.standardised import gap_scale
+from tvnets.solvers.standardised import statistic_scales
 from tvnets.solvers.stepwise import OWN_BARRED, Regressions, select
 
 
 def select_precision(residuals: Moments, fdr: float) -> tuple[Floats, Floats]:
     """A sparse precision for moments without lags, and a χ² statistic for every pair."""
     covariance = residuals.covariance()
-    scale = gap_scale(residuals, np.ones(covariance.shape, bool))
-    edges, statistic = select_neighbours(covariance, residuals.rows, fdr, scale)
+    edges, statistic = select_neighbours(covariance, residuals.rows, fdr, statistic_scales(residuals)[1])
     return restricted_precision(covariance, edges), statistic
 
 

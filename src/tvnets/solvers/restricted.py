@@ -64,6 +64,36 @@ def sparse_product(sparse: Floats, dense: Floats) -> Floats:
 
 
 @kernel
+def joint_variance(metric: Floats, noise: Floats, chosen: Bools) -> Floats:
+    """By what factor each edge's variance under `restricted_coef` exceeds its variance with the others known.
+
+    The targets S of one source estimate its effects together, with covariance M⁻¹KM⁻¹, where M and K are the metric
+    and the covariance `noise` of the weighted residuals on S. Alone, a target has K_ii / M_ii².
+    """
+    n = len(metric)
+    factor, targets = np.ones((n, n)), np.empty(n, np.int64)
+    packed, space = np.empty(n * (n + 1) // 2), np.empty(n)
+    for source in range(n):
+        count = 0
+        for i in range(n):
+            if chosen[i, source]:
+                targets[count] = i
+                count += 1
+        _factorise(metric, targets[:count], packed)
+        for a in range(count):
+            row, variance, i = space[:count], 0.0, targets[a]
+            for b in range(count):
+                row[b] = 1.0 if a == b else 0.0
+            _solve(packed, row)
+            for b in range(count):
+                if row[b] != 0.0:
+                    for c in range(count):
+                        variance += row[b] * noise[targets[b], targets[c]] * row[c]
+            factor[i, source] = max(variance * metric[i, i] ** 2 / max(noise[i, i], RIDGE), 1.0)
+    return factor
+
+
+@kernel
 def _add_scaled(total: Floats, weight: float, row: Floats) -> None:
     for c in range(len(total)):
         total[c] += weight * row[c]

@@ -60,7 +60,24 @@ class Standardised:
         return Model(lagged, self.moments.intercept(lagged), precision / np.outer(scales, scales))
 
     def weight_error(self, sum_variance: Floats) -> Floats:
-        return np.asarray(np.sqrt(np.maximum(sum_variance, 0)) * (self.scales[:, None] / self.scales))
+        scale = np.maximum(statistic_scales(self.moments)[0], 1 / self.moments.rows)
+        return np.asarray(np.sqrt(np.maximum(sum_variance, 0) / scale) * (self.scales[:, None] / self.scales))
+
+
+def statistic_scales(
+    moments: Moments, parents: Bools | None = None, neighbours: Bools | None = None
+) -> tuple[Floats, Floats]:
+    """What to multiply Granger and contemporaneous statistics by, for gaps and for shared volatility.
+
+    `parents` and `neighbours` are the edges of the model that filled the gaps: by default, all.
+    """
+    every = np.ones((moments.n_series, moments.n_series), bool)
+    granger, contemporaneous = (
+        gap_scale(moments, every if edges is None else edges) for edges in (parents, neighbours)
+    )
+    if moments.inflation is None:
+        return granger, contemporaneous
+    return granger / moments.inflation[0], contemporaneous / moments.inflation[1]
 
 
 def gap_scale(moments: Moments, filled_with: Bools) -> Floats:

@@ -155,7 +155,7 @@ def _select(
                 coef_statistic[i, a % size * groups + j] = solution[a] ** 2 / (inverse[a, a] * noise)
                 for b in range(slot * size, (slot + 1) * size):
                     sum_variance[i, j] += inverse[a, b] * noise
-        _trim(inverse, solution, noise, trim, fixed)
+        _trim(inverse, solution, noise, trim, fixed, scale[i], order)
         for a in range(count * size):
             coef[i, a % size * groups + order[a // size]] = solution[a]
         if own != OWN_FREE:
@@ -304,7 +304,9 @@ def _eliminate(inverse: Floats, solution: Floats, column: int) -> float:
 
 
 @kernel
-def _trim(inverse: Floats, solution: Floats, noise: float, trim: Floats, fixed: int) -> None:
+def _trim(
+    inverse: Floats, solution: Floats, noise: float, trim: Floats, fixed: int, scale: Floats, order: Ints
+) -> None:
     """Zero the coefficient furthest under its threshold, until none is under."""
     size = trim.shape[1]
     while size > 1:
@@ -315,7 +317,8 @@ def _trim(inverse: Floats, solution: Floats, noise: float, trim: Floats, fixed: 
                 alive += solution[a] != 0.0
             for a in range(slot * size, (slot + 1) * size):
                 if alive > 1 and solution[a] != 0.0:
-                    short = trim[0 if slot < fixed else 1, a % size] - solution[a] ** 2 / (inverse[a, a] * noise)
+                    score = scale[order[slot]] * solution[a] ** 2 / (inverse[a, a] * noise)
+                    short = trim[0 if slot < fixed else 1, a % size] - score
                     if short > shortfall:
                         worst, shortfall = a, short
         if worst < 0:

@@ -7,9 +7,9 @@ from tvnets.model import Estimate, Evidence
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
 from tvnets.solvers.precision import opening_cutoffs, select_neighbours
-from tvnets.solvers.restricted import restricted_coef, restricted_precision, sparse_product
-from tvnets.solvers.standardised import Standardised, gap_scale
-from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, Selection, select
+from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision, sparse_product
+from tvnets.solvers.standardised import Standardised, statistic_scales
+from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, select
 
 # Added to the precision's diagonal, as a share of it, when targets borrow from their neighbours' residuals. It costs
 # about 1% of the gain, and keeps nearly collinear series from passing each other's errors around.
@@ -25,7 +25,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     parents, neighbours = np.eye(n, dtype=bool), np.eye(n, dtype=bool)
     if start is not None:
         parents, neighbours = parents | start.model.coef.any(axis=0), start.model.precision != 0
-    granger_scale, neighbour_scale = gap_scale(moments, parents), gap_scale(moments, neighbours)
+    granger_scale, neighbour_scale = statistic_scales(moments, parents, neighbours)
 
     def contemporaneous(coef: Floats, edges: Bools) -> tuple[Floats, Floats]:
         covariance = data.residuals(coef)[1]
@@ -46,36 +46,31 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
     for last in (False, True):
         cutoff = edge_cutoff(found.statistic, lags, fdr)
-        trim = lag_cutoffs(found.coef_statistic, lags, np.log(moments.rows) + 4) if last and lags > 1 else None
-        found, shared = _select_given_neighbours(data, coef, found.chosen, metric, cutoff, granger_scale, trim)
+        trim = None
+        if last and lags > 1:
+            trim = lag_cutoffs(found.coef_statistic * np.tile(granger_scale, lags), lags, np.log(moments.rows) + 4)
+        problem, noise, most = _given_neighbours(data, coef, metric)
+        joint = np.minimum(joint_variance(metric, noise, found.chosen), most)
+        before, found = found, select(problem, found.chosen, cutoff, cutoff, granger_scale / joint, trim)
         coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
+    if (found.chosen != before.chosen).any():
+        joint = np.minimum(joint_variance(metric, noise, found.chosen), most)
     precision, statistic = contemporaneous(coef, precision != 0)
-    observed = np.maximum(gap_scale(moments, np.ones((n, n), bool)), 1 / moments.rows)
-    evidence = Evidence(
-        moments.rows, found.statistic, data.weight_error(found.sum_variance * shared / observed), statistic
-    )
+    evidence = Evidence(moments.rows, found.statistic, data.weight_error(found.sum_variance * joint), statistic)
     return Estimate(data.model(coef, precision), evidence, {"fdr": fdr})
 
 
-def _select_given_neighbours(
-    data: Standardised, coef: Floats, chosen: Bools, metric: Floats, cutoff: float, scale: Floats, trim: Floats | None
-) -> tuple[Selection, Floats]:
-    """Select again with the neighbours' residuals held fixed, which removes the noise that they share.
+def _given_neighbours(data: Standardised, coef: Floats, metric: Floats) -> tuple[Regressions, Floats, Floats]:
+    """Each target's regression with its neighbours' residuals held fixed, which removes the noise that they share.
 
-    Also returns the factor by which each edge's variance is larger than it then seems: neighbours that have the same
-    source estimate its effect together, so their residuals say nothing about it.
+    Also the covariance of the residuals times `metric`, and the factor by which each target's noise fell.
     """
     left, covariance = data.residuals(coef)
     diagonal = metric.diagonal()
-    slopes = metric / diagonal[:, None]
-    noise = np.maximum(np.einsum("ij,ij->i", sparse_product(slopes, covariance), slopes), RIDGE)
-    borrowed = sparse_product(slopes, left)
+    noise = sparse_product(metric, np.ascontiguousarray(sparse_product(metric, covariance).T))
+    own_noise = np.maximum(noise.diagonal() / diagonal**2, RIDGE)
+    borrowed = sparse_product(metric, left) / diagonal[:, None]
     cross = borrowed + data.cross - left
-    variance = noise + np.einsum("ij,ij->i", coef, borrowed + cross)
-
-    overlap = slopes * slopes.T * (1 + DAMPING)
-    np.fill_diagonal(overlap, 0.0)
-    alone = np.maximum(covariance.diagonal() / noise, 1.0)[:, None]  # never worse than without the neighbours
-    shared = 1 / np.maximum(1 - sparse_product(overlap, chosen.astype(float)), 1 / alone)
+    variance = own_noise + np.einsum("ij,ij->i", coef, borrowed + cross)
     problem = Regressions(data.gram, cross, variance, data.moments.rows, data.moments.lags, OWN_KEPT)
-    return select(problem, chosen, cutoff, cutoff, scale * np.where(chosen, 1 / shared, shared), trim), shared
+    return problem, noise, np.maximum(covariance.diagonal() / own_noise, 1.0)[:, None]
