@@ -31,7 +31,7 @@ class Moments:
     missing: Floats | float = 0.0
     """For each pair of series, the part of `count` in which either was filled in."""
     inflation: Floats | None = None
-    """The factor by which shared volatility inflates the test of each Granger pair, then of each contemporaneous one."""
+    """The factor by which shared volatility inflates each Granger test, then each contemporaneous one."""
 
     @classmethod
     def of(cls, lagged: Floats, lags: int, weights: Floats | None = None, kernel: Floats | None = None) -> Self:

@@ -100,11 +100,8 @@ def _present_rows(block: Block) -> Floats:
 
 def _with_volatility(panel: Panel, guide: Guide) -> Guide:
     parts = list(panel.map(partial(_shocks, guide=replace(guide, tails=None)), guide.model.lags))
-    sizes = np.concatenate([part.distances for part in parts]), np.concatenate([part.observed for part in parts])
-    tails = fit_tails(*sizes)
-    return replace(
-        guide, tails=tails, inflation=inflation(parts, tails.weights(*sizes) if tails else None, guide.model)
-    )
+    tails = fit_tails(np.concatenate([p.distances for p in parts]), np.concatenate([p.observed for p in parts]))
+    return replace(guide, tails=tails, inflation=inflation(parts, tails, guide.model))
 
 
 def _shocks(block: Block, guide: Guide) -> Shocks:

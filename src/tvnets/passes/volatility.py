@@ -15,6 +15,7 @@ from tvnets.arrays import Floats
 from tvnets.compiled import kernel
 from tvnets.model import Model
 from tvnets.passes.design import Design
+from tvnets.passes.weights import Tails
 from tvnets.threads import each
 
 NEGLIGIBLE = 1.15  # an inflation under this, for every pair, is not worth a refit
@@ -42,15 +43,17 @@ class Shocks:
         return cls(np.einsum("ti,ti->t", pulled, residuals), lines.observed(), present, past)
 
 
-def inflation(parts: list[Shocks], weights: Floats | None, model: Model) -> Floats | None:
+def inflation(parts: list[Shocks], tails: Tails | None, model: Model) -> Floats | None:
     """E[u²v²] / E[u²]E[v²] for each Granger pair, then each contemporaneous one. None if it is 1 for all."""
     present, past = np.concatenate([part.present for part in parts]), np.concatenate([part.past for part in parts])
     rows, n = present.shape
-    weights = np.ones(rows) if weights is None else weights
+    weights = np.concatenate([tails.weights(p.distances, p.observed) for p in parts]) if tails else np.ones(rows)
     spreads = _standardise(past, weights), _standardise(present, weights)
     ratios = np.array(list(each(lambda other: present.T @ other, (past, present), 4.0 * rows * n * n)), float) / rows
     root = np.sqrt(model.precision.diagonal())
     ratios[1] = (1 + ratios[1]) / (1 + 2 * (model.precision / root / root[:, None]) ** 2) - 1  # as for a Gaussian pair
+    if tails:
+        ratios[0] = tails.inflation(1 + ratios[0], n) - 1
     np.fill_diagonal(ratios[1], 0.0)
     for excess, spread in zip(ratios, spreads, strict=True):
         # Keep the share of the excess that sampling noise under light tails does not explain.

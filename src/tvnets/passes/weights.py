@@ -38,6 +38,14 @@ class Tails:
         """The share of the rows that tests may count, given that the weights come from the residuals too."""
         return (self.freedom + n_series) / (self.freedom + n_series + 2)
 
+    def inflation(self, kurtosis: Floats, n_series: int) -> Floats:
+        """The sandwich variance of a weighted slope, beyond `efficiency`, given E[u²v²] / E[u²]E[v²] of its pair.
+
+        A row's weight falls as its residual grows, so the fit is held less firmly than the weighted sums suggest.
+        """
+        firmness = np.maximum(1 - 2 * kurtosis / (self.freedom + n_series), 0.3)
+        return np.asarray(self.efficiency(n_series) * kurtosis / firmness**2)
+
 
 def distances(residuals: Floats, precision: Floats) -> Floats:
     return np.asarray(np.einsum("ti,ti->t", residuals @ precision, residuals))
