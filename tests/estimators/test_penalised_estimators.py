@@ -86,8 +86,8 @@ def test_partial_correlation_keeps_what_fisher_tests_keep():
 
 def test_space_keeps_an_indefinite_minimiser_but_not_in_its_network():
     x = np.random.default_rng(1000).normal(size=(12, 20))
-    fitted = SPACE(0.1, **AS_GIVEN).fit(x)
-    minimiser = space(x.T @ x / 12, 0.1)
+    fitted = SPACE(0.01, **AS_GIVEN).fit(x)
+    minimiser = space(x.T @ x / 12, 0.01)
     assert np.linalg.eigvalsh(minimiser.precision)[0] < 0 < np.linalg.eigvalsh(fitted.network_.precision)[0]
     np.testing.assert_allclose(fitted.partial_correlation_, minimiser.partial_correlation, atol=1e-6)
 
@@ -157,6 +157,8 @@ def hard_data(kind):
     if kind == "collinear":
         x[:, 1] = x[:, 0] + 1e-7 * x[:, 1]
         x[:, 2] = x[:, 3] - x[:, 4]
+    elif kind == "walks":
+        x = x.cumsum(axis=0)
     elif kind == "constant":
         x[:, 0] = 0.1
     elif kind == "echo":
@@ -164,7 +166,7 @@ def hard_data(kind):
     return {"signs": np.sign(x), "single": x[:, :1]}.get(kind, x)
 
 
-@pytest.mark.parametrize("kind", ["wide", "collinear", "signs", "constant", "echo", "single"])
+@pytest.mark.parametrize("kind", ["wide", "collinear", "signs", "walks", "constant", "echo", "single"])
 @pytest.mark.parametrize("estimator", [*PENALISED, PartialCorrelation()], ids=repr)
 def test_hard_data_gives_a_valid_network_or_a_clear_error(estimator, kind):
     if isinstance(estimator, PartialCorrelation) and kind in ("wide", "collinear"):

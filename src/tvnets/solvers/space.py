@@ -23,6 +23,7 @@ Weighting = Literal["uniform", "variance", "degree"]
 MAX_ROUNDS = 100  # working sets for one solve
 MAX_BURSTS = 200  # for one working set
 BURST = 8  # sweeps between extrapolations, enough to spread their cost
+SLOW = 2  # bursts, after which each takes a new order: that halves the sweeps on strongly correlated series
 AHEAD = 0.02  # while edges still join, a working set is solved to this share of their violation
 ROUNDING = 1e-13
 LEAST_EIGENVALUE = 1e-6  # of I − ρ; under this, the solver's tolerance decides whether it has an inverse
@@ -90,6 +91,7 @@ def _solve(scaled: Floats, weight: Floats, alpha: float, allowed: Bools, rho: Fl
     """Improve `rho` in place, on growing working sets. Returns each (eᵢ − ρᵢ)ᵀM(eᵢ − ρᵢ)."""
     n = len(rho)
     slopes, left, pairs, excess = np.empty((n, n)), np.empty(n), np.empty(n * n // 2, np.int64), np.empty(n * n // 2)
+    strict = tol / 4
     for attempt in range(MAX_ROUNDS + 1):
         count, residual = _check(scaled, weight, alpha, allowed, rho, tol, slopes, left, pairs, excess)
         if residual <= tol or attempt == MAX_ROUNDS:
@@ -99,7 +101,9 @@ def _solve(scaled: Floats, weight: Floats, alpha: float, allowed: Bools, rho: Fl
         if count > room:  # a common factor makes every pair look like an edge at first
             joining = joining[np.argpartition(excess[:count], -room)[-room:]]
         working[joining // n, joining % n] = working[joining % n, joining // n] = True
-        _descend(scaled, weight, alpha, working, rho, max(tol / 4, AHEAD * excess[:count].max(initial=0.0)))
+        # Among collinear series many small moves add up to a large slope, so a miss tightens the descent.
+        strict = strict if count or attempt == 0 else strict / 3
+        _descend(scaled, weight, alpha, working, rho, max(strict, AHEAD * excess[:count].max(initial=0.0)))
     if not residual <= tol:
         warn_unconverged("SPACE", residual, tol)
     return left
@@ -110,8 +114,11 @@ def _descend(scaled: Floats, weight: Floats, alpha: float, working: Bools, rho: 
     ends, others = np.divmod(np.flatnonzero(working), len(rho))
     graph = np.searchsorted(ends, np.arange(len(rho) + 1)), others.astype(np.uint32), np.argsort(others, kind="stable")
     values, history = rho[ends, others], np.empty((BURST, len(ends)))
-    for _ in range(MAX_BURSTS):
-        if _sweeps(scaled, weight, alpha, *graph, values, history, tol):
+    order = np.flatnonzero(ends < others)
+    for burst in range(MAX_BURSTS):
+        if burst >= SLOW:
+            np.random.default_rng(burst).shuffle(order)
+        if _sweeps(scaled, weight, alpha, *graph, order, values, history, tol):
             break
         jump = extrapolate(history)
         jump = (jump + jump[graph[2]]) / 2  # BLAS may round an edge's two copies differently
@@ -129,31 +136,29 @@ def _sweeps(
     first: Ints,
     others: Ints,
     mirror: Ints,
+    order: Ints,
     values: Floats,
     history: Floats,
     tol: float,
 ) -> bool:
-    """One sweep for each row of `history`, or until converged.
+    """One sweep over the edges in `order` for each row of `history`, or until converged.
 
     Series i's edges are at first[i]:first[i + 1] of `others` and `values`; `mirror` finds each at its other end.
     """
     for sweep in range(len(history)):
         moved = 0.0
-        for i in range(len(weight)):
-            for slot in range(first[i], first[i + 1]):
-                j = others[slot]
-                if j < i:
-                    continue
-                forth = back = scaled[i, j]
-                for near in range(np.uint64(first[i]), np.uint64(first[i + 1])):
-                    forth -= values[near] * scaled[j, others[near]]
-                for near in range(np.uint64(first[j]), np.uint64(first[j + 1])):
-                    back -= values[near] * scaled[i, others[near]]
-                curvature = weight[i] * scaled[j, j] + weight[j] * scaled[i, i]
-                free = values[slot] * curvature + weight[i] * forth + weight[j] * back
-                new = (free - min(max(free, -alpha), alpha)) / curvature
-                moved = max(moved, abs(new - values[slot]))
-                values[slot] = values[mirror[slot]] = new
+        for slot in order:
+            i, j = others[mirror[slot]], others[slot]
+            forth = back = scaled[i, j]
+            for near in range(np.uint64(first[i]), np.uint64(first[i + 1])):
+                forth -= values[near] * scaled[j, others[near]]
+            for near in range(np.uint64(first[j]), np.uint64(first[j + 1])):
+                back -= values[near] * scaled[i, others[near]]
+            curvature = weight[i] * scaled[j, j] + weight[j] * scaled[i, i]
+            free = values[slot] * curvature + weight[i] * forth + weight[j] * back
+            new = (free - min(max(free, -alpha), alpha)) / curvature
+            moved = max(moved, abs(new - values[slot]))
+            values[slot] = values[mirror[slot]] = new
         if not moved > tol:
             return True
         for slot in range(len(values)):
