@@ -9,13 +9,13 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.cycles import Search, peaks, wave
-from tvnets.data.grid import YEAR, Grid
-from tvnets.data.trends import find_trends, trend_terms
+from tvnets.data.grid import Grid
+from tvnets.data.trends import DEGREE, find_trends, trend_terms
 
 
 @dataclass(frozen=True)
 class Curves:
-    """Trends and cycles. The rows of `weights` go with a line, a parabola, each frequency's cosine and sine, and 1."""
+    """Trends and cycles. The rows of `weights` go with the trend's terms, each frequency's cosine and sine, and 1."""
 
     origin: float
     step: float
@@ -29,13 +29,13 @@ class Curves:
         """From sampled (rows, series) that are centred and scaled, and 0 where not `seen`."""
         mask = None if seen is None else seen.astype(float)
         degree, lines = find_trends(rows, mask, position), []
-        curves = cls(grid.origin, grid.step, float(position[-1]), np.zeros(0), np.zeros((3, rows.shape[1])))
+        curves = cls(grid.origin, grid.step, float(position[-1]), np.zeros(0), np.zeros((DEGREE + 1, rows.shape[1])))
         level = rows
         if degree.any():
             level = rows - curves._fitted(rows, mask, position, degree, []).at(position) * (1 if mask is None else mask)
         if peaks(level[:unbroken], position[:unbroken]) or unbroken < len(rows):
             mask = np.ones(rows.shape) if mask is None else mask
-            search = Search(level, mask, position, YEAR / grid.step if grid.step else None)
+            search = Search(level, mask, position, grid.step)
             if lines := search.run(unbroken):
                 degree = find_trends(search.scores + rows - level, mask, position)
         return curves._fitted(rows, mask, position, degree, lines) if lines or degree.any() else None
@@ -58,7 +58,7 @@ class Curves:
         """Least squares of each series on the terms that it has. The rows are centred, so the mean is kept."""
         curves = replace(self, frequencies=np.array([frequency for frequency, _ in lines]))
         terms = curves._terms(position)
-        has = np.array([degree > 0, degree > 1, *(series for _, series in lines for _ in range(2))])
+        has = np.array([*(degree > k for k in range(DEGREE)), *(series for _, series in lines for _ in range(2))])
         has = np.vstack([has, has.any(axis=0)])
         gram, products, weights = terms.T @ terms, terms.T @ rows, np.zeros(has.shape)
         for j in np.flatnonzero(has[-1]):

@@ -6,21 +6,25 @@ the best sinusoid is taken out. A daily or yearly cycle leaves only noise there.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tvnets.arrays import Bools, Floats
 from tvnets.compiled import kernel
+from tvnets.data.grid import YEAR
 
 FEWEST_ROWS = 48
 FEWEST_CYCLES = 1.9  # in the record
-FEW_CYCLES = 6  # below this many, a square wave is a set of level shifts
+REGIMES = (11, 80)  # a square wave with fewer cycles than this, of more rows than that, is a set of level shifts
 PEAK = 20  # two neighbouring bins' power over the background, from which a frequency is examined
 FLANK = 8  # bins on each side that give that background
 NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])  # bins that a sharp line leaves as noise
 FALSE_LINES = 1e-3  # the chance that noise in one series passes for a line anywhere in the spectrum
-HARMONIC = 10  # the F statistic of a harmonic, whose frequency needs no search
-PRESENT = 3.5  # and of a series that has a line, once the line is known
-MOST_LINES = 48
+MISSES = 8  # absent harmonics in a row that end a cycle; in a weekly one, every seventh is daily
+PRESENT = 3.5  # the F statistic of a series that has a line, once the line is known
+FAINT = 8  # that, and PEAK, for a line that is too faint in any one series, but is in many
+MOST_LINES = 96  # a weekly profile of hourly rows has 84
 TRIED = 6  # peaks that are examined in each round
 
 
@@ -41,7 +45,7 @@ def peaks(scores: Floats, position: Floats) -> list[float]:
     laid[slice(span) if span == len(scores) else (position - position[0]).astype(int)] = scores
     spectrum = np.ascontiguousarray(np.fft.rfft(laid, axis=0, norm="forward")).view(np.float32)
     merit = np.zeros(len(spectrum))
-    _rate_peaks(spectrum, _enough(scores.shape[1]), np.zeros((len(spectrum) + 1, scores.shape[1])), merit)
+    _rate_peaks(spectrum, *_enough(scores.shape[1]), np.zeros((len(spectrum) + 1, scores.shape[1])), merit)
     found: list[float] = []
     while len(found) < TRIED and merit[best := int(merit.argmax())] > 0:
         found.append((best + 0.5) / size)
@@ -49,14 +53,14 @@ def peaks(scores: Floats, position: Floats) -> list[float]:
     return found
 
 
-def _enough(n_series: int) -> int:
-    """How many series must show a line."""
-    return max(2, n_series // 100)
+def _enough(n_series: int) -> tuple[int, int]:
+    """How many series must show a line clearly, or else faintly."""
+    return max(2, n_series // 100), max(5, n_series // 4)
 
 
 @kernel
-def _rate_peaks(spectrum: Floats, enough: int, running: Floats, merit: Floats) -> None:
-    """For each pair of bins that stands out in enough series, their power in it. Series alternate real and imaginary."""
+def _rate_peaks(spectrum: Floats, few: int, many: int, running: Floats, merit: Floats) -> None:
+    """For each pair of bins that stands out in enough series, their power there. Columns are real, imaginary, …"""
     bins, n = len(spectrum), running.shape[1]
     for k in range(1, bins):
         for j in range(n):
@@ -64,22 +68,25 @@ def _rate_peaks(spectrum: Floats, enough: int, running: Floats, merit: Floats) -
     for k in range(2, bins - 1):
         low, high = max(k - 1 - FLANK, 1), max(k - 1, 2)
         start, stop = min(k + 3, bins), min(k + 3 + FLANK, bins)
-        below, above = PEAK / (high - low), PEAK / max(stop - start, 1)
-        count, total = 0, 0.0
+        below, above = 1 / (high - low), 1 / max(stop - start, 1)
+        clear, faint, total = 0, 0, 0.0
         for j in range(n):
             power = running[k + 2, j] - running[k, j]
             left, right = running[high, j] - running[low, j], running[stop, j] - running[start, j]
-            stands = (power > below * left) & (power > above * right) & (power > 1e-9)
-            count += stands
-            total += power if stands else 0.0
-        merit[k] = total if count >= enough else 0.0
+            background = max(below * left, above * right) + 1e-10
+            clear += power > PEAK * background
+            faint += power > FAINT * background
+            total += power if power > FAINT * background else 0.0
+        merit[k] = total if clear >= few or faint >= many else 0.0
 
 
 class Search:
-    """Takes lines out of centred (rows, series), one at a time. `scores` are 0 where `seen` is."""
+    """Takes lines out of centred (rows, series), one at a time. `scores` are 0 where `seen` is; `step` is in days."""
 
-    def __init__(self, scores: Floats, seen: Floats, position: Floats, year: float | None) -> None:
-        self.scores, self.seen, self.position, self.year = scores, seen, position, year
+    def __init__(self, scores: Floats, seen: Floats, position: Floats, step: float) -> None:
+        self.scores, self.seen, self.position = scores, seen, position
+        self.year, self.calendar = step and YEAR / step, [step / YEAR, step / 7, step]
+        self.shifts: list[float] = []
         self.span = float(position[-1] - position[0] + 1)
         self.flanks = wave(position, NEIGHBOURS / self.span).view(complex)
         self.lines: list[tuple[float, Bools]] = []
@@ -112,34 +119,79 @@ class Search:
 
     def _take_cycle(self, frequency: float, threshold: float) -> None:
         """Take out a line and its harmonics, if it is sharp."""
-        cycles = frequency * self.span
-        if cycles < FEWEST_CYCLES or any(abs(frequency - known) * self.span < 0.5 for known, _ in self.lines):
+        if frequency * self.span < FEWEST_CYCLES or self._known(frequency):
             return
-        if cycles < FEW_CYCLES:
-            power = (wave(self.position, frequency * np.arange(1, 4)).T @ self.scores) ** 2
-            if power[2:].sum() > 0.06 * power[:2].sum() and self._round(frequency)[0] != 1 / (self.year or -1):
-                return  # a square wave's third harmonic has a ninth of its power
-        if not self._take(frequency, threshold):
+        line = self._line(frequency, frequency)
+        if not (series := line.sharp_in(threshold)).any():
             return
+        if self._square(frequency):
+            self.shifts.append(frequency)
+            return
+        self._take(frequency, line, series)
         misses, multiple = 0, 2
-        while misses < 3 and multiple * frequency <= 0.5 + 1e-9 and len(self.lines) < MOST_LINES:
-            misses = 0 if self._take(multiple * frequency, HARMONIC) else misses + 1
+        while misses < MISSES and multiple * frequency <= 0.5 + 1e-9 and len(self.lines) < MOST_LINES:
+            if not self._known(multiple * frequency):
+                line = self._line(multiple * frequency, frequency)
+                # A harmonic needs no search, and a false one costs little, so the series' mean statistic decides.
+                found = line.statistic[series].mean() > 1.15 + 3 / np.sqrt(series.sum())
+                misses = 0 if found else misses + 1
+                if found:
+                    self._take(multiple * frequency, line, series | (line.statistic > FAINT))
             multiple += 1
 
-    def _take(self, frequency: float, threshold: float) -> bool:
+    def _known(self, frequency: float) -> bool:
+        harmonics = [low * round(frequency / low) for low in self.shifts]
+        return any(abs(frequency - known) * self.span < 0.5 for known in [f for f, _ in self.lines] + harmonics)
+
+    def _square(self, frequency: float) -> bool:
+        """Whether this is a few long regimes in turn. A square wave's third harmonic has a ninth of its power."""
+        if (
+            frequency * self.span > REGIMES[0]
+            or frequency * REGIMES[1] > 1
+            or np.isclose(frequency, self.calendar).any()
+        ):
+            return False
+        power = (wave(self.position, frequency * np.arange(1, 4)).T @ self.scores) ** 2
+        return bool(power[2:].sum() > 0.06 * power[:2].sum())
+
+    def _take(self, frequency: float, line: Line, series: Bools) -> None:
+        self.scores = self.scores - line.fitted * series
+        self.lines.append((frequency, series))
+
+    def _line(self, frequency: float, fundamental: float) -> Line:
         terms = wave(self.position, frequency)
         gram = (self.seen.T @ (terms[:, :, None] * terms[:, None]).reshape(-1, 4)).reshape(-1, 2, 2)
-        coef = np.linalg.solve(gram + 1e-6 * np.eye(2), (self.scores.T @ terms)[..., None])[..., 0]
-        fitted = terms @ coef.T * self.seen
-        beside = (self.flanks * terms.view(complex))[:, frequency * self.span + NEIGHBOURS > 0.5]
-        parts = np.ascontiguousarray(beside).view(float).T @ (self.scores - fitted)
-        noise = (parts**2).mean(axis=0) * 4 / self.seen.sum(axis=0).clip(min=1)
-        statistic = (fitted**2).sum(axis=0) / (noise + 1e-9 * len(terms))
-        if np.count_nonzero(statistic > threshold) < _enough(len(statistic)):
-            return False
-        self.scores = self.scores - fitted * (statistic > PRESENT)
-        self.lines.append((frequency, statistic > PRESENT))
-        return True
+        products = self.scores.T @ terms
+        coef = np.linalg.solve(gram + 1e-6 * np.eye(2), products[..., None])[..., 0]
+        fitted, count = terms @ coef.T * self.seen, (gram[:, 0, 0] + gram[:, 1, 1]).clip(min=1)
+        bins, apart = frequency * self.span + NEIGHBOURS, fundamental * self.span
+        quiet = (bins > 0.5) & (np.abs(bins - apart * np.rint(bins / apart)) > 0.45)  # no harmonic is there
+        parts = np.ascontiguousarray(self.flanks[:, quiet] * terms.view(complex)).view(float).T @ (self.scores - fitted)
+        noise = (parts**2).mean(axis=0) * 4 / count + 1e-9 * count
+        both = np.vstack([products.T, parts]) / np.sqrt(noise * count)
+        return Line(fitted, (coef * products).sum(axis=1) / noise, both[::2] + 1j * both[1::2])
+
+
+@dataclass(frozen=True)
+class Line:
+    """Each series' best sinusoid at one frequency."""
+
+    fitted: Floats
+    statistic: Floats
+    """F: its power over what it leaves at the neighbouring frequencies."""
+    transforms: Floats
+    """The series' scaled Fourier transforms at the frequency, and then those of their residuals beside it."""
+
+    def sharp_in(self, threshold: float) -> Bools:
+        """The series that have the line, if enough show it clearly or many faintly."""
+        few, many = _enough(len(self.statistic))
+        faint = self.statistic > FAINT
+        if faint.sum() >= many:
+            # A rhythm that drove them all would leave power beside the line, in this same combination of series.
+            power = np.abs(self.transforms[:, faint] @ self.transforms[0, faint].conj()) ** 2
+            if power[0] > 2 * threshold * power[1:].mean():
+                return self.statistic > PRESENT / 2
+        return (self.statistic > PRESENT) & (np.count_nonzero(self.statistic > threshold) >= few)
 
 
 def _refine(scores: Floats, position: Floats, rough: float) -> tuple[float, float]:

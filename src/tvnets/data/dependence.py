@@ -17,7 +17,10 @@ COARSE = 0.5  # smallest over mean step, from which the values are categories an
 SPARE_ROWS = 12  # beyond the number of series, so that no dependence is an accident of too few rows
 WILD = 10  # times the median row's size, from which a row could fake a dependence by itself
 FEWEST_MOVES = 8
-CIRCLES, CIRCLE = 8, 12  # where gaps leave few complete rows: how many groups of how many related series are tried
+CIRCLES, SIZES = (
+    8,
+    (3, 6, 9, 13),
+)  # where gaps leave few complete rows: how many groups of how many related series are tried
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def find_sums(rows: Floats, age: Ints, profile: Profile, among: Ints, exact: boo
     at = np.flatnonzero(age > 0)
     if len(among) < 2 or len(at) < SPARE_ROWS + 2:
         return []
-    at = at[:: max(len(at) // max(3 * len(among), 200), 1)]
+    holes = profile.count[among].min() < np.count_nonzero(age >= 0)
+    at = at[:: max(len(at) // max(3 * len(among), 2000 if holes else 200), 1)]
     steps = (rows[at] - rows[at - 1])[:, among] / profile.step[among].clip(min=1e-300)
     rounding = np.zeros(len(among)) if exact else (profile.smallest_step / profile.step.clip(min=1e-300))[among]
     rounding = np.where(rounding < COARSE, rounding, 0) ** 2 / 6  # the variance that it adds to a step
@@ -68,7 +72,7 @@ def find_sums(rows: Floats, age: Ints, profile: Profile, among: Ints, exact: boo
             members = np.flatnonzero(weights)
             series = among[group[members]]
             if _holds(rows[:, series], age, weights[members] / profile.step[series], error):
-                if len(members) == 2 and np.ptp(profile.count[series]):  # of two that agree, the fuller one stays
+                if len(members) == 2 and np.ptp(profile.count[series]) > 0.1 * len(rows):  # the much fuller one stays
                     position = members[profile.count[series].argmin()]
                 if left[group[members]].all():
                     left[group[position]] = False
@@ -91,7 +95,7 @@ def _groups(steps: Floats) -> list[Ints]:
     precision = _precision(np.nan_to_num(steps).clip(-WILD, WILD), 1e-6)[0]
     partial = np.abs(precision) / np.sqrt(precision.diagonal())
     best = np.argsort(-precision.diagonal())[:CIRCLES]
-    circles = [np.argsort(-partial[j])[:size] for j in best if precision[j, j] > 1.5 for size in (CIRCLE, CIRCLE // 3)]
+    circles = [np.argsort(-partial[j])[:size] for j in best if precision[j, j] > 1.5 for size in SIZES]
     return [np.sort(group) for group in (fullest, *circles)]
 
 

@@ -67,7 +67,7 @@ def recording_levels(panel: Panel, starts: Ints) -> Floats | None:
     if not differ.any():
         return None
     if length < SHORT:
-        levels -= share * _half_contrast(counts, sums)
+        levels -= share * np.roll(_half_contrast(counts, sums), 1, axis=0)
     return levels * differ
 
 
@@ -87,6 +87,7 @@ def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[B
     carry = (far / near - 1).clip(0, PERSISTENT)
     own = pairs[0] / (pairs[0] + 100)  # one series' estimate is noisy, so it leans on the others'
     carry = own * carry + (1 - own) * np.median(carry)
+    carry = np.minimum(carry + short * 2 * own / np.sqrt(pairs[0] + 1), PERSISTENT)  # two standard errors of doubt
     lagged = carry[:, None, None] ** np.abs(np.subtract.outer(np.arange(parts), np.arange(parts)))
     halves = np.sign(np.arange(parts) - (parts - 1) / 2)
     of_mean, of_contrast = lagged.mean(axis=(1, 2)), lagged @ halves @ halves / (halves @ halves) ** 2
@@ -96,7 +97,7 @@ def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[B
     p_value = fdtrc(recordings, (pairs[0] / 2).clip(min=1), excess / (EXCESS if short else 1))
     differ = p_value < 0.01 / len(excess)
     if differ.mean() > 0.2 or np.median(p_value) < 0.05:  # it is how the recordings were made, so it holds for all
-        differ = excess > 1
+        differ[:] = True
     return differ, np.sqrt(of_mean / of_contrast)
 
 
@@ -104,7 +105,8 @@ def _half_contrast(counts: Floats, sums: Floats) -> Floats:
     """Half the difference between the means of each recording's halves.
 
     Taking out a short recording's mean also takes the part that its dynamics made, which biases every lag. This
-    contrast is blind to the level and varies as that part does, within and between series, so it is left in its place.
+    contrast is blind to the level and varies as that part does, within and between series, so it stands in for it:
+    that of the previous recording, since a recording's own is correlated with its rows.
     """
     half = counts.shape[1] // 2
     with np.errstate(invalid="ignore"):

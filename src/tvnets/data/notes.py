@@ -10,6 +10,7 @@ from tvnets.arrays import Ints
 from tvnets.data.baseline import Curves
 from tvnets.data.grid import YEAR
 from tvnets.data.recipe import Recipe
+from tvnets.data.trends import DEGREE
 
 LISTED = 12  # names in a sentence; the recipe has the rest
 
@@ -51,6 +52,7 @@ def describe(recipe: Recipe, names: Sequence[Hashable], walks: Sequence[bool]) -
             series = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             which = _joined([f"{names[j]} ({counts[j]:,})" for j in series[: LISTED + 1]], len(series))
             plural = "s" * (total > 1)
+            which = "series " * isinstance(names[0], int) + which
             yield sentence.format(count=f"{total:,}", cells=f"cell{plural}", spikes=f"spike{plural}", names=which)
     yield from _baseline(recipe, names)
 
@@ -93,21 +95,18 @@ def _baseline(recipe: Recipe, names: Sequence[Hashable]) -> Iterator[str]:
         yield f"Removed a trend from {listed(names, recipe.kept[curves.weights[0] != 0])}."
     if len(curves.frequencies):
         periods = [_period(curves, frequency) for frequency in _fundamentals(curves)]
-        which = listed(names, recipe.kept[curves.weights[2:-1].any(axis=0)])
+        which = listed(names, recipe.kept[curves.weights[DEGREE:-1].any(axis=0)])
         cycles = "a cycle" if len(periods) == 1 else "cycles"
         yield f"Removed {cycles} of {_joined(periods, len(periods))} from {which}."
 
 
 def _fundamentals(curves: Curves) -> list[float]:
-    """The frequencies that are not among the first harmonics of a lower one."""
+    """The frequencies that are not harmonics of one found earlier."""
     found: list[float] = []
-    previous = 0.0
-    for frequency in np.sort(curves.frequencies).tolist():
-        whole = [low for low in found if abs(frequency - low * round(frequency / low)) * curves.span < 0.5]
-        if not whole or frequency - previous > 3.5 * max(whole):
+    for frequency in curves.frequencies.tolist():
+        if not any(abs(frequency - low * round(frequency / low)) < 1e-9 for low in found):
             found.append(frequency)
-        previous = frequency
-    return found
+    return sorted(found)
 
 
 def _period(curves: Curves, frequency: float) -> str:

@@ -191,7 +191,7 @@ def _check_rows(table: Table, rows: int, lost: int) -> None:
         after = f" after differencing, which uses up {lost} in each recording" if lost else ""
         raise DataError(
             f"The table has only {rows} usable row{'s' * (rows != 1)}{after}. "
-            f"A network needs at least {FEWEST_ROWS}, and in practice dozens. Give longer series, with time down the rows."
+            f"A network needs at least {FEWEST_ROWS}, and in practice dozens. Give longer series, with time downwards."
         )
 
 

@@ -17,7 +17,7 @@ from tvnets.data.transforms import apply_transforms, rows_lost
 
 @dataclass(frozen=True)
 class Aside:
-    """A series that is not analysed. In transformed units it is `offset` + `weights` · `sources`, give or take `noise`."""
+    """A series that is not analysed. Transformed, it is `offset` + `weights` · `sources`, give or take `noise`."""
 
     series: int
     reason: str

@@ -34,7 +34,7 @@ def undo(values: Floats, last: Floats, before_last: Floats, forms: Sequence[str]
 def bridge(raw: Floats, values: Floats, age: Ints, form: str) -> Floats:
     """Fill one series' raw gaps, so that its transforms come closest to `values` in the rows that have them.
 
-    A differenced series must arrive at its next known value, so what the expected steps leave over is shared among them.
+    A differenced series must arrive at its next known value, so the expected steps share what they leave over.
     """
     from scipy import sparse  # slow to import, and only this needs it
     from scipy.sparse.linalg import spsolve

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Self
 
-from tvnets.arrays import Floats, Ints
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from tvnets.arrays import Bools, Floats, Ints
 
 BLOCKS = 32  # the means of this many stretches are nearly independent unless a series wanders
 FEWEST_ROWS = 2 * BLOCKS
 STRONG = 40  # the F statistic of a clear trend
-PRESENT = 8  # and of one worth removing, or of its curvature, once the table is known to have trends
-STEADY = 1.2  # Durbin and Watson's statistic of what a trend leaves: 2 for noise, near 0 for wandering
+PRESENT = 6  # and of one worth removing, once the table is known to have trends
+DEGREE = 5  # enough for growth by a factor of a hundred
+SWEEPING = 0.9  # the share of the means' variance that a parabola must explain before more terms are tried
+TERM_COST = 8.0  # of each term beyond the line, in χ² units
+STEADY = 1.4  # Durbin and Watson's statistic of what a trend leaves: 2 for noise, near 0 for wandering
 OVERWHELMING = 0.98  # the share of the means' variance from which wandering around the trend is beside the point
 SHIFTS = 5  # the most level shifts that are tried in a trend's place
 SHIFT_COST = 6.0  # what a shift with a free date gains on pure noise, in χ² units
 
+_GATE = np.linalg.qr(legvander(np.linspace(-1, 1, BLOCKS), 2))[0].T  # projects on parabolas
+
 
 def trend_terms(position: Floats, span: float) -> Floats:
-    """A line and a parabola over the grid from 0 to `span`. Outside it, the parabola goes straight on."""
+    """Legendre's polynomials of degree 1 and up, over the grid from 0 to `span`. Outside it they go straight on."""
     line = 2 * position / span - 1
-    inside = line.clip(-1, 1)
-    return np.column_stack([line, inside * (2 * line - inside) - 1 / 3])
+    inside, degree = line.clip(-1, 1), np.arange(1, DEGREE + 1)
+    terms = legvander(inside, DEGREE)[:, 1:]
+    return np.asarray(terms + ((line - inside) * inside)[:, None] * terms * degree * (degree + 1) / 2)
 
 
 def find_trends(scores: Floats, seen: Floats | None, position: Floats) -> Ints:
@@ -33,42 +43,66 @@ def find_trends(scores: Floats, seen: Floats | None, position: Floats) -> Ints:
     def by_block(values: Floats) -> Floats:
         return np.asarray(np.full(size, 1 / size) @ values[len(values) - size * BLOCKS :].reshape(BLOCKS, size, -1))
 
-    means, centres = by_block(scores), by_block(position)[:, 0]
-    terms = np.column_stack([np.ones(BLOCKS), trend_terms(centres, position[-1])])
-    explained = ((terms.T @ means) ** 2 / (terms**2).sum(axis=0)[:, None]).sum(axis=0)
-    total = (means**2).sum(axis=0)
+    means = by_block(scores)
+    explained, total = ((_GATE @ means) ** 2).sum(axis=0), (means**2).sum(axis=0)
     if np.count_nonzero(explained > (0.5 if seen is None else 0.15) * total) < 2:
         return degree
+    terms = np.column_stack([np.ones(BLOCKS), by_block(trend_terms(position, position[-1]))])
     weights = np.ones(means.shape) if seen is None else by_block(seen)
     tried = np.flatnonzero((np.count_nonzero(weights, axis=0) >= BLOCKS // 3) & (total > 0))
-    degree[tried] = _degrees(means[:, tried] / weights[:, tried].clip(min=1e-9), weights[:, tried], terms)
+    means, weights = means[:, tried] / weights[:, tried].clip(min=1e-9), weights[:, tried]
+    fits = Fits.of(means, weights, terms)
+    strong = fits.strength > STRONG
+    # Among many wandering series a few look like trends, so the typical strong one must.
+    if strong.sum() < 2 or (np.median(fits.steadiness[strong]) < STEADY and fits.overwhelming[strong].mean() <= 0.5):
+        return degree
+    # Shifts that series share stand out in the pattern that they have in common.
+    pattern = np.linalg.svd((means * weights)[:, strong], full_matrices=False)[0][:, :1]
+    lead, common = fits.lead_over_shifts(), Fits.of(pattern, np.ones((BLOCKS, 1)), terms)
+    if np.median(lead[strong]) < 0 or common.lead_over_shifts()[0] < 0:
+        return degree
+    found = (fits.strength > PRESENT) & (lead > -2 * SHIFT_COST) & ((fits.steadiness > STEADY / 2) | fits.overwhelming)
+    degree[tried] = found * np.maximum(fits.degree, common.degree)
     return degree
 
 
-def _degrees(means: Floats, weights: Floats, terms: Floats) -> Ints:
-    blocks = np.count_nonzero(weights, axis=0)
-    flat, straight, curved = (_residuals(means, weights, terms[:, :size]) for size in (1, 2, 3))
-    bends = (straight**2 - curved**2).sum(axis=0) * (blocks - 3) > PRESENT * (curved**2).sum(axis=0)
-    left = np.where(bends, curved, straight)
-    total = (flat**2).sum(axis=0)
-    error = (left**2).sum(axis=0) + 1e-12 * total + 1e-300
-    strength = (total / error - 1) * (blocks - 2) / (1 + bends)
-    steadiness = (np.diff(left, axis=0) ** 2).sum(axis=0) / error
-    shifts = blocks * np.log(_shift_errors(means, weights).clip(min=1e-9 * error) / error)
-    lead = (shifts + SHIFT_COST * np.arange(1, SHIFTS + 1)[:, None]).min(axis=0) - 2 - 4 * bends
-    overwhelming, strong = error < (1 - OVERWHELMING) * total, strength > STRONG
-    # Among many wandering series a few look like trends, so the typical strong one must.
-    steady = strong.sum() >= 2 and (np.median(steadiness[strong]) > STEADY + 0.2 or overwhelming[strong].mean() > 0.5)
-    if not steady or np.median(lead[strong]) < 0:
-        return np.zeros(len(total), dtype=np.int64)
-    found = (strength > PRESENT) & (lead > -2 * SHIFT_COST) & ((steadiness > STEADY / 2) | overwhelming)
-    return np.asarray(found * (1 + bends))
+@dataclass(frozen=True)
+class Fits:
+    """The polynomial that suits each column of (blocks, series) means."""
+
+    means: Floats
+    weights: Floats
+    degree: Ints
+    error: Floats
+    strength: Floats
+    steadiness: Floats
+    overwhelming: Bools
+
+    @classmethod
+    def of(cls, means: Floats, weights: Floats, terms: Floats) -> Self:
+        blocks, series = np.count_nonzero(weights, axis=0), np.arange(means.shape[1])
+        left = np.array([_residuals(means, weights, terms[:, : size + 1]) for size in range(DEGREE + 1)])
+        errors = (left**2).sum(axis=1)
+        errors += 1e-12 * errors[0] + 1e-300
+        cost = blocks * np.log(errors[1:]) + TERM_COST * np.arange(DEGREE)[:, None]
+        cost[2:, errors[2] > (1 - SWEEPING) * errors[0]] = np.inf
+        degree = 1 + cost.argmin(axis=0)
+        error, total = errors[degree, series], errors[0]
+        strength = (total / error - 1) * (blocks - 1 - degree) / degree
+        steadiness = (np.diff(left[degree, :, series], axis=1) ** 2).sum(axis=1) / error
+        return cls(means, weights, degree, error, strength, steadiness, error < (1 - OVERWHELMING) * total)
+
+    def lead_over_shifts(self) -> Floats:
+        """Twice the log-likelihood by which each trend beats the best level shifts, after both pay for their terms."""
+        ratio = (_shift_errors(self.means, self.weights) / self.error).clip(min=1e-9)
+        shifts = np.count_nonzero(self.weights, axis=0) * np.log(ratio) + SHIFT_COST * np.arange(1, SHIFTS + 1)[:, None]
+        return np.asarray(shifts.min(axis=0) - 2 - 4 * (self.degree - 1))
 
 
 def _residuals(means: Floats, weights: Floats, terms: Floats) -> Floats:
     """Each series' weighted residuals on the terms."""
     gram = np.einsum("bj,bk,bl->jkl", weights, terms, terms)
-    coef = np.linalg.solve(gram, ((weights * means).T @ terms)[..., None])[..., 0]
+    coef = np.linalg.solve(gram + 1e-12 * np.eye(terms.shape[1]), ((weights * means).T @ terms)[..., None])[..., 0]
     return np.asarray((means - terms @ coef.T) * np.sqrt(weights))
 
 

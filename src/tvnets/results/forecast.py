@@ -28,12 +28,12 @@ def predict(model: Model, context: Context, data: Any) -> Any:
     """Each row as expected from the rows before it. NaN where a value that it depends on is lacking."""
     model = model.whole
     history, columns = History.of(context, data)
-    recipe, baseline = history.recipe, history.baseline(causal=True)
-    values = history.formed[..., recipe.kept]
-    expected = baseline + model.intercept
+    recipe, course = history.recipe, history.course()
+    values, levels = history.formed[..., recipe.kept] - course, history.levels(course, causal=True)
+    expected = course + levels + model.intercept
     lacking = np.broadcast_to(history.age[..., None] < model.lags, values.shape).copy()
     for lag, coef in enumerate(model.coef, 1):
-        past = _earlier(values - baseline, lag)
+        past = _earlier(values, lag) - levels
         expected += np.nan_to_num(past) @ coef.T
         holes = np.isnan(past).any(axis=2) & (history.age >= model.lags)
         lacking[holes] |= np.isnan(past[holes]).astype(float) @ (coef != 0).T > 0

@@ -39,6 +39,6 @@ def _future_dates(recent: pd.DatetimeIndex, steps: int) -> pd.DatetimeIndex:
         offset = pd.offsets.MonthEnd if recent.is_month_end.all() else lambda count: pd.DateOffset(months=count)
         return pd.DatetimeIndex([last + offset(months * k) for k in range(1, steps + 1)])
     if abs(step - day) <= day / 24:  # holidays are not known in advance, but the days of the week that occur are
-        week = "".join(str(int(weekday in recent.dayofweek or len(recent) < 14)) for weekday in range(7))
+        week = "".join(str(int(weekday in recent.day_of_week or len(recent) < 14)) for weekday in range(7))
         return pd.date_range(last, periods=steps + 1, freq=pd.offsets.CustomBusinessDay(weekmask=week))[1:]
     return pd.date_range(last, periods=steps + 1, freq=step)[1:]

@@ -69,27 +69,30 @@ class History:
         """All series, transformed."""
         return np.where(self.age[..., None] < 0, np.nan, apply_transforms(self.raw, self.recipe.forms))
 
-    def baseline(self, future: pd.Index | None = None, causal: bool = False) -> Floats:
-        """What the model does not see of the analysed series, for these rows and then the `future` ones.
+    def baseline(self, future: pd.Index | None = None) -> Floats:
+        """What the model does not see of the analysed series, for these rows and then the `future` ones."""
+        course = self.course(future)
+        levels = self.levels(course[:, : self.raw.shape[1]])
+        return course + np.pad(levels, ((0, 0), (0, course.shape[1] - levels.shape[1]), (0, 0)), "edge")
 
-        A new recording's level is unknown, so it is that of its rows; if `causal`, of the earlier ones only.
-        """
-        baseline, (trials, n, _) = self.recipe.baseline, self.raw.shape
-        ahead = 0 if future is None else len(future)
-        rows = np.arange(n + ahead)
-        if self.first_row is not None:
-            rows += self.first_row
-        elif baseline.evoked is not None:
+    def course(self, future: pd.Index | None = None) -> Floats:
+        """The evoked response, trends and cycles."""
+        baseline = replace(self.recipe.baseline, levels=None)
+        rows = np.arange(self.raw.shape[1] + (0 if future is None else len(future))) + (self.first_row or 0)
+        if baseline.evoked is not None:
             rows -= self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
         position = rows.astype(float) if baseline.curves is None else self._position(baseline.curves, rows, future)
-        if self.first_row is not None:
-            return np.broadcast_to(baseline.at(rows, position)[-1:], (1, len(rows), len(self.recipe.kept)))
-        known = replace(baseline, levels=None).at(rows, position) + np.zeros((trials, 1, len(self.recipe.kept)))
+        return baseline.at(rows, position) + np.zeros(len(self.recipe.kept))
+
+    def levels(self, course: Floats, causal: bool = False) -> Floats:
+        """A new recording's level is that of its rows: if `causal`, of those before each row."""
+        baseline, values = self.recipe.baseline, self.formed[..., self.recipe.kept]
         if baseline.levels is None or baseline.means is None:
-            return known
-        apart = self.formed[..., self.recipe.kept] - known[:, :n] - baseline.means
-        levels = np.concatenate([_mean(part, causal) for part in np.split(apart, self.starts[1:], axis=1)], axis=1)
-        return known + np.pad(levels, ((0, 0), (0, ahead), (0, 0)), "edge") * baseline.levels.any(axis=0)
+            return np.zeros(values.shape)
+        if self.first_row is not None:
+            return np.broadcast_to(baseline.levels[-1], values.shape)
+        parts = np.split(values - course - baseline.means, self.starts[1:], axis=1)
+        return np.concatenate([_mean(part, causal) for part in parts], axis=1) * baseline.levels.any(axis=0)
 
     def _position(self, curves: Curves, rows: Ints, future: pd.Index | None) -> Floats:
         position = curves.grid.positions(self.times if future is None else self.times.append(future))
