@@ -1,0 +1,1 @@
+"""Finding, testing, dating and labelling breaks, and fitting the regimes between them."""

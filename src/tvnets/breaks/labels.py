@@ -1,0 +1,80 @@
+"""What kind of break it is, and which series it concerns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.breaks.record import Record, Stretch
+from tvnets.breaks.scores import Family, Lens, pairs
+from tvnets.breaks.significance import Comparison, Window, compare_rows
+from tvnets.events import KINDS
+
+KIND_OF = np.array([0, 1, 2, 2, 3, 3])  # each family's place in KINDS
+LABEL_LEVEL = 1e-3  # the chance of naming a kind that did not change
+MOST_SERIES = 5
+UNEVEN = 0.15  # a difference between the sides in the share of a series that is missing
+
+
+def evenly_observed(record: Record, window: Window) -> Record | None:
+    """The record without series that start, end or drop out around here, if there are any.
+
+    Filled cells are smoother than real ones, so a gap that opens or closes looks like a break.
+    """
+    start, split, stop = window
+    before, after = (_missing_share(record.stretch(*rows)) for rows in ((start, split), (split, stop)))
+    apart = np.abs(after - before)
+    even = np.flatnonzero(apart <= apart.min() + UNEVEN)
+    if len(even) == record.n_series:
+        return None
+    return Record(record.panel, replace(record.view, series=even), record.min_length)
+
+
+def describe(record: Record, window: Window, pooled: Comparison) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """A break's kinds, and the series that changed most. `pooled` compares the sides under one fit to both.
+
+    Under that fit one kind of change leaks into the others' scores, so each kind is judged with the rest allowed for.
+    """
+    start, split, stop = window
+    sides = {start: record.stretch(start, split), split: record.stretch(split, stop)}
+    lens = Lens.of(record.stretch(start, stop))
+    own = compare_rows(record, window, {row: replace(lens, model=s.estimate.model.whole) for row, s in sides.items()})
+    shifted = pooled.p_values[Family.DRIFT :].min() < LABEL_LEVEL
+    granger = compare_rows(record, window, _own_levels(record, sides)) if shifted and record.lags else pooled
+    judges = [granger, own, own, own, pooled, pooled]
+    p_values = np.array([judge.p_values[family] for family, judge in enumerate(judges)])
+    changed = np.flatnonzero(p_values <= max(LABEL_LEVEL, p_values.min()))
+
+    blame = sum(_by_series(judges[f].squares[f], Family(f), record.n_series) for f in changed)
+    order = np.argsort(-np.asarray(blame), kind="stable")[:MOST_SERIES]
+    series = order[np.take(blame, order) > np.max(blame) / 4]
+    series = series if record.view.series is None else record.view.series[series]
+    return tuple(KINDS[kind] for kind in np.unique(KIND_OF[changed])), tuple(series.tolist())
+
+
+def _missing_share(side: Stretch) -> Floats:
+    n = side.moments.n_series
+    return np.broadcast_to(side.moments.missing, (n, n)).diagonal() / side.moments.count
+
+
+def _own_levels(record: Record, sides: dict[int, Stretch]) -> dict[int, Lens]:
+    """One network for both sides, about each side's own mean."""
+    left, right = (side.moments for side in sides.values())
+    within = left + replace(right, mean=left.mean)
+    lens = Lens.of(Stretch(within, record.solver(within, None)))
+    return {
+        row: replace(
+            lens, mean=s.moments.mean, model=replace(lens.model, intercept=s.moments.intercept(lens.model.coef))
+        )
+        for row, s in sides.items()
+    }
+
+
+def _by_series(squares: Floats, family: Family, n: int) -> Floats:
+    """Each series' total of the contrasts that stand out from chance. A Granger edge counts for its target."""
+    excess = np.maximum(squares - 2 * np.log(2 * len(squares) + 2), 0)
+    if family == Family.CONTEMPORANEOUS:
+        return sum((np.bincount(end, excess, n) for end in np.divmod(pairs(n), n)), np.zeros(n))
+    return np.zeros(n) if family == Family.VOLATILITY else excess.reshape(n, -1).sum(axis=1)

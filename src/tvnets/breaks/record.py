@@ -1,0 +1,84 @@
+"""The rows in which breaks are sought, and quick fits to stretches of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from math import ceil
+from typing import TypeVar
+
+import numpy as np
+
+from tvnets.arrays import Bools, Ints
+from tvnets.data.panel import Block, Panel
+from tvnets.fitting.factors import default_solver
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.passes.design import Design, Guide, design
+
+Result = TypeVar("Result")
+
+FDR = 0.05  # of the fits that find breaks, so that the user's choice for edges moves no break
+LEAST_LINES = 10  # beyond the lags, in any regime: twice what a fit needs at all
+LEAST_ROWS = 4  # of aligned trials, where a few rows already hold many lines
+REMEMBERED_CELLS = 2**24  # of the moments of recent stretches, which neighbouring breaks share
+
+
+def shortest_regime(panel: Panel, lags: int) -> int:
+    """The automatic `min_length`: enough rows to fit a series' own lags and a few parents."""
+    lines = 19 + 5 * lags
+    return max(LEAST_ROWS, ceil(lines * (panel.n_rows - lags) / max(panel.usable(lags), 1) - 0.1))
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One network, fitted to some rows."""
+
+    moments: Moments
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class View:
+    """How blocks become lagged rows: under one guide throughout, so that stretches can be compared."""
+
+    lags: int
+    guide: Guide | None
+    series: Ints | None = None
+    """If given, only these are looked at."""
+
+    def apply(self, work: Callable[[Design], Result], block: Block) -> Result:
+        lines = design(block, self.lags, self.guide)
+        if self.series is not None:
+            columns = (block.values.shape[2] * np.arange(self.lags + 1)[:, None] + self.series).ravel()
+            filled = None if lines.filled is None else lines.filled[:, self.series]
+            lines = Design(self.lags, lines.rows, lines.values[:, columns], lines.weights, filled)
+        return work(lines)
+
+
+class Record:
+    """A panel to be cut into regimes of at least `min_length` rows. A *line* is a usable row of one trial."""
+
+    def __init__(self, panel: Panel, view: View, min_length: int | None = None, factors: int = 0) -> None:
+        self.panel, self.view, self.lags = panel, view, view.lags
+        self.n_series = panel.n_series if view.series is None else len(view.series)
+        self.min_length = min_length or shortest_regime(panel, self.lags)
+        self.solver = default_solver(FDR, factors)
+        self.lines = np.concatenate([[0], np.count_nonzero(panel.age >= self.lags, axis=0).cumsum()])
+        """How many lines come before each row."""
+        self.start, self.stop = panel.start, panel.stop
+        self.stretch = lru_cache(max(4, REMEMBERED_CELLS // (self.n_series * (self.lags + 1)) ** 2))(self._fit)
+
+    def admits(self, start: int | Ints, stop: int | Ints) -> Bools:
+        """Whether these rows are enough for a regime."""
+        enough = self.lines[stop] - self.lines[start] >= LEAST_LINES + self.lags
+        return np.asarray(enough & (stop - start >= self.min_length))
+
+    def map(self, work: Callable[[Design], Result], start: int, stop: int) -> Iterator[Result]:
+        """One pass over some rows."""
+        return self.panel.between(start, stop).map(partial(self.view.apply, work), self.lags)
+
+    def _fit(self, start: int, stop: int) -> Stretch:
+        moments = self.panel.between(start, stop).total(partial(self.view.apply, Design.moments), self.lags)
+        return Stretch(moments, self.solver(moments, None))

@@ -1,0 +1,80 @@
+"""Candidate rows: where the scores' means differ between the two sides of a window."""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Sequence
+
+import numpy as np
+
+from tvnets.arrays import Floats, Ints
+from tvnets.breaks.kernels import energies
+from tvnets.breaks.record import Record
+from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
+from tvnets.breaks.significance import MOST_FREEDOM
+
+CELLS = 2**25  # block sums held at once
+LEAST_BLOCKS = 24  # even if they need more cells
+BLOCKS_IN_SHORTEST = 4  # so that the shortest regime can be compared with itself
+GROWTH = 1.5  # from one size of window to the next
+STEPS = 5  # positions of a window within its own reach
+PROMISING = 5.0  # about minus the log of a window's p-value; chance gives a few such in each stretch
+
+
+def scan_scores(record: Record, start: int, stop: int) -> Scores:
+    """The scores of one fit to these rows, in blocks as fine as is useful and fits in memory."""
+    width = int(family_bounds(record.n_series, record.lags)[-1])
+    length = max(record.min_length // BLOCKS_IN_SHORTEST, 1)
+    blocks = min((stop - start) // length, max(CELLS // width, LEAST_BLOCKS))
+    edges = start + (stop - start) * np.arange(blocks + 1) // blocks
+    return sum_scores(record, edges, {start: Lens.of(record.stretch(start, stop))})
+
+
+def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = None) -> list[int]:
+    """Split the strongest window, then the strongest that holds no split, and so on. Returns positions in `edges`.
+
+    With `near`, only windows that split close to one of those rows take part.
+    """
+    blocks = len(scores.edges) - 1
+    windows = _windows(blocks, max(1, round(min_length * blocks / (scores.edges[-1] - scores.edges[0]))))
+    if near is not None:
+        after = np.searchsorted(scores.edges, near)
+        windows = windows[np.isin(windows[:, 1], after + np.arange(-2, 2)[:, None])]
+    # Narrow windows are many, so chance lifts their best one further.
+    strength = _strength(scores, windows) - np.log(blocks / (windows[:, 2] - windows[:, 0]))
+    order = np.argsort(-strength, kind="stable")
+    found = [0, blocks]
+    for start, split, stop in windows[order[strength[order] > PROMISING]].tolist():
+        place = bisect(found, start)
+        if found[place] >= stop:
+            found.insert(place, split)
+    return found[1:-1]
+
+
+def _windows(blocks: int, shortest: int) -> Ints:
+    """First, splitting and last edges of windows of all sizes. There are a few for each block."""
+    windows, reach = [np.zeros((0, 3), np.int64)], float(shortest)
+    while reach < blocks:
+        step = max(int(reach / STEPS), 1)
+        splits = np.arange(shortest + (blocks - 2 * shortest) % step // 2, blocks - shortest + 1, step)
+        windows.append(splits[:, None] + np.array([-1, 0, 1]) * int(reach))
+        reach *= GROWTH
+    return np.concatenate(windows).clip(0, blocks)
+
+
+def _strength(scores: Scores, windows: Ints) -> Floats:
+    """Minus the log of each window's least p-value, by Chernoff's bound for independent scores. It only ranks."""
+    sizes, variance = np.diff(scores.bounds), scores.variance + 1e-12
+    family = np.repeat(np.arange(len(Family)), sizes)
+    typical = np.bincount(family, variance)[family] / sizes[family]
+    weight = 2 / (variance + typical)
+    expected = np.stack([np.bincount(family, weight * variance * part) for part in (1, scores.known)], axis=1)
+    height = scores.columns(Family.HEIGHT)
+    weight[height] = 1 / (4 * variance[height] * np.maximum(variance[height], 1))  # as `compare` discounts them
+
+    known = scores.known.astype(np.float32)
+    energy = energies(scores.running, scores.lines, windows, weight.astype(np.float32), known, scores.bounds)
+    ratio = np.maximum(energy[:, :, :2] / np.maximum(expected, 1e-9), 1)
+    many = np.minimum(expected, MOST_FREEDOM) / 2 * (ratio - 1 - np.log(ratio))
+    one = energy[:, :, 2] / 2 - np.log(np.maximum(sizes, 1))
+    return np.asarray(np.maximum(many.max(axis=2), one).max(axis=1))
