@@ -64,6 +64,16 @@ def test_a_network_is_there_while_a_sensor_is_flat(kind):
 
 
 @both
+def test_the_automatic_penalty_outlives_a_long_silence(kind):
+    data = MADE.data[:, :3]
+    stream = kind(2, forgetting=0.95).fit(data)
+    for _ in range(20):  # long enough for every sum to underflow
+        assert np.abs(stream.partial_fit(np.zeros((900, 3))).coef_).max() < 10
+        assert np.isfinite(stream.network_.precision).all()
+    assert simulate.nmsd(stream.partial_fit(data).coef_, kind(2, forgetting=0.95).fit(data).coef_) < 0.3
+
+
+@both
 @pytest.mark.parametrize("options", [{"lags": 0}, {"alpha": -1}, {"forgetting": 0}, {"forgetting": 1.1}, {"ridge": 0}])
 def test_bad_options_are_refused(kind, options):
     with pytest.raises(DataError, match=next(iter(options))):

@@ -18,6 +18,7 @@ from tvnets.moments import Moments
 from tvnets.results.context import Context
 from tvnets.results.network import Network
 from tvnets.solvers.evidence import assess
+from tvnets.solvers.jacobi import FADED
 from tvnets.solvers.online import LARGEST, OnlineState, default_penalty
 from tvnets.solvers.precision import select_precision
 from tvnets.threads import using_threads
@@ -95,7 +96,7 @@ class OnlineEstimator(SeriesEstimator):
             vars(self).pop("_state", None)
         elif settings != self._fixed:
             raise DataError("Only alpha and fdr can change during a stream. Call fit to start again with the others.")
-        values = self._values(X, reset=afresh)
+        values = X if not afresh and self._is_plain(X) else self._values(X, reset=afresh)
         if (np.abs(values) > LARGEST).any():
             column = np.argwhere(np.abs(values) > LARGEST)[0, 1]
             raise DataError(f"Column {column} holds a number beyond {LARGEST:g}. Rescale it, or mark it as NaN.")
@@ -108,6 +109,11 @@ class OnlineEstimator(SeriesEstimator):
                 self._absorb(lagged)
         self.n_rows_ += len(values)
         return self
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether `X` can skip scikit-learn's checks, which cost several times a row's update."""
+        fits = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
+        return fits and not hasattr(self, "feature_names_in_")
 
     def _settings(self) -> dict[str, Any]:
         """Check the parameters, and return those that a stream cannot change."""
@@ -153,7 +159,10 @@ class OnlineEstimator(SeriesEstimator):
     def _folded(self) -> Moments:
         held, forgetting = self._state.updates - self._last_fold, self._state.forgetting
         latest = Moments.of(self._waiting[:held], self._moments.lags, kernel=forgetting ** np.arange(held)[::-1])
-        return self._moments * forgetting**held + latest
+        moments = self._moments * forgetting**held + latest
+        faded = moments.scatter.diagonal() < FADED  # a long-silent series is flat, before its precision overflows
+        moments.scatter[faded] = moments.scatter[:, faded] = 0
+        return moments
 
     def _automatic_penalty(self) -> float:
         """The default for unit variance, times that of a typical series, until the next fold."""

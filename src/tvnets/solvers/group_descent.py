@@ -14,8 +14,8 @@ from tvnets.compiled import Function, kernel
 
 LAST_STEP = 1e-7  # Newton's method is quadratic, so a relative step this small leaves only rounding
 NEAR_MISS = 0.95  # groups whose slope is within this share of the penalty join the working set; it saves a round
-PATIENCE = 12  # sweeps before the first Newton step; well-conditioned problems finish in under 10
-MOST_ROUNDS = 300  # of sweeps and a Newton step; the hardest test problems take under 100
+PATIENCE = 12  # sweeps before the first Newton step; a well-conditioned problem gains about a digit in each
+MOST_ROUNDS = 300  # of sweeps and a Newton step, before the solver gives up and reports its gap
 ROUNDING = 1e-14  # the share of a sum of squares that cannot be resolved
 
 
@@ -31,14 +31,19 @@ def _shrink(pull: Floats, lags: int, values: Floats, group: int, alpha: float) -
     It is bₖ = cₖh/(λₖh + α), where h = ‖b‖ solves S(h) = Σ cₖ²/(λₖh + α)² = 1. S^(−½) is concave and nearly straight,
     so Newton's method climbs to its root from h = 0 without overshooting. A direction with λ = 0 stays at zero.
     """
-    square = curvature = 0.0
+    size, length = 0.0, 1.0
     for k in range(lags):
         pull[k] = pull[k] if values[group, k] > 0 else 0.0
-        square += pull[k] ** 2
-        curvature += pull[k] ** 2 * values[group, k]
-    length = 1.0
-    if alpha > 0:
-        length = (np.sqrt(square) - alpha) * (square / curvature) if square > alpha * alpha else 0.0
+        size += abs(pull[k])
+    if size <= alpha:
+        length = 0.0
+    elif alpha > 0:
+        square = curvature = 0.0
+        for k in range(lags):
+            term = (pull[k] / size) ** 2  # the sums of a stream that has gone quiet are too small to square
+            square += term
+            curvature += term * values[group, k]
+        length = max(size * np.sqrt(square) - alpha, 0.0) * (square / curvature)
         step = length if lags > 1 else 0.0
         while step > LAST_STEP * length:
             square = curvature = 0.0
@@ -50,7 +55,7 @@ def _shrink(pull: Floats, lags: int, values: Floats, group: int, alpha: float) -
             step = (np.sqrt(square) - 1) * (square / curvature)
             length += step
     for k in range(lags):
-        pull[k] = pull[k] * length / (values[group, k] * length + alpha) if pull[k] != 0 else 0.0
+        pull[k] = pull[k] * length / (values[group, k] * length + alpha) if pull[k] != 0 and length > 0 else 0.0
 
 
 @_inlined

@@ -9,7 +9,7 @@ LANES = 64  # matrices rotated side by side, so that every inner loop fills the 
 SETTLED = 1e-15  # an off-diagonal entry under this share of the trace is rounding
 NULL = 1e-13  # and so is an eigenvalue under this share, because the matrices are long sums
 FADED = 1e-260  # a trace that has decayed this far is about to underflow, and counts as zero
-MOST_SWEEPS = 40  # convergence is quadratic: order 5 takes about 5, and order 50 about 10
+MOST_SWEEPS = 40  # convergence is quadratic, so this only guards against an endless loop
 
 
 @kernel

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from tvnets.arrays import Floats
 from tvnets.compiled import kernel
 
-LARGEST = 1e40  # the solvers form sixth powers of the data, which must not overflow
+LARGEST = 1e40  # the solvers square sums of squares, which must stay far from overflow
 PIECE = 128  # rows lagged at a time: enough to hide Python's calls, and few enough to stay in cache
 FALSE_PARENTS = 0.2  # per target, at the default penalty; see `default_penalty`
 

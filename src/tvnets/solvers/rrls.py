@@ -81,7 +81,7 @@ def _follow_rows(
 ) -> None:
     size, n = weights.shape
     pull, growth = alpha * (1 - forgetting), 1 / forgetting
-    past, spread, errors, scales = np.empty(size), np.empty(size), np.empty(n), np.empty(n)
+    past, spread, errors, scales = np.empty(size), np.empty(size), np.empty(n), np.empty(n * n)
     directions, steps = np.empty((size, n)), np.zeros((size, n))
     for t in range(len(lagged)):
         # Until the rows outnumber the unknowns Q is large by right, and so is the penalty's step.
@@ -109,7 +109,7 @@ def _follow_rows(
             for c in range(size):
                 inverse[m, c] = growth * inverse[m, c] - factor * spread[c]
         if pull > 0:
-            _subgradient(weights, scales, directions)
+            _subgradient(weights.reshape(-1, n * n), n, scales, directions.reshape(-1, n * n))
             np.dot(inverse, directions, steps)
         for m in range(size):
             factor = spread[m]
@@ -118,21 +118,21 @@ def _follow_rows(
 
 
 @kernel
-def _subgradient(weights: Floats, scales: Floats, directions: Floats) -> None:
-    """h(a): each group over its norm, and 0 for a self-loop or a group at zero."""
-    size, n = weights.shape
+def _subgradient(groups: Floats, n: int, scales: Floats, directions: Floats) -> None:
+    """h(a), with a row for each lag: each group over its norm, and 0 for a self-loop or a group at zero."""
+    lags, pairs = groups.shape
+    for g in range(pairs):
+        scales[g] = 0.0
+    for k in range(lags):
+        for g in range(pairs):
+            scales[g] += groups[k, g] ** 2
     for j in range(n):
-        for i in range(n):
-            scales[i] = weights[j, i] ** 2
-        for m in range(j + n, size, n):
-            for i in range(n):
-                scales[i] += weights[m, i] ** 2
-        for i in range(n):
-            scales[i] = 1 / np.sqrt(scales[i]) if scales[i] > 0 else 0.0
-        scales[j] = 0.0
-        for m in range(j, size, n):
-            for i in range(n):
-                directions[m, i] = scales[i] * weights[m, i]
+        scales[j * n + j] = 0.0
+    for g in range(pairs):
+        scales[g] = 1 / np.sqrt(scales[g]) if scales[g] > 0 else 0.0
+    for k in range(lags):
+        for g in range(pairs):
+            directions[k, g] = scales[g] * groups[k, g]
 
 
 @kernel
