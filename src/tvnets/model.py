@@ -68,6 +68,8 @@ class Evidence:
     """The standard error of each Granger weight Σₖ coef[k], and 0 where there is no edge."""
     contemporaneous: Floats
     """Likelihood-ratio statistics, χ² with one degree of freedom."""
+    strength: Floats = field(default_factory=lambda: np.zeros(0))
+    """The partial correlation of each Granger edge's target with all lags of its source, and 0 where there is no edge."""
 
 
 @dataclass(frozen=True)

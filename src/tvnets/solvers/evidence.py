@@ -13,15 +13,12 @@ def assess(model: Model, moments: Moments) -> Evidence:
     """Test each edge of `model` against its removal, and each absent one against its addition."""
     n, data = model.n_series, Standardised.of(moments.with_lags(model.lags))
     granger_scale, neighbour_scale = statistic_scales(moments)
-    granger, error, coef = np.zeros((n, n)), np.zeros((n, n)), np.zeros((n, 0))
-    if model.lags:
-        found = select(data.regressions(), model.coef.any(axis=0), np.inf, -1.0, granger_scale)
-        granger, coef = found.statistic, found.coef
-        error = data.weight_error(found.sum_variance)
-    rows = moments.rows - np.count_nonzero(coef) / n
-    return Evidence(
-        moments.rows,
-        granger,
-        error,
-        neighbour_tests(data.residuals(coef)[1], rows, model.precision != 0, neighbour_scale),
-    )
+    if not model.lags:
+        granger, error, strength = np.zeros((3, n, n))
+        tests = neighbour_tests(data.present, moments.rows, model.precision != 0, neighbour_scale)
+        return Evidence(moments.rows, granger, error, tests, strength)
+    found = select(data.regressions(), model.coef.any(axis=0), np.inf, -1.0, granger_scale)
+    covariance, rows = data.residuals(found.coef)[1], moments.rows - np.count_nonzero(found.coef) / n
+    tests = neighbour_tests(covariance, rows, model.precision != 0, neighbour_scale)
+    error = data.weight_error(found.sum_variance)
+    return Evidence(moments.rows, found.statistic, error, tests, found.strength(covariance.diagonal()))

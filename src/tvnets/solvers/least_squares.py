@@ -43,13 +43,17 @@ def fit_many_least_squares(many: list[Moments], intercept: bool = True) -> list[
     loss = (groups * np.linalg.solve(blocks, groups)).sum(axis=2).mT
     granger = (free + lags / 2 - 1) * np.log1p(loss / noise) * (1 - np.eye(n))
     error = np.sqrt(noise / free * blocks.sum(axis=(2, 3))[:, None, :])
+    strength = np.sqrt(np.maximum(loss, 0) / (loss + noise))
     diagonal = np.einsum("tii->ti", precision)
     squares = precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * (1 - np.eye(n))
     contemporaneous = -np.maximum(free - n + 0.5, 0) * np.log1p(-np.minimum(squares, 1 - 1e-15))
 
     coef = np.ascontiguousarray(groups.transpose(0, 2, 3, 1))
     return [
-        Estimate(Model(coef[t], constants[t], precision[t]), Evidence(count, granger[t], error[t], contemporaneous[t]))
+        Estimate(
+            Model(coef[t], constants[t], precision[t]),
+            Evidence(count, granger[t], error[t], contemporaneous[t], strength[t]),
+        )
         for t, count in enumerate(rows.tolist())
     ]
 

@@ -42,6 +42,12 @@ class Selection:
     """Each chosen coefficient's squared t ratio, before any trimming."""
     sum_variance: Floats
     """The variance of the sum of each chosen group's coefficients."""
+    loss: Floats
+    """The rise in the residual variance without each chosen group."""
+
+    def strength(self, noise: Floats) -> Floats:
+        """Each chosen group's partial correlation with its target, whose residual variance is `noise`."""
+        return np.asarray(np.sqrt(self.loss / (self.loss + np.maximum(noise, RIDGE)[:, None])))
 
 
 def select(
@@ -57,13 +63,13 @@ def select(
     Each statistic is multiplied by its `scale`. Last, single coefficients whose squared t ratio is under
     `trim[own or not, lag]` are set to zero, but a group keeps at least one.
     """
-    columns = problem.cross.shape
-    found = Selection(start.copy(), np.zeros(start.shape), np.zeros(columns), np.zeros(columns), np.zeros(start.shape))
+    (statistic, sum_variance, loss), (coef, scores) = np.zeros((3, *start.shape)), np.zeros((2, *problem.cross.shape))
+    found = Selection(start.copy(), statistic, coef, scores, sum_variance, loss)
     data = [np.ascontiguousarray(array) for array in (problem.gram, problem.cross, problem.variance)]
     scale = np.ones(start.shape) if scale is None else np.ascontiguousarray(scale)
     trim = np.zeros((2, problem.group_size)) if trim is None else trim
     rules = float(problem.rows), problem.own, float(enter), float(stay), scale, trim
-    outputs = found.chosen, found.statistic, found.coef, found.coef_statistic, found.sum_variance
+    outputs = found.chosen, statistic, coef, scores, sum_variance, loss
 
     def work(first: int, last: int) -> None:
         _select(first, last, data[0], data[1], data[2], *rules, *outputs)
@@ -76,7 +82,7 @@ def select(
 def _select(
     first: int, last: int, gram: Floats, cross: Floats, variance: Floats,
     rows: float, own: int, enter: float, stay: float, scale: Floats, trim: Floats,
-    chosen: Bools, statistic: Floats, coef: Floats, coef_statistic: Floats, sum_variance: Floats,
+    chosen: Bools, statistic: Floats, coef: Floats, coef_statistic: Floats, sum_variance: Floats, loss: Floats,
 ) -> None:  # fmt: skip
     width, groups, size = len(gram), chosen.shape[1], trim.shape[1]
     most = min(groups, max(1, int(rows / 2) // size))  # half the rows stay free to estimate the noise
@@ -151,6 +157,7 @@ def _select(
         noise = rss / max(rows - count * size - 1, 1.0)
         for slot in range(count):
             j = order[slot]
+            loss[i, j] = gain[slot]
             for a in range(slot * size, (slot + 1) * size):
                 coef_statistic[i, a % size * groups + j] = solution[a] ** 2 / (inverse[a, a] * noise)
                 for b in range(slot * size, (slot + 1) * size):

@@ -37,7 +37,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
 
     if lags == 0:
         precision, statistic = contemporaneous(np.zeros((n, 0)), neighbours)
-        evidence = Evidence(moments.rows, np.zeros((n, n)), np.zeros((n, n)), statistic)
+        evidence = Evidence(moments.rows, np.zeros((n, n)), np.zeros((n, n)), statistic, np.zeros((n, n)))
         return Estimate(data.model(np.zeros((n, 0)), precision), evidence, {"fdr": fdr})
 
     found = select(data.regressions(), parents, *opening_cutoffs(n, lags, fdr), granger_scale)
@@ -56,7 +56,9 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     if (found.chosen != before.chosen).any():
         joint = np.minimum(joint_variance(metric, noise, found.chosen), most)
     precision, statistic = contemporaneous(coef, precision != 0)
-    evidence = Evidence(moments.rows, found.statistic, data.weight_error(found.sum_variance * joint), statistic)
+    own_noise = noise.diagonal() / metric.diagonal() ** 2
+    error, strength = data.weight_error(found.sum_variance * joint), found.strength(own_noise * most[:, 0])
+    evidence = Evidence(moments.rows, found.statistic, error, statistic, strength)
     return Estimate(data.model(coef, precision), evidence, {"fdr": fdr})
 
 
