@@ -1,12 +1,14 @@
 """Intervals and tests, against the simulated truth."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from statsmodels.stats.multitest import multipletests
 
 import tvnets
 from tvnets import simulate
-from tvnets.results.significance import discovery_cutoff, p_value
+from tvnets.results import stack
+from tvnets.results.significance import discoveries, p_value
 
 
 def partial(precision):
@@ -76,7 +78,18 @@ def test_step_up_rule_agrees_with_statsmodels():
     p_values = np.random.default_rng(1000).random(200) ** 4
     expected = multipletests(p_values, 0.05, "fdr_bh")[0]
     assert 0 < expected.sum() < 200
-    np.testing.assert_array_equal(p_values <= discovery_cutoff(p_values, 200, 0.05), expected)
+    np.testing.assert_array_equal(discoveries(p_values, 200, 0.05), expected)
+    both = discoveries(np.tile(p_values, 2), 200, np.array([0.3, 0.05]), np.repeat([0, 1], 200))
+    np.testing.assert_array_equal(both, [*multipletests(p_values, 0.3, "fdr_bh")[0], *expected])
+
+
+def test_sparse_products_equal_dense_ones(monkeypatch):
+    series = tvnets.smooth(simulate.stationary(6, 400, 2, random_state=1000).data, window=300, lags=2)
+    dense = series.edges("long_run"), series.connectedness()
+    monkeypatch.setattr(stack, "SPARSE_SERIES", 0)
+    monkeypatch.setattr(stack, "SPARSE_SHARE", 1)
+    pd.testing.assert_frame_equal(series.edges("long_run"), dense[0])
+    pd.testing.assert_frame_equal(series.connectedness(), dense[1])
 
 
 def test_p_values_keep_their_order_past_underflow():

@@ -41,3 +41,10 @@ def test_a_dense_fit_of_noise_claims_no_edges():
     text = " ".join(tvnets.fit(data, method="ols", lags=1).findings())
     assert "0 of 30" in text
     assert "→" not in text
+
+
+def test_labels_that_restart_with_each_recording_give_way_to_rows():
+    starts = np.array([0, 20])
+    context = Context(("a", "b"), np.arange(2), pd.Index([*range(20)] * 2), recordings=(0, 1), recording_starts=starts)
+    series = tvnets.NetworkSeries([ring(2)] * 2, [0, 20], context, [Break(20, 18, 23, ("scale",), 0.001)])
+    assert "At row 20 (recording 1; 95% between row 18 and row 23)" in series.findings()[1]

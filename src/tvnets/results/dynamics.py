@@ -11,7 +11,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats
 from tvnets.errors import DataError
-from tvnets.results.stack import Stack, innovations
+from tvnets.results.stack import Stack, innovations, multiplier
 
 SQUARINGS = 30  # a root within about 2⁻³⁰ of 1 counts as a unit root
 EXPLODED = 1e100  # no stable system's response swells this far before it fades
@@ -40,11 +40,12 @@ class Dynamics:
         else:
             response = np.linalg.cholesky(self.correlation) if method == "cholesky" else self.correlation
         recent: deque[Floats] = deque(maxlen=self.coef.shape[1])
+        by_lag = [multiplier(coef) for coef in self.coef.swapaxes(0, 1)]
         for step in range(steps):
             if step:
                 response = np.zeros_like(response)
-                for lag, earlier in enumerate(recent):
-                    response += self.coef[:, lag] @ earlier
+                for times, earlier in zip(by_lag, recent, strict=False):
+                    response += times(earlier)
             recent.appendleft(response)
             yield response
 

@@ -10,7 +10,7 @@ from tvnets.arrays import Floats, Ints
 from tvnets.checks import one_of
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
-from tvnets.results.significance import Z_95, correlation_interval, discovery_cutoff, fisher, p_value
+from tvnets.results.significance import Z_95, correlation_interval, discoveries, fisher, observed_rows, p_value
 from tvnets.results.stack import Stack, partial_correlation
 
 EDGE_KINDS = ("granger", "contemporaneous", "long_run")
@@ -91,9 +91,7 @@ def _granger(stack: Stack) -> Edges:
 def _contemporaneous(stack: Stack) -> Edges:
     network, source, target = at = np.nonzero(np.triu(stack.precision != 0, 1))
     weight, statistic = partial_correlation(stack.precision)[at], stack.contemporaneous[at]
-    # A pair with gaps has fewer rows than the fit, and its statistic, −rows·log(1 − r²), tells how many.
-    information = np.maximum(2 * np.log(np.cosh(fisher(weight))), 1e-12)
-    rows = np.minimum(stack.rows[network], np.where(np.abs(weight) > 1e-3, statistic / information, np.inf))
+    rows = observed_rows(weight, statistic, stack.rows[network])
     low, high = correlation_interval(weight, np.maximum(rows - 3, 1) ** -0.5)
     return Edges(network, source, target, weight, np.abs(weight), low, high, p_value(statistic))
 
@@ -103,9 +101,7 @@ def _long_run(stack: Stack) -> Edges:
     network, source, target = at = np.nonzero(np.triu(correlation != 0, 1))
     weight, error = correlation[at], errors[at]
     tested, n = p_value(_wald(weight, error)), correlation.shape[-1]
-    by_network = np.split(tested, np.searchsorted(network, np.arange(1, len(stack.rows))))
-    cutoffs = [discovery_cutoff(p, n * (n - 1) // 2, fdr) for p, fdr in zip(by_network, stack.fdr, strict=True)]
-    passed = tested <= np.array(cutoffs)[network]
+    passed = discoveries(tested, n * (n - 1) // 2, stack.fdr, network)
     edges = network, source, target, weight, np.abs(weight), *correlation_interval(weight, error), tested
     return Edges._make(column[passed] for column in edges)
 

@@ -73,14 +73,23 @@ def _index_fields(index: pd.Index) -> tuple[str, dict[str, Any]]:
         return "range_index", {"start": index.start, "stop": index.stop, "step": index.step}
     if isinstance(index, pd.DatetimeIndex):
         zone = pa.array(index[:0]).type.tz  # Arrow names the zones of zoneinfo, pytz and dateutil alike
-        return "datetime_index", {"ticks": index.asi8, "unit": index.unit, "zone": zone}
+        return "datetime_index", {"ticks": _ticks(index), "unit": index.unit, "zone": zone}
     if isinstance(index, pd.TimedeltaIndex):
-        return "timedelta_index", {"ticks": index.asi8, "unit": index.unit}
+        return "timedelta_index", {"ticks": _ticks(index), "unit": index.unit}
     if isinstance(index, pd.PeriodIndex):
-        return "period_index", {"ticks": index.asi8, "frequency": index.freqstr}
+        return "period_index", {"ticks": _ticks(index), "frequency": index.freqstr}
     if isinstance(index.dtype, np.dtype) and index.dtype != object:
         return "index", {"values": index.to_numpy(), "dtype": None}
     return "index", {"values": index.tolist(), "dtype": "object" if index.dtype == object else None}
+
+
+def _ticks(index: pd.Index) -> Any:
+    """A regular clock is saved as a range, however long it runs."""
+    ticks = index.asi8
+    steps = np.diff(ticks)
+    if len(steps) < 2 or index.hasnans or steps[0] <= 0 or (steps != steps[0]).any():
+        return ticks
+    return pd.RangeIndex(int(ticks[0]), int(ticks[-1]) + 1, int(steps[0]))
 
 
 def decode(value: Any, arrays: Mapping[str, Any]) -> Any:
@@ -124,5 +133,5 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     ),
     "datetime_index": _datetimes,
     "timedelta_index": lambda ticks, unit: pd.TimedeltaIndex(np.asarray(ticks, np.int64).view(f"m8[{unit}]")),
-    "period_index": lambda ticks, frequency: pd.PeriodIndex.from_ordinals(ticks, freq=frequency),
+    "period_index": lambda ticks, frequency: pd.PeriodIndex.from_ordinals(np.asarray(ticks, np.int64), freq=frequency),
 }

@@ -7,8 +7,8 @@ import numpy as np
 
 from tvnets.arrays import Floats
 from tvnets.compiled import kernel
-from tvnets.results.significance import ALMOST_ONE
-from tvnets.results.stack import Stack, diagonal_roots, innovations, partial_correlation
+from tvnets.results.significance import ALMOST_ONE, observed_rows
+from tvnets.results.stack import Stack, diagonal_roots, innovations, multiplier, partial_correlation
 
 MOST_TARGETS = 64  # of one source, for the exact sum, which costs their square for each pair
 
@@ -19,15 +19,14 @@ def long_run_filter(stack: Stack) -> Floats:
 
 def long_run_precision(stack: Stack) -> Floats:
     """Ω for each network."""
-    filters = long_run_filter(stack)
-    return _symmetric(filters.mT @ stack.precision @ filters)
+    return _sandwich(long_run_filter(stack), stack.precision)
 
 
 def long_run_errors(stack: Stack) -> tuple[Floats, Floats]:
     """The long-run partial correlations, and the standard errors of their Fisher's z."""
     filters = long_run_filter(stack)
-    weighted = stack.precision @ filters
-    precision = _symmetric(filters.mT @ weighted)
+    weighted = multiplier(filters.mT)(stack.precision).mT
+    precision = _sandwich(filters, stack.precision)
     correlation = partial_correlation(precision)
     noise, spread = innovations(stack.precision)
     scale, spread = diagonal_roots(precision)[:, None, :], spread[:, :, None]
@@ -50,15 +49,18 @@ def origins(stack: Stack) -> tuple[Floats, Floats, Floats]:
     """
     filters, precision = long_run_filter(stack), long_run_precision(stack)
     inertia, variances = np.einsum("tii->ti", filters), np.einsum("tii->ti", stack.precision)
-    granger = _symmetric(filters.mT @ (variances[:, :, None] * filters))
+    granger = _sandwich(filters, variances[:, :, None] * np.eye(filters.shape[-1]))
     contemporaneous = inertia[:, :, None] * stack.precision * inertia[:, None, :]
     scale = diagonal_roots(precision)
     scales = scale[:, :, None] * scale[:, None, :]
     return 0.0 - granger / scales, 0.0 - contemporaneous / scales, (granger + contemporaneous - precision) / scales
 
 
-def _symmetric(matrices: Floats) -> Floats:
-    return (matrices + matrices.mT) / 2
+def _sandwich(outer: Floats, inner: Floats) -> Floats:
+    """outerᵀ · inner · outer, exactly symmetric."""
+    times = multiplier(outer.mT)
+    product = times(times(inner).mT)
+    return (product + product.mT) / 2
 
 
 def _precision_variance(stack: Stack, filters: Floats) -> Floats:
@@ -66,10 +68,14 @@ def _precision_variance(stack: Stack, filters: Floats) -> Floats:
     shares = filters**2 * np.einsum("tii->ti", stack.precision)[:, :, None]
     total = shares.sum(axis=1, keepdims=True)
     shares /= np.where(total > 0, total, 1.0)
-    free = (stack.precision != 0).astype(float)
+    n, free = filters.shape[-1], stack.precision != 0
     # Each equation spends a row on each of its coefficients and neighbours.
-    spent = (np.count_nonzero(stack.coef, axis=(1, 2, 3)) + free.sum(axis=(1, 2))) / filters.shape[-1]
-    return np.asarray(_symmetric(shares.mT @ free @ shares) / np.maximum(stack.rows - spent - 2, 1)[:, None, None])
+    left = stack.rows - (np.count_nonzero(stack.coef, axis=(1, 2, 3)) + free.sum(axis=(1, 2))) / n - 2
+    network, target, source = at = np.nonzero(free)
+    rows = observed_rows(partial_correlation(stack.precision)[at], stack.contemporaneous[at], left[network])
+    variances = np.zeros(free.shape)
+    variances[at] = 1 / np.maximum(np.where(target == source, left[network], rows), 1)
+    return _sandwich(shares, variances)
 
 
 @kernel

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tvnets.arrays import Floats
 from tvnets.model import Estimate, Evidence, Model
-from tvnets.results import archive, responses
+from tvnets.results import archive, forecast, responses
 from tvnets.results.atomic import FilePath
 from tvnets.results.connectedness import Bands, Connectedness, Decomposition, of_network
 from tvnets.results.context import Context
@@ -127,21 +127,15 @@ class Network(Result):
 
     def predict(self, data: Any) -> Any:
         """One-step predictions in the user's units, with the shape of `data`, and NaN where history is lacking."""
-        from tvnets.results.forecast import predict
-
-        return predict(self.estimate.model, self.context, data)
+        return forecast.predict(self.estimate.model, self.context, data)
 
     def forecast(self, steps: int, data: Any = None) -> pd.DataFrame:
         """A table of `time`, `series`, `mean`, `low` and `high` (95%) after `data`, or after the fitted data."""
-        from tvnets.results.forecast import forecast
-
-        return forecast(self.estimate.model, self.context, steps, data)
+        return forecast.forecast(self.estimate.model, self.context, steps, data)
 
     def impute(self, data: Any) -> Any:
         """`data` with its gaps filled by their expected values under this network."""
-        from tvnets.results.forecast import impute
-
-        return impute(self.estimate.model, self.context, data)
+        return forecast.impute(self.estimate.model, self.context, data)
 
     def connectedness(
         self,

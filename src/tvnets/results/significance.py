@@ -1,33 +1,45 @@
 """From test statistics to p-values and intervals."""
 
-from typing import Any
-
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, erfc
 
-from tvnets.arrays import Floats
+from tvnets.arrays import Bools, Floats, Ints
 
 Z_95 = 1.959963984540054
 SMALLEST_P = 1e-290  # leaves room above the smallest float to divide by any statistic
 ALMOST_ONE = 1 - 1e-15
 
 
-def p_value(statistic: Floats, freedom: Any = 1) -> Floats:
+def p_value(statistic: Floats, freedom: int = 1) -> Floats:
     """The upper tail of χ². Where that would round to 0, a bound that keeps falling, so that ranks survive."""
     statistic = np.clip(statistic, 0, 1e17)
-    return np.asarray(np.maximum(chdtrc(np.maximum(freedom, 1), statistic), SMALLEST_P / (1 + statistic)))
+    tail = erfc(np.sqrt(statistic / 2)) if freedom <= 1 else chdtrc(freedom, statistic)
+    return np.asarray(np.maximum(tail, SMALLEST_P / (1 + statistic)))
 
 
-def discovery_cutoff(p_values: Floats, tests: int, fdr: float) -> float:
-    """Benjamini and Hochberg's largest p-value that counts as a finding, or 0. Tests not given have p = 1."""
-    ordered = np.sort(p_values[p_values <= fdr])
-    return float(ordered[ordered * tests <= fdr * np.arange(1, len(ordered) + 1)].max(initial=0))
+def discoveries(p_values: Floats, tests: int, fdr: Floats | float, family: Ints | None = None) -> Bools:
+    """Which p-values pass Benjamini and Hochberg's rule, in families of `tests` each. Tests not given have p = 1."""
+    family = np.zeros(len(p_values), dtype=np.int64) if family is None else family
+    fdr = np.atleast_1d(fdr)
+    order = np.lexsort((p_values, family))
+    ordered, families = p_values[order], family[order]
+    rank = np.arange(1, len(order) + 1) - np.searchsorted(families, families)
+    passing = ordered * tests <= fdr[families] * rank
+    cutoffs = np.zeros(len(fdr))
+    np.maximum.at(cutoffs, families[passing], ordered[passing])
+    return np.asarray(p_values <= cutoffs[family])
 
 
 def correlation_interval(correlation: Floats, error: Floats) -> tuple[Floats, Floats]:
     """A 95% interval, given the standard error of Fisher's z = atanh(correlation)."""
     centre = fisher(correlation)
     return np.tanh(centre - Z_95 * error), np.tanh(centre + Z_95 * error)
+
+
+def observed_rows(correlation: Floats, statistic: Floats, rows: Floats) -> Floats:
+    """The rows behind partial correlations. A pair with gaps has fewer than the fit, and its test tells how many."""
+    information = -np.log1p(-np.clip(correlation**2, 1e-6, ALMOST_ONE))  # the statistic is this for each row
+    return np.asarray(np.minimum(rows, np.where(correlation**2 > 1e-6, statistic / information, np.inf)))
 
 
 def fisher(correlation: Floats) -> Floats:

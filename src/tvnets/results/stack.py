@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,8 @@ from tvnets.arrays import Floats, Ints
 from tvnets.model import Estimate
 
 DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty instead
+SPARSE_SHARE = 0.05  # BLAS does some ten times the arithmetic of a sparse product in the same time
+SPARSE_SERIES = 100  # below this, building the sparse matrix costs more than the dense products
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,18 @@ class Stack:
             model.whole.coef[None],
             model.whole.precision[None],
         )
+
+
+def multiplier(matrices: Floats) -> Callable[[Floats], Floats]:
+    """The function `matrices @ others`. Large sparse networks skip their zeros, as one block-diagonal matrix."""
+    count, n, _ = matrices.shape
+    if n < SPARSE_SERIES or np.count_nonzero(matrices) > SPARSE_SHARE * matrices.size:
+        return partial(np.matmul, matrices)
+    from scipy.sparse import csr_array  # small results need not wait for it
+
+    network, row, column = at = np.nonzero(matrices)
+    blocks = csr_array((matrices[at], (network * n + row, network * n + column)), shape=(count * n, count * n))
+    return lambda others: (blocks @ others.reshape(count * n, n)).reshape(count, n, n)
 
 
 def innovations(precision: Floats) -> tuple[Floats, Floats]:

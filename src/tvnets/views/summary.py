@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from tvnets.events import Break, Change
+from tvnets.results.context import Context
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
-from tvnets.results.significance import discovery_cutoff
+from tvnets.results.significance import discoveries
 from tvnets.results.stack import DEFAULT_FDR
 
 WIDTH = 100
@@ -53,8 +54,8 @@ def preparation(result: Network | NetworkSeries) -> list[str]:
     size = _count(n, "series", "series")
     if context.n_rows:
         size += f", {_count(context.n_rows, 'row')}"
-    if len(context.times) and not context.first_row and not isinstance(context.times, pd.RangeIndex):
-        first, last = _labels(context.time_of([0, context.n_rows - 1]))
+    if _dated(context) and not context.first_row:
+        first, last = _when(context, [0, context.n_rows - 1])
         size += f" from {first} to {last}"
     if context.n_trials > 1:
         size += f", in each of {context.n_trials:,} aligned trials"
@@ -83,7 +84,7 @@ def _network_findings(network: Network, opening: str = "Found") -> Iterator[str]
         for end, verb in (("source", "predicts"), ("target", "is predicted by")):
             (name, degree), *second = Counter(sure["granger"][end].tolist()).most_common(2)
             if degree > (second[0][1] if second else 1):
-                yield f"{_name(name)} {verb} the most series ({degree:,})."
+                yield f"Series {_name(name)} {verb} the most series ({degree:,})."
         yield "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 
 
@@ -93,8 +94,7 @@ def _findings_among(edges: pd.DataFrame, network: Network, kind: str) -> pd.Data
     pairs = n * (n - 1) // (1 if kind == "granger" else 2)
     if len(edges) < pairs:
         return edges
-    p_values = edges["p_value"].to_numpy()
-    return edges[p_values <= discovery_cutoff(p_values, pairs, network.settings.get("fdr", DEFAULT_FDR))]
+    return edges[discoveries(edges["p_value"].to_numpy(), pairs, network.settings.get("fdr", DEFAULT_FDR))]
 
 
 def _edge_sentence(kind: str, fitted: int, sure: pd.DataFrame) -> str:
@@ -111,7 +111,7 @@ def _edge_sentence(kind: str, fitted: int, sure: pd.DataFrame) -> str:
 
 def _series_findings(series: NetworkSeries) -> Iterator[str]:
     breaks = series.found_breaks
-    first, last = _labels(series.times[[0, -1]], series)
+    first, last = _when(series.context, series.rows[[0, -1]].tolist())
     if breaks is None:
         yield f"The network was estimated at {_count(len(series), 'time')}, from {first} to {last}."
     elif not breaks:
@@ -130,7 +130,7 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
 def _break_sentence(series: NetworkSeries, found: Break) -> str:
     context = series.context
     rows = [found.row, found.earliest, found.latest, found.row if found.raised is None else found.raised]
-    when, earliest, latest, raised = _labels(context.time_of(rows), series)
+    when, earliest, latest, raised = _when(context, rows)
     place = [] if when == f"row {found.row}" else [f"row {found.row}"]
     place += [f"recording {_name(name)}" for name in context.recording_of([found.row]) or ()]
     if found.earliest < found.latest:
@@ -139,7 +139,7 @@ def _break_sentence(series: NetworkSeries, found: Break) -> str:
         place.append(f"noticed at {raised}")
     names = context.kept_names.tolist()
     text = f"At {when} ({'; '.join(place)})" if place else f"At {when}"
-    text += ", a change in " + _join([_WHAT_CHANGED.get(kind, kind) for kind in found.kinds] or ["the network"])
+    text += ": a change in " + _join([_WHAT_CHANGED.get(kind, kind) for kind in found.kinds] or ["the network"])
     text += f". The evidence is {_sureness(found.p_value)}."
     if found.series:
         text += f" Most affected: {_join([_name(names[k]) for k in found.series[:MOST_NAMES]], len(found.series))}."
@@ -171,13 +171,22 @@ def _sureness(p_value: float) -> str:
     )
 
 
-def _labels(times: pd.Index, series: NetworkSeries | None = None) -> list[str]:
-    """Times as text, all to one precision. Labels that only count a series' rows are called rows."""
-    if series is not None and series.context.times.equals(pd.RangeIndex(series.context.n_rows)):
-        return [f"row {row}" for row in times]
+def _dated(context: Context) -> bool:
+    """Whether labels say more than row numbers do. Those that restart with each recording say less."""
+    times = context.times
+    if len(context.recording_starts) > 1 and not times.is_unique:
+        return False
+    return len(times) > 0 and not times.equals(pd.RangeIndex(context.first_row, context.n_rows))
+
+
+def _when(context: Context, rows: Sequence[int]) -> list[str]:
+    """Rows as the user knows them, all to one precision."""
+    if not _dated(context):
+        return [f"row {row}" for row in rows]
+    times = context.time_of(rows)
     if isinstance(times, pd.DatetimeIndex):
         return list(times.astype(str))
-    return [f"{time:.10g}" if isinstance(time, float) else _name(time) for time in times.tolist()]
+    return [f"time {time:.15g}" if isinstance(time, int | float) else _name(time) for time in times.tolist()]
 
 
 def _edge(source: Any, target: Any, kind: str) -> str:
