@@ -84,6 +84,8 @@ SAVED = {
     "remarks": TABLE.assign(remark="checked, twice\nby hand").to_csv(),
     "labels": TABLE.assign(anomaly=[0, 1] * 20).to_csv(),
     "year month day": TABLE.assign(Year=DATES.year, Month=DATES.month, Day=DATES.day).to_csv(index=False),
+    "month names": TABLE.assign(year=DATES.year, month=DATES.month_name(), day=DATES.day).to_csv(index=False),
+    "end of the day": TABLE.set_axis(DATES - pd.Timedelta(days=1)).to_csv(date_format="%Y-%m-%d 24:00 EST"),
     "serial dates": TABLE.set_axis((DATES - pd.Timestamp("1899-12-30")).days).to_csv(),
     "unix time": TABLE.set_axis(DATES.as_unit("ms").asi8).to_csv(index_label="timestamp"),
     "local midnight": TABLE.tz_localize("Asia/Tokyo").to_csv(),
@@ -138,7 +140,7 @@ def test_sheets(tmp_path):
         pd.DataFrame({"About": ["Fuel prices"]}).to_excel(book, sheet_name="cover", index=False)
         TABLE.to_excel(book, sheet_name="prices")
         (-TABLE).to_excel(book, sheet_name="losses")
-    with pytest.raises(DataError, match="'prices', 'losses'.*`sheet`"):
+    with pytest.raises(DataError, match=r"'prices', 'losses'.*`sheet`"):
         read(tmp_path / "a.xlsx")
     same(read(tmp_path / "a.xlsx", sheet="prices"))
     same(read(tmp_path / "a.xlsx", sheet="3"), -TABLE)
@@ -176,6 +178,14 @@ def test_times_of_day(opened):
     same(opened("time oil gas coal\n" + table.to_csv(header=False).replace(",", " ")), table)
 
 
+def test_hours(opened):
+    times = pd.date_range("2021-03-13 18:00", periods=40, freq="h")
+    table = TABLE.set_axis(times)
+    for hours in ({"Hour": times.hour}, {"Time": times.strftime("%H.%M.%S")}):
+        same(opened(table.assign(Date=times.date, **hours).to_csv(index=False)), table)
+    same(opened(table.set_axis([f"{k}:00:00" for k in range(40)]).to_csv()), table.set_axis(times - times[0]))
+
+
 def test_the_end_of_summer_time_keeps_the_order(opened):
     table = TABLE.set_axis(pd.date_range("2021-10-30 23:00", periods=40, freq="10min", tz="Europe/Paris"))
     same(opened(table.to_csv()), table)
@@ -209,6 +219,18 @@ def test_series_that_start_late(opened):
     table.iloc[:30, 1:] = table.iloc[:2, 0] = np.nan
     same(opened(table.to_csv()), table)
     same(opened(table.to_csv().replace(",,\n", "\n")), table)
+
+
+def test_series_that_start_below_the_first_lines(opened):
+    assert opened("a,b,c\n" + "1.5,,\n2.5,,\n1.2,,\n" * 200 + "1,2,3\n").shape == (601, 3)
+
+
+def test_aligned_names_with_spaces(opened):
+    assert list(opened("date  crude oil  gas  hard coal\n" + BODY.replace(",", "   "))) == [
+        "crude oil",
+        "gas",
+        "hard coal",
+    ]
 
 
 def test_headers_of_numbers(opened):
@@ -249,11 +271,11 @@ def test_long_tables(opened):
     numbered = LONG.assign(fuel=LONG.fuel.map({"oil": 7, "gas": 31, "coal": 12}))
     same(opened(numbered.to_csv(index=False)), TABLE.set_axis([7, 31, 12], axis=1))
     text = LONG.assign(volume=LONG.price.abs()).to_csv(index=False)
-    with pytest.raises(DataError, match="`value`.*`recording`"):
+    with pytest.raises(DataError, match=r"`value`.*`recording`"):
         opened(text)
     same(opened(text, value="price"))
     assert opened(text, recording="fuel").loc["gas"].shape == (40, 2)
-    with pytest.raises(DataError, match="'oil' has two values at 2019-12-02.*lines 2 and 122"):
+    with pytest.raises(DataError, match=r"'oil' has two values at 2019-12-02.*lines 2 and 122"):
         opened(LONG.to_csv(index=False) + "2019-12-02,oil,1\n")
 
 
@@ -281,6 +303,9 @@ def test_series_named_like_times_stay_series(opened):
     ("text", "options", "message"),
     [
         ("", {}, "no data"),
+        ("a;b\n950;1.204\n1.310;2.677\n870;3.001\n", {}, "'1.310'.*decimal="),
+        ("year,a,b\n" + "".join(f"{1990 + k},1.5,2.5\n" for k in range(9)) + "1999,1.5 p,:\n", {}, "line 11: '1.5 p'"),
+        (dated("%d. März %Y"), {}, "line 2.*time=False"),
         (HEADER, {}, "no rows"),
         (CSV.replace(ROWS[0], "2019-12-02,about 5,1,2"), {}, "'oil', line 2: 'about 5' is not a number"),
         ("a,b\n1.5,oops\n" + "1.1,2.5\n" * 9, {}, "'b', line 2: 'oops'"),

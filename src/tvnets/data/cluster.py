@@ -11,9 +11,9 @@ from itertools import groupby
 from typing import Any
 from uuid import uuid4
 
-import dask
 import numpy as np
 import pandas as pd
+from dask.base import compute
 from dask.delayed import delayed
 
 from tvnets.arrays import Floats
@@ -88,7 +88,7 @@ def _compute(*jobs: Any) -> tuple[Any, ...]:
     with warnings.catch_warnings():
         # The graph carries each row's age, 4 bytes, and Dask's advice to scatter data does not apply to that.
         warnings.filterwarnings("ignore", "Sending large graph")
-        return tuple(dask.compute(*jobs))
+        return tuple(compute(*jobs))
 
 
 def of_array(array: Any) -> Partitions:

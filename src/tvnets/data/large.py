@@ -18,7 +18,7 @@ from tvnets.data.reading import text
 from tvnets.data.reading.files import NOT_TEXT, OTHER, PARQUET, naming
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline, frame_values, outline, outline_frame, sheet_values
-from tvnets.data.reading.sheet import FIRST_TABLE, Sheet, of_text
+from tvnets.data.reading.sheet import FIRST_TABLE, Sheet
 from tvnets.data.source import Result, Source, Task
 from tvnets.errors import DataError
 from tvnets.threads import each
@@ -107,7 +107,10 @@ class ParquetFile(File):
             head = next(_frames(file, None))
             found = outline_frame(head, whole, options, in_file=True)
             lengths = [about.row_group(group).num_rows for group in range(about.num_row_groups)]
-        return found and (cls(path, lengths, found.names, replace(options, decimal=found.decimal)), found)
+        if not found:
+            return None
+        pa.default_memory_pool().release_unused()  # or the column of times stays in memory twice
+        return cls(path, lengths, found.names, replace(options, decimal=found.decimal)), found
 
     def batches(self, pieces: list[int]) -> Iterator[tuple[int, Floats]]:
         with _open_parquet(self.path) as file:
@@ -211,4 +214,4 @@ def _chunks(file: IO[str], dialect: text.Dialect) -> Iterator[tuple[Chunk, str]]
 
 
 def _sheet(dialect: text.Dialect, chunk: Chunk, lines: str) -> Sheet:
-    return of_text(dialect.columns(lines, chunk.first_line), dialect.heading, chunk.first_line, chunk.last)
+    return dialect.sheet(dialect.columns(lines, chunk.first_line), chunk.first_line, chunk.last)

@@ -12,12 +12,12 @@ MISSING = frozenset(
 """Spellings of a missing value, in lower case."""
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?",
     rf"(?:[a-z]+,? )?(?:\d\d?\.?[- /]?)?{_MONTH}[- /]?(?:\d\d?(?:st|nd|rd|th)?,?[- /])?\d\d(?:\d\d)?",
-    rf"\d{{4}}[- /]{_MONTH}(?:[- /]\d\d?)?",
+    rf"\d{{4}}[- /]?{_MONTH}(?:[- /]\d\d?)?",
 )
 _PERIODS = r"\d{4}(?:[-/:]\d\d?|[-: ]?[qmw]\d\d?)|q[1-4][- /]?\d{4}|\d\d?/\d{4}|\d{8}[t ]\d\d:?\d\d.*"
 DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:(?:t|,? +)\d\d?:\d\d.*)?|{_PERIODS}|{CLOCK})$"

@@ -22,9 +22,16 @@ Order = bool | Literal["guess"] | None
 """Whether the day comes first. "guess" is for a first look at a few rows."""
 
 PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
+SHORT_PARTS = {"YYYY": "year", "YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute", "ss": "second"}
 LAST_SHORT_YEAR = 2049  # a table whose years have two digits is taken to end no later
 DAY_AND_MONTH = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)"
 OFFSET = r"(?i)(?<=\d)\s?(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
+
+
+def part_of(name: Hashable) -> str | None:
+    """Which part of a time a column's name stands for."""
+    part = SHORT_PARTS.get(str(name), str(name).lower())
+    return part if part in PARTS else None
 
 
 def looks_like(cells: Column, pattern: str = DATE) -> bool:
@@ -36,7 +43,22 @@ def looks_like(cells: Column, pattern: str = DATE) -> bool:
 
 
 def is_clock(cells: Column) -> bool:
-    return looks_like(cells, f"(?i)^{CLOCK}$")
+    """Whether a column holds times of day or elapsed times. 18.00.00 is one, since no date has a month 00."""
+    dotted = is_text(cells) and pc.any(pc.match_substring_regex(cells[:3600], r"^\d\d?\.00\.\d\d$")).as_py()
+    return bool(dotted) or looks_like(cells, f"(?i)^{CLOCK}$")
+
+
+def _clock(texts: pd.Series) -> pd.TimedeltaIndex:
+    if texts.str.contains("(?i)[ap]m").any():
+        moments = _parsed("2000-01-01 " + texts, False)
+        return moments - moments.normalize()
+    for pattern, replacement in (
+        (r"^(\d+)\.(\d\d)\.", r"\1:\2:"),
+        (r"^(\d+:\d\d)$", r"\1:00"),
+        (r"^(\d+:\d\d\.)", r"0:\1"),  # a spreadsheet's minutes and seconds
+    ):
+        texts = texts.str.replace(pattern, replacement, regex=True)
+    return pd.TimedeltaIndex(pd.to_timedelta(texts.where(texts.str.fullmatch(CLOCK)), errors="coerce"))
 
 
 def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: Order, decimal: str = ".") -> pd.Index:
@@ -51,16 +73,23 @@ def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: Order, decimal: 
     if len(parts) == 1:
         times = _past_midnight(parts[0]) if is_clock(sheet.columns[names[0]]) else parts[0]
         return times.rename("time" if str(names[0]).startswith(UNNAMED) or isinstance(names[0], int) else names[0])
-    if [part.dtype.kind for part in parts] == ["M", "m"]:
-        return (parts[0] + parts[1]).rename("time")
-    fields = {"month": 1, "day": 1} | {str(name).lower(): part for name, part in zip(names, parts, strict=True)}
-    with suppress(ValueError, TypeError):
+    fields = {part_of(name): part for name, part in zip(names, parts, strict=True)}
+    with suppress(ValueError, TypeError, KeyError):
+        if parts[0].dtype.kind == "M":
+            rest = [
+                part if part.dtype.kind == "m" else pd.to_timedelta(part, unit=part_of(name) or "unknown")
+                for name, part in zip(names[1:], parts[1:], strict=True)
+            ]
+            return sum(rest, parts[0]).rename("time")
+        fields = {"month": 1, "day": 1, **fields}
+        if np.asarray(fields["month"]).dtype.kind == "O":
+            fields["month"] = pd.to_datetime(fields["month"].str[:3], format="%b").month
         if "quarter" in fields:
             fields["month"] = 3 * fields.pop("quarter") - 2
         return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields)), name="time")
     raise DataError(
         f"The columns {list(names)} do not make a time. In `time`, name one column, a date and a time of day, or "
-        f"columns of numbers called {', '.join(PARTS)}."
+        f"columns called {', '.join(PARTS)}."
     )
 
 
@@ -81,10 +110,13 @@ def _times(sheet: Sheet, name: Hashable, dayfirst: Order, decimal: str) -> pd.In
     codes, texts = pd.factorize(present(cells).to_pandas())
     texts = pd.Series(texts, dtype=object).str.normalize("NFKC").str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if is_clock(cells):
-        moments = _parsed("2000-01-01 " + texts, False)
-        times = moments - moments.normalize()
+        times = _clock(texts)
     else:
-        times = _dates(texts, _day_first(texts, name, dayfirst))
+        # Zones' abbreviations are ambiguous, so such times stay local. 24:00 is the end of a day.
+        texts = texts.str.replace(r" [A-Z]{1,2}[SDE]T$", "", regex=True)
+        next_day = pd.to_timedelta(texts.str.contains(r"[T ]24:00").to_numpy(int), unit="D")
+        texts = texts.str.replace(r"(?<=[T ])24:00", "00:00", regex=True)
+        times = _dates(texts, _day_first(texts, name, dayfirst)) + next_day
     return (times if times.unit == "ns" else times.as_unit("us")).take(codes, fill_value=pd.NaT)
 
 
@@ -123,6 +155,8 @@ def _dates(texts: pd.Series, dayfirst: bool) -> pd.DatetimeIndex:
         texts = texts.str.replace(r"(?i)[-: ]?q([1-4])$", lambda match: f"-{3 * int(match[1]) - 2:02}", regex=True)
     elif re.fullmatch(r"(?i)\d{4}(?:[-: ]?m|:)\d\d?", first):
         texts = texts.str.replace(r"\D+", "-", regex=True)
+    elif re.fullmatch(r"(?i)\d{4}[a-z]+", first):
+        texts = texts.str[:4] + " " + texts.str[4:]
     elif re.fullmatch(r"(?i)[a-z]+[- ]\d\d", first):
         texts = "1 " + texts.str.replace("-", " ")  # a spreadsheet's Jan-24 is a month
     elif re.search(rf":\d\d.*{OFFSET.removeprefix('(?i)')}", first, re.IGNORECASE):

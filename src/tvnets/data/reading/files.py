@@ -79,7 +79,7 @@ def _read_workbook(path: Path, options: Options) -> Sheet:
             names = [by_text[str(wanted)]]
         tables, faults = {}, []
         for name in names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             try:
                 tables[name] = rows, find_heading(_as_text(rows[: head_length(options)]), options)
             except DataError as error:

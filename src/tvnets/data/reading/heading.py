@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from tvnets.data.reading.cells import Kind, kind_of, tidy
 from tvnets.data.reading.options import Options
@@ -32,7 +31,8 @@ class Pattern:
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Pattern:
         filled = [row for row in rows if any(row)]
-        filled = [row for row in filled if sum(map(bool, row)) > 1] or filled
+        several = [row for row in filled if sum(map(bool, row)) > 1]  # a title is one cell, but so is a lone series
+        filled = several if len(several) > RUN or (len(filled) < HEAD / 2 and len(several) > 1) else filled
         late = filled[len(filled) // 2 :]
         votes: dict[int, Counter[Kind]] = {}
         for row in late[:: len(late) // JUDGED_ROWS + 1]:
@@ -68,11 +68,10 @@ class Pattern:
         """Whether a row at the end is a remark or a summary of the rows above."""
         if self.dated(row):
             return False
-        fitting, other = self.tally(row)
         undated = [cell for column, cell in enumerate(row) if self.kinds.get(column) is Kind.DATE]
         if (undated and not re.search(r"\d", "".join(undated))) or any(map(SUMMARY.match, row[:JUDGED_COLUMNS])):
             return True
-        return not self.is_data(row) and not (fitting and fitting + other == len(self.kinds))
+        return not self.is_data(row) and (bool(undated) or not self.tally(row)[0])
 
 
 @dataclass(frozen=True)
@@ -219,9 +218,11 @@ def _names(
             lines = [lines[0] - 1, *lines]  # merged cells that name groups
     width = max(len(rows[line]) for line in lines)
     levels = [[*map(tidy, rows[line]), *[""] * (width - len(rows[line]))] for line in lines]
-    levels[:-1] = [list(accumulate(level, lambda left, cell: cell or left)) for level in levels[:-1]]
+    for level in levels[:-1]:
+        for column in range(1, width):
+            level[column] = level[column] or level[column - 1]
     names = [" ".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
-    named = max((column + 1 for line in lines for column, cell in enumerate(rows[line]) if cell), default=0)
+    named = max(_filled_width(rows[line]) for line in lines)
     names[named:] = [""] * (width - named)  # a trailing separator belongs to no group
     names[0] = names[0].lstrip("# ")
     # pandas writes the name of the index on a row of its own, below columns that have several levels.
@@ -231,9 +232,13 @@ def _names(
     return names, lines
 
 
+def _filled_width(row: Row) -> int:
+    return next((width for width in range(len(row), 0, -1) if row[width - 1]), 0)
+
+
 def _padded(names: list[str], rows: Sequence[Row], pattern: Pattern, line: int) -> list[str]:
     """A name for each column. R gives its row names none."""
-    filled = Counter(max(column for column, cell in enumerate(row) if cell) + 1 for row in rows[:HEAD] if any(row))
+    filled = Counter(_filled_width(row) for row in rows[:HEAD] if any(row))
     width = filled.most_common(1)[0][0]
     if width <= len(names):
         return names

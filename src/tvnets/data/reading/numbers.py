@@ -88,12 +88,12 @@ def decimal_mark(sheet: Sheet, names: Iterable[Hashable]) -> str:
         )
 
     points, commas = votes(".", ","), votes(",", ".")
-    unclear = cells.filter(pc.match_substring(cells, ","))
+    unclear = cells.filter(pc.match_substring_regex(cells, r"[.,]\d{3}" if sheet.semicolons else ","))
     if points or commas or not len(unclear):
         return "," if commas > points else "."
     name = next(name for name, column in texts.items() if unclear[0].as_py() in column.to_pylist())
     raise DataError(
-        f"Column {name!r} has {unclear[0].as_py()!r}, where the comma may mark decimals or thousands. "
+        f"Column {name!r} has {unclear[0].as_py()!r}, whose mark may stand before decimals or between thousands. "
         "Give the decimal mark: decimal=',' or decimal='.'."
     )
 
@@ -125,4 +125,4 @@ def refuse_infinity(values: Floats, names: Sequence[Hashable], first_row: int = 
     if (found := np.isinf(values)).any():
         *recording, row, column = np.unravel_index(found.argmax(), values.shape)
         within = f" of recording {recording[0]}" if recording else ""
-        raise infinite(f"Column {names[column]!r}, row {first_row + row}{within}")
+        raise infinite(f"Column {names[int(column)]!r}, row {first_row + row}{within}")

@@ -51,7 +51,13 @@ def outline(head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Opti
     keyed = unused or len(roles.values) <= 2 or any(KEY.fullmatch(str(name)) for name in roles.values)
     if order is not None or (keyed and not roles.recording and times is not None and not times.is_unique):
         return None
-    return Outline(roles.values, index, sheet.codes, notes, "," if numbers.decimal == "," else options.decimal)
+    return Outline(
+        roles.values,
+        index,
+        sheet.codes,
+        notes,
+        numbers.decimal if head.semicolons or numbers.decimal == "," else options.decimal,
+    )
 
 
 def outline_frame(

@@ -33,7 +33,7 @@ TIME = re.compile(
     rf"|(?:time|time.?(?:period|point|step)|year|datum|zeit){_UNIT}"
 )
 COUNTER = re.compile(
-    rf"(?i)(?:t|ts|index|idx|id|no\.?|row|obs|step|tick|sample|frame|period|times|elapsed.*|{UNNAMED}\d+"
+    rf"(?i)(?:t|ts|index|idx|id|no\.?|row|obs|step|tick|sample(?:.?(?:index|no|number))?|frame|period|times|elapsed.*|{UNNAMED}\d+"
     rf"|(?:second|minute|hour|day|week|month|quarter)s?){_UNIT}"
 )
 RECORDING = re.compile(
@@ -62,7 +62,11 @@ class Numbers:
         odd = [name for name, values in plain.items() if values is None and not dates.looks_like(sheet.columns[name])]
         self.dates = [name for name, values in plain.items() if values is None and name not in odd]
         commas = any(pc.any(pc.match_substring(sheet.columns[name], ",")).as_py() for name in odd)
-        self.decimal = options.decimal or (decimal_mark(sheet, set(plain) - set(self.dates)) if commas else ".")
+        self.decimal = options.decimal or (
+            decimal_mark(sheet, [name for name in plain if name not in self.dates])
+            if commas or sheet.semicolons
+            else "."
+        )
         self.found: dict[Hashable, tuple[Floats, Ints]] = {}
         for name, values in plain.items():
             if name in odd or (self.decimal == "," and values is not None and is_text(sheet.columns[name])):
@@ -130,7 +134,7 @@ def assign(
     if not series and times is not None and not times.is_unique:
         series = _series_columns(sheet, [name for name in free if name not in value], numbers, times, recording)
     free = [name for name in free if name not in series]
-    notes = []
+    notes: list[str] = []
     if time and time[0] in numbers and not options.time and not str(time[0]).startswith(UNNAMED):
         notes.append(f"The time is taken from column {listed(time)}.")
     if series:
@@ -155,28 +159,39 @@ def _known(wanted: list[Hashable] | None, sheet: Sheet) -> list[Hashable] | None
 
 
 def _time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: bool) -> list[Hashable]:
+    parts = {dates.part_of(name): name for name in names if name not in numbers.dates}
     if dated := [name for name in numbers.dates if name in names]:
-        clocks = [name for name in dated if dates.is_clock(sheet.columns[name])]
-        days = [name for name in dated if name not in clocks]
-        # A column such as the time of the last update hardly varies.
-        best = max(days, key=lambda name: len(pc.unique(sheet.columns[name]))) if days[1:] else (days or clocks)[0]
-        first = str(sheet.columns[best][0].as_py())
-        return [best, *clocks[:1]] if days and not re.search(r"\d:\d\d", first.replace("00:00:00", "")) else [best]
-    lower = {str(name).lower(): name for name in names if name in numbers}
-    if "year" in lower and len(parts := [lower[part] for part in dates.PARTS if part in lower]) > 1:
-        return [part for part in parts if str(part).lower() != "quarter" or "month" not in lower]
-    named = [name for name in names if has_role(name) and name in numbers]
-    for name in named:
-        values = numbers[name]
-        if TIME.fullmatch(str(name)) and (_ordered(values) or _shuffled(values)):
+        return _dated(
+            sheet, dated, [parts[part] for part in dates.PARTS[4:] if part in parts and parts[part] in numbers]
+        )
+    if "year" in parts and parts["year"] in numbers and ("month" in parts or "quarter" in parts):
+        return [parts[part] for part in dates.PARTS if part in parts and (part != "quarter" or "month" not in parts)]
+    for name in filter(has_role, names):
+        if name not in numbers and re.search("(?i)date|datum", str(name)):
+            raise DataError(
+                f"{sheet.place(name, 0)}: {sheet.columns[name][0].as_py()!r} is not a known way to write a date. Write "
+                "dates as 2024-01-31, or take the rows in the order they stand with time=False."
+            )
+        if name in numbers and TIME.fullmatch(str(name)) and (_ordered(numbers[name]) or _shuffled(numbers[name])):
             return [name]
-    first = [name for name in list(sheet.columns)[:1] if guess and name in names and name in numbers]
-    counters = [name for name in named if COUNTER.fullmatch(str(name))]
-    counters.sort(key=lambda name: str(name).startswith(UNNAMED))
-    for name in [*counters, *(name for name in first if not RECORDING.fullmatch(str(name)))]:
-        if _counts(numbers[name], ORDERED if name in counters else 1) or (name in counters and _repeats(numbers[name])):
+    counters = [name for name in names if COUNTER.fullmatch(str(name)) and name in numbers]
+    for name in sorted(counters, key=lambda name: str(name).startswith(UNNAMED)):
+        if _counts(numbers[name], ORDERED) or _repeats(numbers[name]):
             return [name]
-    return []
+    first = next(iter(sheet.columns))
+    guess = guess and first in names and first in numbers and not RECORDING.fullmatch(str(first))
+    return [first] if guess and _counts(numbers[first], 1) else []
+
+
+def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[Hashable]:
+    """The column of dates that varies most, unlike the time of the last update, and its time of day if that is apart."""
+    clocks = [name for name in names if dates.is_clock(sheet.columns[name])]
+    days = [name for name in names if name not in clocks]
+    if not days:
+        return clocks[:1]
+    best = max(days, key=lambda name: len(pc.unique(sheet.columns[name]))) if days[1:] else days[0]
+    shown = " ".join(map(str, sheet.columns[best][:3].to_pylist()))
+    return [best] if re.search(r"\d:\d\d", re.sub(r"00:00:00\S*", "", shown)) else [best, *(clocks[:1] or hours)]
 
 
 def _ordered(values: Floats) -> bool:
@@ -246,7 +261,7 @@ def _series_columns(
                 rows
             ):
                 keys[name] = labels
-    chosen, start = [], rows.max() + 1
+    chosen, start = list[Hashable](), rows.max() + 1
     while keys and rows.max() + 1 < len(rows):
         joint = {name: _joint(rows, labels) for name, labels in keys.items()}
         best = max(joint, key=lambda name: joint[name].max())

@@ -37,6 +37,8 @@ class Sheet:
     codes: dict[Hashable, str] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    semicolons: bool = False
+    """Such files mostly come from countries where 1.234 is over a thousand."""
 
     def place(self, name: Hashable, row: int) -> str:
         return f"Column {name!r}, {self.unit} {self.lines[row]}"

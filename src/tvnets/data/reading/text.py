@@ -10,7 +10,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -85,10 +85,18 @@ class Dialect:
         separator = declared[1] if declared else _separator(lines[options.header[-1] if options.header else 0 :])
         reader, rows, ends = _split(lines, separator), [], [0]
         for row in reader:
-            rows.append([cell.strip() for cell in row])
+            rows.append(list(map(str.strip, row)))
             ends.append(reader.line_num)
+        if separator == " " and rows:
+            # In aligned text a name can hold single spaces.
+            width = len(rows[len(rows) // 2])
+            spread = (re.split(r"\s{2,}", lines[end].strip()) for end in ends[:-1])
+            rows = [cells if len(cells) == width < len(row) else row for row, cells in zip(rows, spread, strict=True)]
         heading = find_heading(rows, options)
         return cls(separator, heading, ends[heading.first]), "".join(lines[ends[heading.first] :])
+
+    def sheet(self, columns: list[Column], first_line: int, last: bool = True) -> Sheet:
+        return replace(of_text(columns, self.heading, first_line, last), semicolons=self.separator == ";")
 
     def columns(self, text: str, first_line: int) -> list[Column]:
         """Arrow splits lines that all have the full width. Spaces and ragged lines need the csv module."""
@@ -157,4 +165,4 @@ def read_text(path: Path, options: Options) -> Sheet:
         pa.chunked_array([piece for part in pieces for piece in part.chunks], pa.string()) if parts[1:] else pieces[0]
         for pieces in zip(*parts, strict=True)
     ]
-    return of_text(columns, dialect.heading, first_line)
+    return dialect.sheet(columns, first_line)
