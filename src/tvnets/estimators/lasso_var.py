@@ -8,6 +8,7 @@ import numpy as np
 
 from tvnets.arrays import Floats
 from tvnets.checks import non_negative, probability
+from tvnets.data.limits import check_memory
 from tvnets.estimators.base import BatchEstimator
 from tvnets.model import Estimate
 from tvnets.moments import Moments
@@ -71,6 +72,8 @@ class LassoVAR(BatchEstimator):
         penalties, tol = [non_negative("alphas", alpha) for alpha in alphas], non_negative("tol", self.tol)
         with using_threads(None):
             panel, lags, _ = copy(self)._open(X)
+            size = 8 * len(penalties) * lags * panel.n_series**2
+            check_memory(size, f"A path of {len(penalties):,} penalties", "Ask for fewer at a time.")
             regressions, units = self._regressions(accumulate(panel, lags))
             path, coef = np.empty((len(penalties), lags, len(units), len(units))), None
             for place in np.argsort(penalties)[::-1]:

@@ -60,11 +60,11 @@ def search_penalty(
     best = last = attempt(largest * (1 + 1e-9), None)  # just above, so that rounding lets no edge in
     worse = 0
     for _ in steps(range(MAX_STEPS), "Choosing the penalty", MAX_STEPS):
+        if worse == PATIENCE or last.score == np.inf:
+            continue  # to the end, so that the progress report finishes
         last = attempt(last.alpha * ratio, last.solution)
         best = min(best, last)
         worse = worse + 1 if last.score > best.score + CLEARLY else 0
-        if worse == PATIENCE or last.score == np.inf:
-            break
     for _ in range(BISECTIONS):
         ratio **= 0.5
         lower = attempt(best.alpha * ratio, best.solution)

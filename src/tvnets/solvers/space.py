@@ -40,7 +40,7 @@ class SpaceFit:
     def precision(self) -> Floats:
         """The matrix with these partial correlations and this diagonal. It need not be positive definite."""
         root = np.sqrt(self.diagonal)
-        precision = 0.0 - self.partial_correlation * np.outer(root, root)
+        precision: Floats = 0.0 - self.partial_correlation * np.outer(root, root)
         np.fill_diagonal(precision, self.diagonal)
         return precision
 
