@@ -12,8 +12,9 @@ from distributed import Client, LocalCluster
 
 import tvnets
 from tvnets import DataError, simulate
-from tvnets.data import panel
-from tvnets.data.cluster import Partitions
+from tvnets.data import large, panel
+from tvnets.data.cluster import Partitions, SharedFile
+from tvnets.data.reading import text
 from tvnets.data.source import Task
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate, design
@@ -67,6 +68,18 @@ def test_verbs(client):
     found, expected = tvnets.segment(spread, lags=1), tvnets.segment(FRAME, lags=1)
     assert len(expected.breaks) == 1
     assert found.breaks["time"].tolist() == expected.breaks["time"].tolist()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.csv.gz"])
+def test_workers_read_a_large_file_themselves(client, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(large, "LARGE", 0)
+    monkeypatch.setattr(text, "CHUNK", 15_000)
+    path = tmp_path / name
+    FRAME.to_parquet(path, row_group_size=400) if "parquet" in name else FRAME.to_csv(path)
+    table = as_table(path)
+    assert isinstance(table.panel.source, large.File if "gz" in name else SharedFile)
+    assert len(table.notes) == ("gz" in name)
+    np.testing.assert_allclose(accumulate(table.panel, 2).scatter, accumulate(as_table(FRAME).panel, 2).scatter)
 
 
 def test_bad_input(client):

@@ -69,6 +69,14 @@ def test_fit_is_the_same(tmp_path):
     np.testing.assert_allclose(streamed.coef, loaded.coef, atol=1e-10)
 
 
+@pytest.mark.parametrize(("verb", "options"), [("segment", {}), ("track", {}), ("smooth", {"bandwidth": 600})])
+def test_changing_networks_are_the_same(tmp_path, verb, options):
+    FRAME.to_csv(path := tmp_path / "a.csv")
+    streamed, loaded = (getattr(tvnets, verb)(data, lags=1, **options) for data in (path, FRAME))
+    assert list(streamed.times) == list(loaded.times)
+    np.testing.assert_allclose(streamed.at(row=ROWS - 1).coef, loaded.at(row=ROWS - 1).coef, atol=1e-10)
+
+
 def test_only_needed_row_groups_are_read(tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet", row_group_size=500)
     source, read, frames = as_table(path).panel.source, [], large._frames

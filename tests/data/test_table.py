@@ -29,6 +29,7 @@ def values(table):
         FRAME.reset_index().astype({"date": str}),
         FRAME.set_axis(DATES.strftime("%d/%m/%Y")),
         FRAME.set_axis(DATES.date),
+        FRAME[::-1].reset_index().rename_axis("id"),
         FRAME.astype(object),
         FRAME.astype("Float64"),
         FRAME.stack().to_frame("value"),

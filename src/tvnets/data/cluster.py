@@ -17,25 +17,24 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from tvnets.arrays import Floats
+from tvnets.data.large import File, version
 from tvnets.data.limits import check_memory
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline, frame_values, outline_frame
+from tvnets.data.reading.text import COMPRESSED
 from tvnets.data.source import Result, Source, Task
 from tvnets.errors import DataError
 from tvnets.threads import using_threads
 
 FAN_IN = 4  # sums added by one task: a worker then holds few at a time, and the tree is shallow
 WAVE = 64  # partitions whose results are fetched together, where results line up and may be large
+JOBS_PER_THREAD = 4  # on a file: enough to balance the load, and few borders, where a piece is read twice
 HEAD = 10_000  # rows by which a frame's columns get their roles
 
 
-class Partitions(Source):
-    """Delayed arrays of shape (trials, rows, series), which follow one another in time."""
-
-    def __init__(self, parts: Sequence[Any], lengths: Sequence[int], trials: int, n_series: int) -> None:
-        self.parts, self.bounds = parts, np.cumsum([0, *lengths])
-        self.shape = (trials, int(self.bounds[-1]), n_series)
+class Spread(Source):
+    """Runs a pass as Dask jobs, each with some consecutive tasks."""
 
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[Result]:
         jobs = self._jobs(tasks, list)
@@ -51,6 +50,31 @@ class Partitions(Source):
         return total
 
     def _jobs(self, tasks: Sequence[Task[Result]], collect: Callable[[Iterator[Result]], Any]) -> list[Any]:
+        """Delayed values of `collect`, on each job's results."""
+        raise NotImplementedError
+
+
+class SharedFile(Spread):
+    """A file that every worker can open. Each reads its own pieces, so no rows travel."""
+
+    def __init__(self, file: File, threads: int) -> None:
+        self.file, self.shape = file, file.shape
+        self.pieces_per_job = -(-(len(file.bounds) - 1) // (JOBS_PER_THREAD * threads))
+
+    def _jobs(self, tasks: Sequence[Task[Result]], collect: Callable[[Iterator[Result]], Any]) -> list[Any]:
+        starts = self.file.bounds[:: self.pieces_per_job]
+        groups = groupby(tasks, lambda task: starts.searchsorted(task.start, "right"))
+        return [_job(partial(_read, self.file, list(group), collect)) for _, group in groups]
+
+
+class Partitions(Spread):
+    """Delayed arrays of shape (trials, rows, series), which follow one another in time."""
+
+    def __init__(self, parts: Sequence[Any], lengths: Sequence[int], trials: int, n_series: int) -> None:
+        self.parts, self.bounds = parts, np.cumsum([0, *lengths])
+        self.shape = (trials, int(self.bounds[-1]), n_series)
+
+    def _jobs(self, tasks: Sequence[Task[Result]], collect: Callable[[Iterator[Result]], Any]) -> list[Any]:
         """One job for the tasks that start in each partition. Only the rows that it needs cross a border."""
         jobs, last = [], len(self.parts) - 1
         for home, group in groupby(tasks, lambda task: min(self.bounds.searchsorted(task.start, "right") - 1, last)):
@@ -59,8 +83,17 @@ class Partitions(Source):
             parts = range(home, max(home + 1, self.bounds.searchsorted(stop)))
             spans = [(max(start - int(self.bounds[part]), 0), stop - int(self.bounds[part])) for part in parts]
             rows = [delayed(_rows)(self.parts[part], *span) for part, span in zip(parts, spans, strict=True)]
-            jobs.append(delayed(partial(_work, mine, collect), name=f"pass-{uuid4().hex}")(*rows))
+            jobs.append(_job(partial(_work, mine, collect), *rows))
         return jobs
+
+
+def _job(work: Callable[..., Any], *inputs: Any) -> Any:
+    return delayed(work, name=f"pass-{uuid4().hex}")(*inputs)
+
+
+def _read(file: File, tasks: list[Task[Result]], collect: Callable[[Iterator[Result]], Any]) -> Any:
+    with using_threads(1):
+        return collect(file.run(tasks))
 
 
 def _rows(values: Floats, start: int, stop: int) -> Floats:
@@ -89,6 +122,21 @@ def _compute(*jobs: Any) -> tuple[Any, ...]:
         # The graph carries each row's age, 4 bytes, and Dask's advice to scatter data does not apply to that.
         warnings.filterwarnings("ignore", "Sending large graph")
         return tuple(compute(*jobs))
+
+
+def of_file(file: File, outline: Outline) -> tuple[Source, Outline]:
+    """Hand a large file to the active client's workers, if there is one and they all see the same file."""
+    from distributed import default_client
+
+    try:
+        client = default_client()
+    except ValueError:
+        return file, outline
+    seen = client.run(version, file.path, on_error="return").values()
+    if file.path.suffix.lower() in COMPRESSED or not seen or any(found != file.version for found in seen):
+        note = "The file was read here and not on the Dask workers, who need it uncompressed and at the same path."
+        return file, replace(outline, notes=[*outline.notes, note])
+    return SharedFile(file, sum(client.nthreads().values())), outline
 
 
 def of_array(array: Any) -> Partitions:
@@ -136,6 +184,6 @@ def _frame_part(names: Sequence[Hashable], options: Options, frame: pd.DataFrame
 
 def gathered(data: Any) -> Any:
     """The whole of a frame or an array in this process."""
-    size = data.size.compute() if hasattr(data, "columns") else data.size
+    size = data.size.compute() if hasattr(data, "index") else data.size
     check_memory(24.0 * size, "Rearranging the table", "Give it wide and oldest first, so that it can stay in Dask.")
     return data.compute()

@@ -29,7 +29,7 @@ BUFFER = 2**16  # bytes for each Parquet column, which keeps Arrow from loading 
 CHANGED = "The file changed while it was being read. Work on a copy."
 
 
-def open_large(path: Path, options: Options) -> tuple[Source, Outline] | None:
+def open_large(path: Path, options: Options) -> tuple[File, Outline] | None:
     """None for a file that is small, or must be loaded because of its format or its layout."""
     suffix = path.suffix.lower()
     with naming(path):
@@ -40,7 +40,7 @@ def open_large(path: Path, options: Options) -> tuple[Source, Outline] | None:
         return TextFile.open(path, options) if size > LARGE and suffix not in (*NOT_TEXT, *OTHER) else None
 
 
-def _version(path: Path) -> tuple[int, int]:
+def version(path: Path) -> tuple[int, int]:
     return path.stat().st_size, path.stat().st_mtime_ns
 
 
@@ -48,8 +48,8 @@ class File(Source):
     """Rows in pieces that can be read apart."""
 
     def __init__(self, path: Path, lengths: Sequence[int], names: Sequence[Hashable], options: Options) -> None:
-        self.path, self.names, self.options = path, names, options
-        self.bounds, self.version = np.cumsum([0, *lengths]), _version(path)
+        self.path, self.names, self.options = path.absolute(), names, options
+        self.bounds, self.version = np.cumsum([0, *lengths]), version(path)
         self.shape = (1, int(self.bounds[-1]), len(names))
 
     def batches(self, pieces: list[int]) -> Iterator[tuple[int, Floats]]:
@@ -67,7 +67,7 @@ class File(Source):
         held: deque[tuple[int, Floats]] = deque()
         batches, end = self.batches(np.flatnonzero(needed).tolist()), 0
         with naming(self.path):
-            if _version(self.path) != self.version:
+            if version(self.path) != self.version:
                 raise DataError(CHANGED)
             for task in tasks:
                 while True:
@@ -94,7 +94,7 @@ class ParquetFile(File):
     """Its pieces are row groups."""
 
     @classmethod
-    def open(cls, path: Path, options: Options) -> tuple[Source, Outline] | None:
+    def open(cls, path: Path, options: Options) -> tuple[File, Outline] | None:
         with _open_parquet(path) as file:
             about = file.metadata
             if 8 * about.num_rows * about.num_columns <= LARGE:
@@ -149,7 +149,7 @@ class TextFile(File):
     chunks: list[Chunk]
 
     @classmethod
-    def open(cls, path: Path, options: Options) -> tuple[Source, Outline] | None:
+    def open(cls, path: Path, options: Options) -> tuple[File, Outline] | None:
         chunks, lengths = [], []
         with text.open_text(path, options) as file:
             dialect, _ = text.Dialect.of(file, options)

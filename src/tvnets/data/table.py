@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -52,16 +53,29 @@ def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str,
     if isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim in (2, 3) and not read_options:
         return _of_array(data, align)
     options = Options.of(read_options or {})
-    if type(data).__module__.startswith("dask"):
+    if type(data).__module__.partition(".")[0] == "dask":
+        return _of_dask(data, align, options)
+    if isinstance(data, str | os.PathLike) and not align and (found := open_large(Path(data).expanduser(), options)):
+        if "distributed" not in sys.modules:
+            return _of_source(*found)
         from tvnets.data import cluster
 
-        if not hasattr(data, "columns") and not options.given and (data.ndim == 2 or align is not False):
-            return _of_numbers(cluster.of_array(data))
-        if hasattr(data, "columns") and not align and (found := cluster.of_frame(data, options)):
-            return _of_source(*found)
-        data = cluster.gathered(data)
-    if isinstance(data, str | os.PathLike) and not align and (found := open_large(Path(data).expanduser(), options)):
+        return _of_source(*cluster.of_file(*found))
+    return _in_memory(data, align, options)
+
+
+def _of_dask(data: Any, align: bool | None, options: Options) -> Table:
+    from tvnets.data import cluster
+
+    is_frame = hasattr(data, "index")
+    if not is_frame and not options.given and (data.ndim == 2 or align is not False):
+        return _of_numbers(cluster.of_array(data))
+    if is_frame and data.ndim == 2 and not align and (found := cluster.of_frame(data, options)):
         return _of_source(*found)
+    return _in_memory(cluster.gathered(data), align, options)
+
+
+def _in_memory(data: Any, align: bool | None, options: Options) -> Table:
     frame = read_any(data, options)
     values = np.ascontiguousarray(frame.to_numpy(float))
     table = _of_source(Memory(values[None]), Outline.of(frame))

@@ -25,7 +25,8 @@ SIDEWAYS_NAMES = 8  # times among the names that show a table to be sideways
 def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
     if not len(sheet.lines):
         raise DataError("The table has no rows. Give a row for each time and a column for each series.")
-    roles, numbers, times = assign(sheet, options, in_file)
+    roles = assign(sheet, options, in_file)
+    times = roles.times
     if times is None or ticks(times) is None:
         refuse_sideways(roles.values)
     if not roles.values:
@@ -33,7 +34,7 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
             f"There is no column of numbers among {listed(sheet.columns)}. Give a column for each series, or say how "
             "to read the file with `header`, `decimal` or `missing`."
         )
-    values = np.stack([numbers.checked(name) for name in roles.values]).T
+    values = np.stack([roles.numbers.checked(name) for name in roles.values]).T
     notes = [*sheet.notes, *roles.notes]
     recordings = labels(sheet, roles.recording) if roles.recording else None
     names: Sequence[Hashable] = roles.values

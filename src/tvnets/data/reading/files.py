@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
+from tvnets.data.limits import check_memory
 from tvnets.data.reading.heading import find_heading, head_length
 from tvnets.data.reading.options import Options, listed
 from tvnets.data.reading.sheet import Sheet, of_text, text_columns
-from tvnets.data.reading.text import read_text
+from tvnets.data.reading.text import STREAM, read_text
 from tvnets.errors import DataError
 
 PARQUET = (".parquet", ".pq")
@@ -58,8 +60,13 @@ def open_file(path: Path, options: Options) -> Sheet | pd.DataFrame | np.ndarray
         return read_text(path, options)
     if suffix in WORKBOOKS:
         return _read_workbook(path, options)
+    if suffix in PARQUET:
+        if path.is_file():
+            about = pq.read_metadata(path)
+            check_memory(24 * about.num_rows * about.num_columns, "Holding the file in memory", STREAM)
+        return pd.read_parquet(path)
     if suffix != ".npy":
-        return pd.read_parquet(path) if suffix in PARQUET else pd.read_feather(path)
+        return pd.read_feather(path)
     try:
         return np.array(np.lib.format.open_memmap(path, mode="r"))  # which cannot hold pickles
     except ValueError as error:

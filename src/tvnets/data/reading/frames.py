@@ -92,7 +92,7 @@ def flattened(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Opti
     return frame, options
 
 
-def own_times(index: pd.Index, options: Options, guess_order: bool = False) -> pd.Index | None:
+def own_times(index: pd.Index, options: Options, first_look: bool = False) -> pd.Index | None:
     """The index as times. Unnamed whole numbers are only what sorting or slicing left of the row numbers."""
     if options.time is not None or (index.dtype.kind in "iub" and index.name is None):
         return None
@@ -103,5 +103,5 @@ def own_times(index: pd.Index, options: Options, guess_order: bool = False) -> p
         cells = pa.array(index.astype(str))
         if dates.looks_like(cells):
             sheet = Sheet({name: cells}, range(len(index)), "row")
-            return dates.times_of(sheet, [name], "guess" if guess_order else options.dayfirst).rename(index.name)
+            return dates.times_of(sheet, [name], "guess" if first_look else options.dayfirst).rename(index.name)
     return index

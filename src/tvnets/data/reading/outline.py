@@ -12,10 +12,12 @@ from tvnets.arrays import Floats
 from tvnets.data.reading.arrange import labels, ordered, selected
 from tvnets.data.reading.dates import times_of
 from tvnets.data.reading.frames import flattened, own_times, rising
+from tvnets.data.reading.key_columns import KEY
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
-from tvnets.data.reading.roles import KEY, Numbers, assign
+from tvnets.data.reading.roles import assign
 from tvnets.data.reading.sheet import Sheet, of_frame
+from tvnets.data.reading.values import Numbers
 from tvnets.errors import DataError
 
 
@@ -39,7 +41,8 @@ def outline(head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Opti
     Returns None if the rows cannot be used where they stand, because the table is long or out of order.
     """
     # The first rows may not show whether the day comes first. The whole column decides that below.
-    roles, numbers, _ = assign(head, options, in_file, guess_order=True)
+    roles = assign(head, options, in_file, first_look=True)
+    numbers = roles.numbers
     if roles.series or not roles.values:
         return None
     selected(pd.DataFrame(columns=roles.values), head, options)
@@ -75,7 +78,7 @@ def outline_frame(
         indexes.append(frame.index)
         return of_frame(frame, own_times(frame.index, flat_options))
 
-    times = own_times(flat.index, flat_options, guess_order=True)
+    times = own_times(flat.index, flat_options, first_look=True)
     found = outline(of_frame(flat, times), whole_sheet, flat_options, in_file)
     if found and isinstance(found.index, pd.RangeIndex) and rising(indexes[0]):
         return replace(found, index=indexes[0])

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 
 from tvnets.arrays import Ints
 from tvnets.data.reading.cells import tidy
-from tvnets.data.reading.heading import Heading, Row
+from tvnets.data.reading.heading import Heading
 from tvnets.data.reading.options import listed
+from tvnets.data.reading.pattern import Row
 from tvnets.errors import DataError
 
 Column = Any
@@ -91,15 +92,20 @@ def _arrow(name: Hashable, series: pd.Series) -> Column:
 
 
 def text_columns(rows: Sequence[Row], heading: Heading, first_line: int, ragged: bool = True) -> list[Column]:
-    """Turn rows into columns. Short rows are padded, unless that would leave open which cell is absent."""
-    for line, row in enumerate(rows, first_line):
-        faulty = any(row[heading.width :]) or (not ragged and 0 < len(row) < heading.width)
-        if faulty and heading.pattern.is_data(row) and not heading.pattern.is_footer(row):
+    """Turn rows into columns. Some exports leave out the empty cells that end a row, so short rows are padded.
+
+    That is refused where another cell may be the absent one: between spaces, and in a lone row amid full ones.
+    """
+    width, pattern = heading.width, heading.pattern
+    odd = [k for k, row in enumerate(rows) if any(row[width:]) or 0 < len(row) <= max(pattern.kinds)]
+    odd = [k for k in odd if pattern.is_data(rows[k]) and not pattern.is_footer(rows[k])]
+    for k in odd:
+        if len(rows[k]) > width or not ragged or (len(odd) == 1 and 0 < k < len(rows) - 1 and any(rows[k + 1])):
             raise DataError(
-                f"Line {line} has {len(row)} cells, and the others have {heading.width}. Put quotes around a cell that "
-                "holds the separator, and write a missing value as NA."
+                f"Line {first_line + k} has {len(rows[k])} cells, and the others have {width}. Put quotes around a "
+                "cell that holds the separator, and write a missing value as NA."
             )
-    padded = zip_longest(*(row[: heading.width] for row in rows), [""] * heading.width, fillvalue="")
+    padded = zip_longest(*(row[:width] for row in rows), [""] * width, fillvalue="")
     columns = [pa.array(cells[:-1], pa.string()) for cells in padded]
     return [pc.if_else(pc.equal(cells, ""), None, cells) for cells in columns]
 

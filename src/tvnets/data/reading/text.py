@@ -20,14 +20,16 @@ import pyarrow.csv
 
 from tvnets.data.limits import check_memory
 from tvnets.data.reading.cells import Kind, kind_of
-from tvnets.data.reading.heading import JUDGED_COLUMNS, JUDGED_ROWS, Heading, find_heading, head_length
+from tvnets.data.reading.heading import Heading, find_heading, head_length
 from tvnets.data.reading.options import Options, listed
+from tvnets.data.reading.pattern import JUDGED_COLUMNS, JUDGED_ROWS
 from tvnets.data.reading.sheet import Column, Sheet, of_text, text_columns
 from tvnets.errors import DataError
 from tvnets.threads import each
 
 CHUNK = 2**23  # characters
 CELL_LINES = 100  # a quote that stays open for longer is a stray one
+STREAM = "A verb reads it in pieces if it is given the path, and the table is wide and oldest first."
 SEPARATORS = "\t;|,"  # in the order that settles a tie
 
 
@@ -99,8 +101,10 @@ class Dialect:
         return replace(of_text(columns, self.heading, first_line, last), semicolons=self.separator == ";")
 
     def columns(self, text: str, first_line: int) -> list[Column]:
-        """Arrow splits lines that all have the full width. Spaces and ragged lines need the csv module."""
-        if self.separator != " " and f'{self.separator} "' not in text[:4096]:
+        """Arrow splits lines that all have the full width. Ragged ones, or spaced quotes, need the csv module."""
+        if self.separator == " ":
+            text = "\n".join("" if line.startswith("#") else " ".join(line.split()) for line in text.split("\n"))
+        if f'{self.separator} "' not in text[:4096]:
             names = [str(k) for k in range(self.heading.width)]
             data = text.encode()
             try:
@@ -156,7 +160,7 @@ def read_text(path: Path, options: Options) -> Sheet:
             line, size = first_line, 0
             for text in chain([head + next_chunk(file)], iter(lambda: next_chunk(file), "")):
                 size += len(text)
-                check_memory(3 * size, "Holding the file in memory", "Give its path to a verb, which reads in chunks.")
+                check_memory(3 * size, "Holding the file in memory", STREAM)
                 yield text, line
                 line += text.count("\n")
 

@@ -1,0 +1,104 @@
+"""Which columns tell the time or count the rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tvnets.arrays import Floats
+from tvnets.data.reading import dates
+from tvnets.data.reading.sheet import UNNAMED, Sheet
+from tvnets.data.reading.values import Numbers
+from tvnets.errors import DataError
+
+_UNIT = r"(?:[ _]?[(\[].*[)\]]|[ _](?:s|ms|us|ns|sec|seconds|min|h|hours|days|utc))?"
+TIME = re.compile(
+    rf"(?i)(?:\w+[ _]|sas)?(?:date|datetime|timestamp){_UNIT}"
+    rf"|(?:time|time.?(?:period|point|step)|year|datum|zeit){_UNIT}"
+)
+COUNTER = re.compile(
+    rf"(?i)(?:t|ts|index|idx|id|no\.?|row|obs|step|tick|sample(?:.?(?:index|no|number))?|frame|period|times|elapsed.*|{UNNAMED}\d+"
+    rf"|(?:second|minute|hour|day|week|month|quarter)s?){_UNIT}"
+)
+ORDERED = 0.7  # share of a time column's steps that go one way; the rest are restarts
+
+
+def named_like_time(name: Hashable) -> bool:
+    return isinstance(name, str) and bool(TIME.fullmatch(name) or COUNTER.fullmatch(name))
+
+
+def time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: bool) -> list[Hashable]:
+    parts = {dates.part_of(name): name for name in names if name not in numbers.dates}
+    if dated := [name for name in numbers.dates if name in names]:
+        return _dated(
+            sheet, dated, [parts[part] for part in dates.PARTS[4:] if part in parts and parts[part] in numbers]
+        )
+    if "year" in parts and parts["year"] in numbers and ("month" in parts or "quarter" in parts):
+        return [parts[part] for part in dates.PARTS if part in parts and (part != "quarter" or "month" not in parts)]
+    for name in filter(named_like_time, names):
+        if name not in numbers and re.search("(?i)date|datum", str(name)):
+            raise DataError(
+                f"{sheet.place(name, 0)}: {sheet.columns[name][0].as_py()!r} is not a known way to write a date. Write "
+                "dates as 2024-01-31, or take the rows in the order they stand with time=False."
+            )
+        if name in numbers and TIME.fullmatch(str(name)) and (_ordered(numbers[name]) or _shuffled(numbers[name])):
+            return [name]
+    counters = [name for name in names if COUNTER.fullmatch(str(name)) and name in numbers]
+    for name in sorted(counters, key=lambda name: str(name).startswith(UNNAMED)):
+        if _counts(numbers[name], ORDERED) or _repeats(numbers[name]):
+            return [name]
+    first = next(iter(sheet.columns))
+    guess = guess and first in names and first in numbers
+    return [first] if guess and _counts(numbers[first], 1) else []
+
+
+def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[Hashable]:
+    """The dates that vary most, unlike the time of the last update, and their time of day if that is apart."""
+    clocks = [name for name in names if dates.is_clock(sheet.columns[name])]
+    days = [name for name in names if name not in clocks]
+    if not days:
+        return clocks[:1]
+    best = max(days, key=lambda name: len(pc.unique(sheet.columns[name]))) if days[1:] else days[0]
+    shown = " ".join(map(str, sheet.columns[best][:3].to_pylist()))
+    return [best] if re.search(r"\d:\d\d", re.sub(r"00:00:00\S*", "", shown)) else [best, *(clocks[:1] or hours)]
+
+
+def is_counter(name: Hashable, numbers: Numbers) -> bool:
+    """Row numbers, or a second way to write the time."""
+    if not named_like_time(name):
+        return False
+    values = numbers[name]
+    if str(name).startswith(UNNAMED) and not (values % 1).any() and len(np.unique(values)) == len(values):
+        return True
+    return _counts(values, ORDERED) or bool(TIME.fullmatch(str(name)) and _ordered(values))
+
+
+def _ordered(values: Floats) -> bool:
+    steps = np.diff(values)
+    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(max(up, down) > ORDERED * (up + down))
+
+
+def _repeats(values: Floats) -> bool:
+    """Whether a counter rises with several rows at each count, as in a long table."""
+    return bool((np.diff(values) >= 0).all()) and _shuffled(values)
+
+
+def _shuffled(values: Floats) -> bool:
+    """Whether these are evenly spaced times in any order, each about as frequent as the others."""
+    found, counts = np.unique(values, return_counts=True)
+    return bool(counts.max() <= 1.25 * np.median(counts)) and _counts(found, ORDERED)
+
+
+def _counts(values: Floats, share: float) -> bool:
+    """Whether that share of the steps are the same, or the numbers spell dates."""
+    rows, values = len(values), values[np.isfinite(values)]
+    steps = np.diff(values)
+    if len(steps) < max(2, rows / 2):
+        return False
+    usual = np.median(steps)
+    even = np.count_nonzero(np.abs(steps - usual) < 0.01 * abs(usual)) >= share * len(steps)
+    return bool(even) or (_ordered(values) and dates.packed_dates(values) is not None)
