@@ -1,5 +1,7 @@
 """The group lasso against cvxpy and its own optimality conditions, recomputed from the rows."""
 
+from pathlib import Path
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -68,6 +70,17 @@ def test_every_group_is_optimal(lags):
     wanted = alpha * (1 - np.eye(30)) * coef / np.maximum(norms, 1e-300)
     np.testing.assert_allclose(slopes[:, norms > 0], wanted[:, norms > 0], atol=1e-7)
     assert np.linalg.norm(slopes, axis=0).max() <= alpha + 1e-7
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-4])
+def test_a_few_rows_of_raw_price_levels(alpha):
+    """Nearly collinear columns of very different sizes, where groups come and go at every step."""
+    rates = Path(__file__).parents[2] / "examples" / "euro_rates.csv"
+    lagged = lag(np.loadtxt(rates, delimiter=",", skiprows=1, usecols=range(1, 13), max_rows=30), 3)
+    path, gap = problem(lagged, 3).path(np.array([alpha]), 1e-7)
+    assert gap <= 1e-7
+    for target in (0, 1, 2, 6):
+        assert objective(lagged, path[0], alpha, target) <= by_cvxpy(lagged, 3, alpha, target) * (1 + 1e-6)
 
 
 def test_the_ends_of_the_path():

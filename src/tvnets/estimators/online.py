@@ -93,7 +93,7 @@ class OnlineEstimator(SeriesEstimator):
     def _take(self, X: Any, afresh: bool) -> Self:
         settings = self._settings()
         if afresh:
-            vars(self).pop("_state", None)
+            self.__dict__.pop("_state", None)
         elif settings != self._fixed:
             raise DataError("Only alpha and fdr can change during a stream. Call fit to start again with the others.")
         values = X if not afresh and self._is_plain(X) else self._values(X, reset=afresh)

@@ -48,8 +48,9 @@ def break_f1(found: Iterable[int], truth: Iterable[int], margin: int = 15) -> fl
 
 
 def _edges(weights: ArrayLike) -> Bools:
-    present = np.array(weights, dtype=bool, ndmin=3).any(axis=0)
-    return np.asarray(present & ~np.eye(len(present), dtype=bool))
+    present = np.asarray(np.array(weights, ndmin=3).any(axis=0))
+    np.fill_diagonal(present, False)
+    return present
 
 
 def _alike(estimate: ArrayLike, truth: ArrayLike) -> tuple[Floats, Floats]:

@@ -281,7 +281,9 @@ def _solve(
             gap = _gap(work, size, lags, variance, alpha)
             if gap <= tol:
                 return gap
-        _newton(packed, size, lags, work, alpha)
+        for _ in range(size):  # a sweep would bring a dropped group back before the others had adjusted
+            if not _newton(packed, size, lags, work, alpha):
+                break
     return gap
 
 
@@ -300,8 +302,11 @@ def _gap(work: Floats, size: int, lags: int, variance: float, alpha: float) -> f
 
 
 @kernel
-def _newton(packed: Floats, size: int, lags: int, work: Floats, alpha: float) -> None:
-    """A damped Newton step on the non-zero groups, where the objective is smooth. One that turns round stops at 0."""
+def _newton(packed: Floats, size: int, lags: int, work: Floats, alpha: float) -> bool:
+    """A damped Newton step on the non-zero groups, where the objective is smooth.
+
+    A group that would turn round stops at zero. Say whether any did.
+    """
     slope, coef, width = work[SLOPE], work[COEF], size * lags
     step, trial, change = np.zeros(width), np.empty((1, width)), np.empty(width)
     _newton_direction(packed, size, lags, work, alpha, step)
@@ -328,8 +333,9 @@ def _newton(packed: Floats, size: int, lags: int, work: Floats, alpha: float) ->
             for m in range(width):
                 coef[m] += change[m]
                 slope[m] = trial[0, m]
-            return
+            return reach >= earliest
         reach = max(reach / 4, earliest) if reach > earliest else reach / 2
+    return False
 
 
 @kernel
