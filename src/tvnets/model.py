@@ -69,7 +69,7 @@ class Evidence:
     contemporaneous: Floats
     """Likelihood-ratio statistics, χ² with one degree of freedom."""
     strength: Floats = field(default_factory=lambda: np.zeros(0))
-    """The partial correlation of each Granger edge's target with all lags of its source, and 0 where there is no edge."""
+    """The partial correlation of each Granger edge's target with all lags of its source, or 0 without an edge."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import critical
 from tvnets.solvers.standardised import Standardised, statistic_scales
-from tvnets.solvers.stepwise import OWN_FREE, Regressions, select
+from tvnets.solvers.stepwise import OWN_FREE, RIDGE, Regressions, select
 
 LAG_PRICE = 6.0  # in χ² units, beyond half a unit for each series: what one more lag must earn
 LEAST_GAIN = 0.002  # of the innovations' variance, for each series; on long records anything is significant
@@ -20,11 +20,23 @@ def choose_lags(moments: Moments) -> int:
     n, most = moments.n_series, moments.lags
     if most <= 1:
         return most
-    data = Standardised.of(moments)
+    data, price = Standardised.of(moments), LAG_PRICE + n / 2
     problem = Regressions(data.gram, data.cross, data.present.diagonal().copy(), moments.rows, 1, OWN_FREE)
     cutoff = max(critical(1, 0.1 / (n * most)), LEAST_GAIN * moments.rows)
-    found = select(
-        problem, np.eye(n, n * most, dtype=bool), cutoff, cutoff, np.tile(statistic_scales(moments)[0], most)
-    )
+    scale = np.tile(statistic_scales(moments)[0], most)
+    found = select(problem, np.eye(n, n * most, dtype=bool), cutoff, cutoff, scale)
     earned = np.where(found.chosen, found.statistic - cutoff, 0).reshape(n, most, n).sum(axis=(0, 2))
-    return int(np.argmax(np.cumsum(earned - LAG_PRICE - n / 2))) + 1
+    deepest = int(np.argmax(np.cumsum(earned - price))) + 1
+
+    # A smooth source may be picked at a deep lag where an earlier one would do, so take lags away one by one.
+    best, lowest = deepest, np.inf
+    for order in range(deepest, 0 if deepest > 1 else 1, -1):
+        scale[:, order * n :] = 0.0
+        found = select(problem, found.chosen & (scale > 0), cutoff, cutoff, scale)
+        left = np.maximum(problem.variance - np.einsum("ij,ij->i", found.coef, data.cross), RIDGE)
+        cost = moments.rows * np.log(left).sum() + cutoff * found.chosen.sum()
+        if cost + price * order < lowest:
+            best, lowest = order, cost + price * order
+        elif cost + price > lowest:
+            break
+    return best
