@@ -32,7 +32,7 @@ def peer(data):
 def estimate_of(coef, with_factors=None):
     coef = np.array(coef, dtype=float)
     n = coef.shape[1]
-    return Estimate(Model(coef, np.zeros(n), np.eye(n), with_factors), Evidence(100.0, *np.zeros((3, n, n))))
+    return Estimate(Model(coef, np.zeros(n), np.eye(n), with_factors), Evidence(100.0, *np.zeros((4, n, n))))
 
 
 def network_of(coef, with_factors=None):

@@ -27,7 +27,7 @@ def test_granger_edges_agree_with_a_regression(frame):
     total = full.t_test("b1 + b2 = 0")
     assert edge["weight"] == pytest.approx(total.effect.item())
     assert edge["high"] - edge["low"] == pytest.approx(2 * 1.959964 * total.sd.item(), rel=1e-5)
-    assert edge["strength"] == pytest.approx(np.sqrt(1 - full.ssr / without.ssr), rel=0.02)
+    assert edge["strength"] == pytest.approx(np.sqrt(1 - full.ssr / without.ssr))
     assert np.log(edge["p_value"]) == pytest.approx(np.log(full.compare_f_test(without)[1]), rel=0.01)
 
 
@@ -56,7 +56,7 @@ def test_edges_match_the_matrices_and_skip_a_series_set_aside(frame, kind):
 def test_an_edge_whose_lags_cancel_is_an_edge():
     coef = np.zeros((2, 2, 2))
     coef[:, 1, 0] = 0.4, -0.4
-    estimate = Estimate(Model(coef, np.zeros(2), np.eye(2)), Evidence(100.0, *np.ones((3, 2, 2))))
+    estimate = Estimate(Model(coef, np.zeros(2), np.eye(2)), Evidence(100.0, *np.ones((4, 2, 2))))
     network = tvnets.Network(estimate, Context.plain([("x", 1), ("y", 2)]))
     coef[:] = 0
     assert network.edges()[["source", "target", "weight"]].to_numpy().tolist() == [[("x", 1), ("y", 2), 0.0]]

@@ -10,7 +10,9 @@ from tvnets.results.context import Context
 
 def ring(n):
     coef = 0.4 * np.roll(np.eye(n), 1, axis=0)
-    return Estimate(Model(coef[None], np.zeros(n), np.eye(n)), Evidence(500.0, 200 * coef, coef / 9, np.zeros((n, n))))
+    return Estimate(
+        Model(coef[None], np.zeros(n), np.eye(n)), Evidence(500.0, 200 * coef, coef / 9, np.zeros((n, n)), coef)
+    )
 
 
 def test_a_break_is_told_with_its_date_kind_evidence_and_edges():

@@ -82,10 +82,8 @@ def _granger(stack: Stack) -> Edges:
     present = stack.coef.any(axis=1) & ~np.eye(stack.precision.shape[-1], dtype=bool)
     network, target, source = at = np.nonzero(present)
     weight, margin = stack.coef[network, :, target, source].sum(axis=1), Z_95 * stack.weight_error[at]
-    statistic = np.maximum(stack.granger[at], 0)
-    strength = np.sqrt(-np.expm1(-statistic / stack.rows[network]))  # the statistic is −rows·log(1 − r²)
-    tested = p_value(statistic, stack.coef.shape[1])
-    return Edges(network, source, target, weight, strength, weight - margin, weight + margin, tested)
+    tested = p_value(stack.granger[at], stack.coef.shape[1])
+    return Edges(network, source, target, weight, stack.strength[at], weight - margin, weight + margin, tested)
 
 
 def _contemporaneous(stack: Stack) -> Edges:

@@ -18,7 +18,7 @@ from tvnets.results.connectedness import Bands, Connectedness, Decomposition, of
 from tvnets.results.context import Context
 from tvnets.results.edges import Edges, check_kind, edge_columns, find_edges, node_strengths, pair_p_values
 from tvnets.results.long_run import long_run_precision, origins
-from tvnets.results.result import Result, view
+from tvnets.results.result import Result, views
 from tvnets.results.saving import context_content, context_from
 from tvnets.results.stack import Stack, partial_correlation
 from tvnets.results.store import Store
@@ -40,7 +40,8 @@ class Network(Result):
     def __post_init__(self) -> None:
         # Online estimators go on changing their arrays, and users may change `coef_`.
         old = self.estimate.evidence
-        evidence = Evidence(old.rows, old.granger.copy(), old.weight_error.copy(), old.contemporaneous.copy())
+        matrices = old.granger, old.weight_error, old.contemporaneous, old.strength
+        evidence = Evidence(old.rows, *(matrix.copy() for matrix in matrices))
         estimate = Estimate(_copy(self.estimate.model), evidence, dict(self.estimate.settings))
         object.__setattr__(self, "estimate", estimate)
 
@@ -195,11 +196,11 @@ class Network(Result):
 
     def to_networkx(self, kind: str = "granger") -> Any:
         """A NetworkX graph of `edges(kind)`, directed for Granger edges."""
-        return view("graphs").to_networkx(self, kind)
+        return views("graphs").to_networkx(self, kind)
 
-    def plot(self, kind: str = "granger", **options: Any) -> Any:
-        """An Altair chart of the network."""
-        return view("charts").plot_network(self, kind, **options)
+    def plot(self, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None) -> Any:
+        """An Altair chart: a `"graph"` or a `"matrix"` of the strongest edges, at most `max_edges` of them."""
+        return views("charts").plot_network(self, kind, view, max_edges=max_edges)
 
     @cached_property
     def _stack(self) -> Stack:

@@ -8,7 +8,7 @@ from tvnets.results.atomic import FilePath
 from tvnets.results.context import Context
 
 
-def view(name: str) -> Any:
+def views(name: str) -> Any:
     """A module of `tvnets.views`. Views build on results and load heavy libraries, so they are imported on use."""
     return import_module(f"tvnets.views.{name}")
 
@@ -28,16 +28,16 @@ class Result:
 
     def summary(self) -> str:
         """The findings in plain words, and then what was done to the data."""
-        return str(view("summary").summary(self))
+        return str(views("summary").summary(self))
 
     def findings(self) -> list[str]:
         """The findings alone, as sentences."""
-        return list(view("summary").findings(self))
+        return list(views("summary").findings(self))
 
     def export(self, path: FilePath, kind: str | None = None) -> None:
         """Write the edges as CSV, GraphML or GEXF, by the suffix of `path`."""
-        view("exports").export(self, path, kind)
+        views("exports").export(self, path, kind)
 
     def report(self, path: FilePath) -> None:
         """Write one interactive HTML page that works offline."""
-        view("report").write_report(self, path)
+        views("report").write_report(self, path)

@@ -21,7 +21,7 @@ from tvnets.results.context import Context
 from tvnets.results.edges import check_kind, edge_columns, find_edges
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
-from tvnets.results.result import Result, view
+from tvnets.results.result import Result, views
 from tvnets.results.saving import context_content, context_from, events_content, events_from
 from tvnets.results.store import Store
 
@@ -178,9 +178,19 @@ class NetworkSeries(Result):
             Store.from_content(content["store"]), content["rows"], context_from(content["context"]), breaks, changes
         )
 
-    def plot(self, *what: Any, **options: Any) -> Any:
-        """An Altair chart of the series and how their network changes."""
-        return view("charts").plot_series(self, *what, **options)
+    def plot(
+        self, kind: str = "granger", view: str | None = None, *, at: Any = None, max_edges: int | None = None
+    ) -> Any:
+        """An Altair chart of how the network changes.
+
+        Args:
+            kind: The kind of edge, for the views that show edges.
+            view: `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), `"connectedness"`, or
+                `"graph"` or `"matrix"` (a panel for each of several times). The default suits the result.
+            at: The time of the panel, or a list of them.
+            max_edges: The most edges in a panel or in the timeline.
+        """
+        return views("charts").plot_series(self, kind, view, at=at, max_edges=max_edges)
 
     def _when(self, networks: Ints) -> dict[str, Any]:
         return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}

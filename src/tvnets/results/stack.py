@@ -30,6 +30,7 @@ class Stack:
     granger: Floats
     weight_error: Floats
     contemporaneous: Floats
+    strength: Floats
     whole_coef: Floats
     """With any common factors added back, as is `whole_precision`."""
     whole_precision: Floats
@@ -47,6 +48,7 @@ class Stack:
             evidence.granger[None],
             evidence.weight_error[None],
             evidence.contemporaneous[None],
+            np.resize(evidence.strength, model.precision.shape)[None],
             model.whole.coef[None],
             model.whole.precision[None],
         )

@@ -65,9 +65,9 @@ class Store:
     def __getitem__(self, position: int) -> Estimate:
         record = self._records[position]
         parts = [part[0] for part in _unpack([record])]
-        factors = Model(parts[6], parts[7], parts[8]) if parts[6:] else None
+        factors = Model(parts[7], parts[8], parts[9]) if parts[7:] else None
         model = Model(parts[0], parts[1], parts[2], factors)
-        return Estimate(model, Evidence(record.rows, *parts[3:6]), record.settings)
+        return Estimate(model, Evidence(record.rows, *parts[3:7]), record.settings)
 
     def stacks(self, kept: Ints) -> Iterator[Stack]:
         """The estimates in order. They are of the series `kept` unless their recipe says otherwise."""
@@ -77,13 +77,14 @@ class Store:
             step = max(STACK_CELLS // (n * n * (lags + 1)), 1)
             for first in range(0, len(alike), step):
                 records = list(alike[first : first + step])
-                coef, _, precision, granger, error, contemporaneous, *factors = _unpack(records)
+                coef, _, precision, *rest = _unpack(records)
+                tests, factors = rest[:4], rest[4:]
                 whole_coef, whole_precision = factors[::2] or (coef, precision)
                 yield Stack(
                     kept if recipes[0] is None else recipes[0].kept,
                     np.array([record.rows for record in records]),
                     np.array([record.settings.get("fdr", DEFAULT_FDR) for record in records]),
-                    *(coef, precision, granger, error, contemporaneous, whole_coef, whole_precision),
+                    *(coef, precision, *tests, whole_coef, whole_precision),
                 )
 
     def to_content(self) -> dict[str, Any]:
@@ -127,7 +128,8 @@ def _pack(estimate: Estimate, all_tests: bool) -> _Record:
     if not all_tests:
         granger = np.where(model.coef.any(axis=0), granger, 0.0)
         contemporaneous = np.where(model.precision, contemporaneous, 0.0)
-    parts = [model.coef, model.intercept, model.precision, granger, evidence.weight_error, contemporaneous]
+    parts = [model.coef, model.intercept, model.precision]
+    parts += [granger, evidence.weight_error, contemporaneous, np.resize(evidence.strength, model.precision.shape)]
     if factors:
         parts += [factors.coef, factors.intercept, factors.precision]
     values = np.concatenate(parts, axis=None, dtype=float)
@@ -142,7 +144,7 @@ def _pack(estimate: Estimate, all_tests: bool) -> _Record:
 def _unpack(records: list[_Record]) -> list[Floats]:
     """The arrays of records of one shape, each with a first axis over the records."""
     n, lags, factor_lags = records[0][:3]
-    shapes = [(lags, n, n), (n,), *[(n, n)] * 4]
+    shapes = [(lags, n, n), (n,), *[(n, n)] * 5]
     if factor_lags != NO_FACTORS:
         shapes += [(factor_lags, n, n), (n,), (n, n)]
     ends = np.cumsum([0, *map(prod, shapes)])

@@ -31,6 +31,7 @@ _WHAT_CHANGED = {
     "level": "the average level (level)",
 }
 _TITLES = {"granger": "Who predicts whom (Granger)", "contemporaneous": "Who moves together (contemporaneous)"}
+_CAUTION = "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 _LINKS = {"granger": "→", "contemporaneous": "↔", "long_run": "↔"}
 
 
@@ -38,6 +39,8 @@ def summary(result: Network | NetworkSeries) -> str:
     """The findings and the preparation, wrapped for a terminal."""
     lead, *rest = findings(result)
     lines = [_wrap(lead, ""), *(_wrap(sentence, "- ") for sentence in rest)]
+    if any(_LINKS["granger"] in sentence for sentence in rest):
+        lines.append(_wrap(_CAUTION, "- "))
     lines += ["", "The data, and what was done to it:", *(_wrap(note, "- ") for note in preparation(result))]
     return "\n".join(lines)
 
@@ -85,7 +88,6 @@ def _network_findings(network: Network, opening: str = "Found") -> Iterator[str]
             (name, degree), *second = Counter(sure["granger"][end].tolist()).most_common(2)
             if degree > (second[0][1] if second else 1):
                 yield f"Series {_name(name)} {verb} the most series ({degree:,})."
-        yield "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 
 
 def _findings_among(edges: pd.DataFrame, network: Network, kind: str) -> pd.DataFrame:
