@@ -10,6 +10,7 @@ import numpy as np
 from tvnets.arrays import Floats, Ints
 
 FLAT = 1e-14  # a column whose spread is under this share of its level varies only by rounding
+FADED = 1e-140  # a silent series decays to this in a stream, and one over its square would soon overflow
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Moments:
         """Each series' standard deviation as a target. A flat series has 1."""
         n = self.n_series
         spread = np.sqrt(np.maximum(self.scatter.diagonal()[:n], 0) / self.count)
-        return np.where(spread > FLAT * np.abs(self.mean[:n]), spread, 1.0)
+        return np.where(spread > FLAT * np.abs(self.mean[:n]) + FADED, spread, 1.0)
 
     def intercept(self, coef: Floats) -> Floats:
         """The intercept that goes with `coef`, whose shape is (lags, targets, sources)."""

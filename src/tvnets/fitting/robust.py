@@ -19,8 +19,9 @@ from tvnets.passes.weights import fit_tails
 SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
 SAMPLE_ROWS = 6000  # but never on fewer rows
 LEAST_ROWS = 5
-MOST_ROUNDS = 12
-SETTLED = 0.1  # a round's mean squared move of the coefficients, in their own sampling variances
+WEIGHT_ROUNDS = 3
+MOST_ROUNDS = 50  # of EM: enough where nine tenths of a series are missing
+SETTLED = 0.1  # the mean squared distance left, in sampling variances
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,15 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
         moments = accumulate(panel, lags)
     estimate = solver(moments, None)
     fit = Settled(estimate, moments, Guide(estimate.model.whole, mean, scales))
-    for _ in range(MOST_ROUNDS):
-        guide = _with_volatility(panel, fit.guide) if weigh else fit.guide
+    moved = np.inf
+    for done in range(MOST_ROUNDS if gaps else WEIGHT_ROUNDS):
+        guide = _with_volatility(panel, fit.guide) if weigh and done < WEIGHT_ROUNDS else fit.guide
         if guide.tails is None and guide.inflation is None and not gaps:
             break
         before, fit = fit, _refit(panel, solver, replace(fit, guide=guide))
-        if _move(before, fit) < (SETTLED if gaps else 10 * SETTLED):
+        last, moved = moved, _distance_left(before, fit)
+        # An edge at the threshold may come and go for ever, and then the moves stop shrinking.
+        if moved < (SETTLED if gaps else 10 * SETTLED) or (done > WEIGHT_ROUNDS and moved > last):
             break
     return fit
 
@@ -112,17 +116,18 @@ def _filled_share(moments: Moments) -> float:
     return float(np.max(moments.missing)) / moments.count
 
 
-def _move(before: Settled, after: Settled) -> float:
-    """How far a round moved the fit, in sampling variances for each parameter."""
+def _distance_left(before: Settled, after: Settled) -> float:
+    """How far the fit still has to go, in sampling variances for each parameter.
+
+    With a share f of a pair's rows observed, a round of EM covers f of the way, and the variance is 1/f of the usual.
+    """
     old, new, moments = before.estimate.model, after.estimate.model, after.moments
-    diagonal = new.precision.diagonal()
-    step = (new.coef - old.coef) * moments.scales() * np.sqrt(diagonal)[:, None]
-    was = old.precision.diagonal()
-    turn = new.precision / np.sqrt(np.outer(diagonal, diagonal)) - old.precision / np.sqrt(np.outer(was, was))
+    root, was = np.sqrt(new.precision.diagonal()), np.sqrt(old.precision.diagonal())
+    step = (new.coef - old.coef) * moments.scales() * root[:, None]
+    turn = new.precision / np.outer(root, root) - old.precision / np.outer(was, was)
+    share = np.maximum(1 - moments.missing / moments.count, 0.02)
     kept = (new.coef != 0) & (old.coef != 0), (new.precision != 0) & (old.precision != 0)
-    return float(
-        moments.rows * ((step[kept[0]] ** 2).sum() + (turn[kept[1]] ** 2).sum()) / (kept[0].sum() + kept[1].sum())
-    )
+    return float(moments.rows * np.concatenate([(step**2 / share)[kept[0]], (turn**2 / share)[kept[1]]]).mean())
 
 
 def folds(panel: Panel, lags: int, guide: Guide | None, count: int) -> list[Moments]:

@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dpotrf
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
+from tvnets.moments import FADED
 from tvnets.solvers.stepwise import RIDGE
 
 COEF_TOLERANCE = 1e-4  # of a standard error: the distance left, for each coefficient on average
@@ -32,7 +33,7 @@ def restricted_coef(gram: Floats, cross: Floats, metric: Floats, start: Floats, 
 def restricted_precision(covariance: Floats, edges: Bools) -> Floats:
     """The positive definite precision of highest likelihood among those that are zero off the symmetric `edges`."""
     scales = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    scales = np.where(scales > 0, scales, 1.0)
+    scales = np.where(scales > FADED, scales, 1.0)
     units = np.outer(scales, scales)
     correlation = np.ascontiguousarray(covariance / units)
     np.fill_diagonal(correlation, 1 + LOADING)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +89,7 @@ class Method:
 
     def fit(self, study: Study, pilot: Settled) -> Estimate:
         if self.name in ("subset", "ols"):
-            return pilot.estimate
+            return replace(pilot.estimate, settings={**pilot.estimate.settings, "fdr": self.fdr})
         tuned = self._estimator(study).tuned(partial(folds, study.panel, study.lags, pilot.guide))
         return holding_factors(tuned.estimate, study.factors)(pilot.moments, None)
 
