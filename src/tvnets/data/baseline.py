@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.data.cycles import Search, peaks, wave
+from tvnets.data.cycles import Search, peaks, wave, without_drift
 from tvnets.data.grid import Grid
 from tvnets.data.trends import DEGREE, find_trends, trend_terms
+
+SLOPING = 0.07  # a line with this covariance holds 6% of a series' variance, and starts to hide slow cycles
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,14 @@ class Curves:
         level = rows
         if degree.any():
             level = rows - curves._fitted(rows, mask, position, degree, []).at(position) * (1 if mask is None else mask)
-        if peaks(level[:unbroken], position[:unbroken]) or unbroken < len(rows):
-            mask = np.ones(rows.shape) if mask is None else mask
-            search = Search(level, mask, position, grid.step)
-            if lines := search.run(unbroken):
-                degree = find_trends(search.scores + rows - level, mask, position)
+        elif np.count_nonzero(np.abs((position / position[-1] - 0.5) @ rows) > SLOPING * len(rows)) > 1:
+            level = without_drift(rows, mask, position)
+        if unbroken < len(rows) or peaks(level, position):
+            lines = Search(level, np.ones(rows.shape) if mask is None else mask, position, grid.step).run(unbroken)
+        if lines:
+            both = curves._fitted(rows, mask, position, np.maximum(degree, 2), lines)
+            cycles = wave(position, both.frequencies) @ both.weights[DEGREE:-1]
+            degree = find_trends(rows - (cycles - cycles.mean(axis=0)) * (1 if mask is None else mask), mask, position)
         return curves._fitted(rows, mask, position, degree, lines) if lines or degree.any() else None
 
     @property

@@ -34,6 +34,16 @@ def wave(position: Floats, frequency: Floats | float) -> Floats:
     return np.exp(2j * np.pi * (turns - np.rint(turns))).view(float)
 
 
+def without_drift(scores: Floats, seen: Floats | None, position: Floats) -> Floats:
+    """The series less a parabola each, whose power would hide slow cycles."""
+    drift = _drift(position)
+    return np.asarray(scores - drift @ (drift.T @ scores) * (1 if seen is None else seen))
+
+
+def _drift(position: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(np.vander(position / position[-1], 3))[0])
+
+
 def peaks(scores: Floats, position: Floats) -> list[float]:
     """Frequencies at which several series' power stands out, the strongest first."""
     span = int(position[-1] - position[0]) + 1
@@ -84,7 +94,9 @@ class Search:
     """Takes lines out of centred (rows, series), one at a time. `scores` are 0 where `seen` is; `step` is in days."""
 
     def __init__(self, scores: Floats, seen: Floats, position: Floats, step: float) -> None:
-        self.scores, self.seen, self.position = scores, seen, position
+        self.seen, self.position = seen, position
+        self.drift, self.count = _drift(position), seen.sum(axis=0).clip(min=1)
+        self.scores = without_drift(scores, seen, position)
         self.year, self.calendar = step and YEAR / step, [step / YEAR, step / 7, step]
         self.shifts: list[float] = []
         self.span = float(position[-1] - position[0] + 1)
@@ -160,15 +172,19 @@ class Search:
 
     def _line(self, frequency: float, fundamental: float) -> Line:
         terms = wave(self.position, frequency)
+        turning = terms.view(complex)
+        terms = terms - self.drift @ (self.drift.T @ terms)
         gram = (self.seen.T @ (terms[:, :, None] * terms[:, None]).reshape(-1, 4)).reshape(-1, 2, 2)
         products = self.scores.T @ terms
         coef = np.linalg.solve(gram + 1e-6 * np.eye(2), products[..., None])[..., 0]
-        fitted, count = terms @ coef.T * self.seen, (gram[:, 0, 0] + gram[:, 1, 1]).clip(min=1)
+        fitted = terms @ coef.T * self.seen
         bins, apart = frequency * self.span + NEIGHBOURS, fundamental * self.span
         quiet = (bins > 0.5) & (np.abs(bins - apart * np.rint(bins / apart)) > 0.45)  # no harmonic is there
-        parts = np.ascontiguousarray(self.flanks[:, quiet] * terms.view(complex)).view(float).T @ (self.scores - fitted)
-        noise = (parts**2).mean(axis=0) * 4 / count + 1e-9 * count
-        both = np.vstack([products.T, parts]) / np.sqrt(noise * count)
+        parts = np.ascontiguousarray(self.flanks[:, quiet] * turning).view(float).T @ (self.scores - fitted)
+        noise = (parts**2).mean(axis=0) * 4 / self.count + 1e-9 * self.count
+        # Over part of the record the neighbours are not resolved from the line, and its fit takes their noise too.
+        noise += 2 * (1 - self.count / len(terms)) ** 4 + np.where(self.count * frequency < 1, 1e9, 0)
+        both = np.vstack([products.T, parts]) / np.sqrt(noise * self.count)
         return Line(fitted, (coef * products).sum(axis=1) / noise, both[::2] + 1j * both[1::2])
 
 
@@ -205,8 +221,8 @@ def _refine(scores: Floats, position: Floats, rough: float) -> tuple[float, floa
     leading = scores[:, np.argsort(-power.max(axis=0))[:16]] * taper
     for _ in range(3):  # Gauss-Newton: a wrong frequency shows as a phase that turns with time
         terms = wave(position, frequency) * taper
-        design = np.hstack([terms, terms * time[:, None], taper])
-        coef = np.linalg.solve(design.T @ design + 1e-6 * np.eye(5), design.T @ leading)
+        design = np.hstack([terms, terms * time[:, None], taper * time[:, None] ** np.arange(3)])
+        coef = np.linalg.solve(design.T @ design + 1e-6 * np.eye(7), design.T @ leading)
         strength = (coef[:2] ** 2).sum() + 1e-300
         frequency += np.clip((coef[1] @ coef[2] - coef[0] @ coef[3]) / strength / (2 * np.pi), -0.3, 0.3) / span
     noise = ((leading - design @ coef) ** 2).mean()

@@ -17,6 +17,7 @@ COARSE = 0.5  # smallest over mean step, from which the values are categories an
 SPARE_ROWS = 12  # beyond the number of series, so that no dependence is an accident of too few rows
 WILD = 10  # times the median row's size, from which a row could fake a dependence by itself
 FEWEST_MOVES = 8
+MEMBER = 16  # the squared t statistic from which a series is part of a dependence
 CIRCLES, SIZES = (
     8,
     (3, 6, 9, 13),
@@ -33,8 +34,8 @@ class Dependence:
 
 def find_copies(rows: Floats, age: Ints, profile: Profile, among: Ints) -> list[Dependence]:
     """Series that equal an earlier one but for units, sign and offset."""
-    reach = np.maximum(profile.high - profile.mean, profile.mean - profile.low)[among] / profile.spread[among]
-    key = reach + (profile.step / profile.spread)[among]  # equal for copies, so only neighbours in it are compared
+    reach = np.maximum(profile.high - profile.mean, profile.mean - profile.low) + profile.step
+    key = reach[among] / profile.spread[among]  # equal for copies, so only neighbours in it are compared
     order = np.argsort(key, kind="stable")
     close = np.diff(key[order]) < 1e-7 * key[order[1:]]
     if not close.any():
@@ -74,7 +75,7 @@ def find_sums(rows: Floats, age: Ints, profile: Profile, among: Ints, exact: boo
             if _holds(rows[:, series], age, weights[members] / profile.step[series], error):
                 if len(members) == 2 and np.ptp(profile.count[series]) > 0.1 * len(rows):  # the much fuller one stays
                     position = members[profile.count[series].argmin()]
-                if left[group[members]].all():
+                if left[group[members]].all() and _covers(rows[:, series], rows[:, among[group[position]]]):
                     left[group[position]] = False
                     found.append(Dependence(int(among[group[position]]), series[members != position]))
     return found
@@ -122,23 +123,44 @@ def _dependent(steps: Floats, rounding: Floats, tolerance: float) -> list[tuple[
     if count < n + SPARE_ROWS // 2:
         return []
     precision, scale = _precision(steps, tolerance / 100)
-    found, left = [], np.ones(n, dtype=bool)
+    if precision.diagonal().max() < 1 / ROUNDED:
+        return []
+    allowed = _drop(precision, rounding / scale**2 * (scale > 1e-100), tolerance, count)
+    left, steps = np.flatnonzero(allowed == 0), steps / scale
+    if len(left) == n:
+        return []
+    precision, found = _precision(steps[:, left], tolerance / 100)[0], []
+    for j in np.flatnonzero(allowed):
+        coef = precision @ (steps[:, j] @ steps[:, left]) / count
+        variance = max(np.mean((steps[:, j] - steps[:, left] @ coef) ** 2), tolerance) / (count - len(left))
+        share = coef**2 / precision.diagonal()  # of its variance, that only this source explains
+        sources, weights = left[share > max(MEMBER * variance, allowed[j] / 10)], np.zeros(n)
+        weights[j], weights[sources] = 1, -np.linalg.lstsq(steps[:, sources], steps[:, j])[0]
+        found.append((int(j), weights / scale, float(allowed[j])))
+    return found
+
+
+def _drop(precision: Floats, rounding: Floats, tolerance: float, count: int) -> Floats:
+    """Drop the best explained series until none is explained up to rounding. Each dropped one's allowance, or 0."""
+    dropped = np.zeros(len(precision))
     while True:
+        left = dropped == 0
         inflation = np.where(left, precision.diagonal(), 1) * (count - left.sum() + 1) / count
         close = np.flatnonzero(inflation > 1 / ROUNDED)
-        if not len(close):
-            return found
         weights = precision[close] / precision.diagonal()[close, None]
-        allowed = tolerance + 1.5 * weights**2 @ (rounding / scale**2 * (scale > 1e-100))
+        allowed = tolerance + 1.5 * weights**2 @ rounding
         merit = np.where(inflation[close] * allowed > 1, inflation[close], 0)
         if not merit.any():
-            return found
+            return dropped
         best = np.flatnonzero(merit >= merit.max() * (1 - 1e-6))[-1]  # of two that are the same, the later goes
-        j, row = close[best], weights[best]
-        noise = np.sqrt(inflation / inflation[j] / (count - n))  # of a weight that should be zero
-        found.append((j, np.where(left & (np.abs(row) > 3 * noise), row / scale, 0), float(allowed[best])))
-        precision -= np.outer(row, precision[j])
-        left[j] = False
+        precision -= np.outer(weights[best], precision[close[best]])
+        dropped[close[best]] = allowed[best]
+
+
+def _covers(members: Floats, series: Floats) -> bool:
+    """Whether the members overlap through most of a series' life. The franc equals the euro only in its last years."""
+    together, seen = np.flatnonzero(~np.isnan(members).any(axis=1)), ~np.isnan(series)
+    return bool(seen[together[0] : together[-1] + 1].sum() >= 0.6 * seen.sum())
 
 
 def _holds(rows: Floats, age: Ints, weights: Floats, variance: float) -> bool:

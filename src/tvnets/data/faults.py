@@ -13,7 +13,7 @@ from tvnets.data.profile import Profile
 
 SPIKE = 3.6  # times the 90th percentile of a series' steps: 8.4 standard deviations of Gaussian white noise
 SPIKE_OVER_MEAN = 7.4  # the same limit over the mean step, for Gaussian steps
-SUSPECT = 6.0  # largest over mean step, below which a series cannot reach that limit
+SUSPECT = 6.6  # largest over mean step, below which a series is not examined; Gaussian steps hardly reach it
 SIDE = 8  # rows on each side of a spike that say how volatile the series is just then
 LOCAL = 5.0  # times the median step on the more volatile side
 ECHO = 0.2  # the share of a shock that must show one row later, or in other series at once, for it to be real
@@ -59,7 +59,7 @@ class Faults:
     @property
     def margin(self) -> int:
         """How many rows on each side of a cell can bear on it."""
-        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + SIDE + 3
+        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + 2 * SIDE
 
     def mark(self, rows: Floats, age: Ints) -> Ints:
         """FINE, SPIKED or FROZEN for each cell of `flat_rows`."""
@@ -155,6 +155,7 @@ def _stands_alone(rows: Floats, age: Ints, limit: float, differenced: bool, t: i
     """Whether a cell is far from both neighbours, in calm surroundings, and the series carries on as before."""
     value = rows[t, j]
     before, after = _neighbour(rows, age, t, j, -1), _neighbour(rows, age, t, j, 1)
+    limit *= 1 if before == before and after == after else 2  # at an end, it may be where a transient starts
     before = before if before == before else after
     after = after if after == after else before
     jump = min(abs(value - before), abs(value - after))
@@ -171,7 +172,7 @@ def _stands_alone(rows: Floats, age: Ints, limit: float, differenced: bool, t: i
 
 @kernel
 def _echoes(rows: Floats, age: Ints, limit: Floats, differenced: bool, t: int, j: int, marks: Ints) -> bool:
-    """Whether other series moved with a spike, or answer it one row later."""
+    """Whether other series moved with a spike, answer it one row later, or caused it one row earlier."""
     n = rows.shape[1]
     other = t - 1 if age[t] > 0 else t + 1
     size = abs(rows[t, j] - rows[other, j]) / limit[j]
@@ -183,6 +184,9 @@ def _echoes(rows: Floats, age: Ints, limit: Floats, differenced: bool, t: int, j
         past = age[t] > 0 and marks[other, k] != FINE  # the step back from another series' spike is no move
         crowd += not past and abs(rows[t, k] - rows[other, k]) > max(ECHO * size, NOTICED) * limit[k]
         follows = t + 1 < len(rows) and age[t + 1] > 0 and marks[t, k] == FINE and marks[t + 1, k] == FINE
-        if follows and not differenced and abs(rows[t + 1, k] - rows[t, k]) > max(ECHO * size, 2 * NOTICED) * limit[k]:
+        answer = follows and abs(rows[t + 1, k] - rows[t, k]) > max(ECHO * size, 2 * NOTICED) * limit[k]
+        leads = age[t] > 1 and marks[t - 1, k] != SPIKED and marks[t - 2, k] != SPIKED
+        cause = leads and abs(rows[t - 1, k] - rows[t - 2, k]) > size * limit[k]
+        if (answer or cause) and not differenced:  # a split comes in busy markets too
             return True
     return n > 1 and crowd >= min(n - 1, max(2, min(n // 10, 12)))

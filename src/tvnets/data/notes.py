@@ -101,12 +101,12 @@ def _baseline(recipe: Recipe, names: Sequence[Hashable]) -> Iterator[str]:
 
 
 def _fundamentals(curves: Curves) -> list[float]:
-    """The frequencies that are not harmonics of one found earlier."""
+    """The frequencies that are not harmonics of a lower one."""
     found: list[float] = []
-    for frequency in curves.frequencies.tolist():
-        if not any(abs(frequency - low * round(frequency / low)) < 1e-9 for low in found):
+    for frequency in np.sort(curves.frequencies).tolist():
+        if not any(abs(frequency - low * round(frequency / low)) < 0.1 / curves.span for low in found):
             found.append(frequency)
-    return sorted(found)
+    return found
 
 
 def _period(curves: Curves, frequency: float) -> str:

@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.data import cycles
 from tvnets.data.baseline import Baseline, Curves
 from tvnets.data.census import Census
 from tvnets.data.dependence import Dependence, find_copies, find_sums
@@ -112,18 +113,14 @@ def _set_aside(
     """Add the series that others determine, and say which are left."""
     left = np.ones(len(forms), dtype=bool)
     left[[one.series for one in aside]] = False
-    searches = [("copy", formed, find_copies), ("sum", formed, partial(find_sums, exact=not clean))]
-    if clean and set(forms) not in (
-        {"none"},
-        {"diff"},
-        {"diff2"},
-    ):  # logs bend a total and its parts only slightly apart
-        searches.append(("sum", raw, partial(find_sums, exact=False)))
-    for reason, sample, search in searches:
-        among = np.flatnonzero(left & (sample.profile.moves > 0))
-        for dependence in search(sample.rows, sample.age, sample.profile, among):
-            left[dependence.series] = False
-            aside.append(_related(dependence, reason, formed))
+    # A total and its parts no longer add up after logs or unequal differences, but their shocks still nearly do.
+    bent = clean and set(forms) not in ({"none"}, {"diff"}, {"diff2"})
+    for sample in [raw] * bent + [formed]:
+        for reason, search in (("copy", find_copies), ("sum", partial(find_sums, exact=not clean))):
+            among = np.flatnonzero(left & (sample.profile.moves > 0) & (sample.profile.spread > 0))
+            for dependence in search(sample.rows, sample.age, sample.profile, among):
+                left[dependence.series] = False
+                aside.append(replace(_related(dependence, reason, sample), raw=sample is not formed))
     return tuple(aside), np.flatnonzero(left)
 
 
@@ -150,6 +147,8 @@ def _baseline(
     baseline = Baseline(starts, levels, means=sample.profile.mean[kept])
     if panel.n_trials > 1:
         return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
+    if panel.n_rows < cycles.FEWEST_ROWS * len(starts) or len(kept) < 2:  # recordings too brief for trends and cycles
+        return baseline, numbers
     grid = Grid.of(table.times)
     position = grid.positions(table.times)
     position = numbers if position is None else position
@@ -165,7 +164,7 @@ def _baseline(
         seen = ~np.isnan(scores)
         scores[~seen] = 0
     unbroken = len(at) if len(at) == len(numbers) else len(at) // STRETCHES
-    curves = Curves.find(scores, seen, position[at], grid, unbroken) if len(kept) > 1 else None
+    curves = Curves.find(scores, seen, position[at], grid, unbroken)
     return replace(baseline, curves=curves and replace(curves, weights=curves.weights * scale)), position
 
 

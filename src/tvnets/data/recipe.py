@@ -17,7 +17,7 @@ from tvnets.data.transforms import apply_transforms, rows_lost
 
 @dataclass(frozen=True)
 class Aside:
-    """A series that is not analysed. Transformed, it is `offset` + `weights` · `sources`, give or take `noise`."""
+    """A series that is not analysed. It is `offset` + `weights` · `sources`, give or take `noise`."""
 
     series: int
     reason: str
@@ -26,6 +26,8 @@ class Aside:
     sources: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     weights: Floats = field(default_factory=lambda: np.zeros(0))
     noise: float = 0.0
+    raw: bool = False
+    """Whether that holds before the transforms, and not after."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Recipe:
     kept: Ints
     """The positions of the series that are analysed."""
     aside: tuple[Aside, ...] = ()
-    """The others. One's sources are analysed, or come later in this list."""
+    """The others. One's sources are analysed, or come later in this list, or are constant."""
     faults: Faults | None = None
     baseline: Baseline = field(default_factory=Baseline)
     blanked: Ints | None = None

@@ -89,8 +89,12 @@ def _variogram(rows: Floats, age: Ints, steps: Ints, sums: Floats) -> None:
                 for j in range(n):
                     change = rows[t, j] - rows[t - h, j]
                     count[j] += 1.0 if change == change else 0.0
-                    total[j] += change if change == change else 0.0
                     plain[j] += np.sqrt(abs(change)) if change == change else 0.0
+        for t in range(h, len(rows), 1 + h // 8):
+            if age[t] >= h:
+                for j in range(n):
+                    change, most = rows[t, j] - rows[t - h, j], 10 * (plain[j] / count[j]) ** 2
+                    total[j] += change if abs(change) < most else 0.0  # a bad cell is no drift
         for t in range(h, len(rows), 1 + h // 8):
             if age[t] >= h:
                 for j in range(n):

@@ -22,6 +22,7 @@ from tvnets.results.future import future_times
 from tvnets.results.history import History
 
 Z95 = 1.959963984540054
+MOST_BEHIND = 64  # missing last rows that widen a series' interval
 
 
 def predict(model: Model, context: Context, data: Any) -> Any:
@@ -41,6 +42,7 @@ def predict(model: Model, context: Context, data: Any) -> Any:
     formed = _all_series(recipe, expected, history.formed)
     formed[history.age < model.lags] = np.nan
     raw = undo(formed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
+    _relate(recipe, raw, raw=True)
     return _like(data, raw, history, columns, context)
 
 
@@ -65,22 +67,41 @@ def forecast(model: Model, context: Context, steps: int, data: Any = None) -> pd
     baseline = history.baseline(times)
     values, raw = _filled(model, history, baseline[:, :rows])
 
-    path = np.vstack([values[0, rows - model.lags :], np.zeros((steps, model.n_series))])
-    mean = np.vstack([np.full((2, n), np.nan), raw[0, -2:], np.zeros((steps, n))])[-steps - 2 :]
     with np.errstate(over="ignore", invalid="ignore"):  # an unstable network's forecast may outgrow every number
-        for step in range(steps):
-            path[step + model.lags] = model.intercept + model.stacked @ path[step : step + model.lags][::-1].ravel()
-        formed = _all_series(recipe, path[model.lags :] + baseline[0, rows:], history.formed)
-        for step in range(steps):
-            mean[step + 2] = undo(formed[step], mean[step + 1], mean[step], recipe.forms)
-        # A series whose last values are missing is further ahead of what is known of it.
-        behind = np.isnan(history.raw[0, ::-1]).cumprod(axis=0).sum(axis=0).clip(max=max(steps, 64))
-        variance = _variances(model, recipe, steps + int(behind.max(initial=0)))
-        half = Z95 * np.sqrt(np.take_along_axis(variance, np.arange(steps)[:, None] + behind, axis=0))
-        relative, mean = np.array([form.startswith(("log", "pct")) for form in recipe.forms]), mean[2:]
-        ends = [np.where(relative, mean * np.exp(half * relative * sign), mean + half * sign) for sign in (-1, 1)]
+        path = _run_on(model, values[0], steps) + baseline[0, rows:]
+        mean = _in_raw_units(recipe, _all_series(recipe, path, history.formed), raw[0])
+        low, high = _interval(model, recipe, mean, history.raw[0])
     table = {"time": times.repeat(n), "series": context.labels[np.tile(np.arange(n), steps)], "mean": mean.ravel()}
-    return pd.DataFrame(table | {"low": np.minimum(*ends).ravel(), "high": np.maximum(*ends).ravel()})
+    return pd.DataFrame(table | {"low": low.ravel(), "high": high.ravel()})
+
+
+def _run_on(model: Model, values: Floats, steps: int) -> Floats:
+    """The rows that follow these if no shock comes."""
+    path = np.vstack([values[len(values) - model.lags :], np.zeros((steps, model.n_series))])
+    for step in range(steps):
+        path[step + model.lags] = model.intercept + model.stacked @ path[step : step + model.lags][::-1].ravel()
+    return path[model.lags :]
+
+
+def _in_raw_units(recipe: Recipe, formed: Floats, before: Floats) -> Floats:
+    """Undo the transforms of the rows that follow the raw rows `before`."""
+    raw = np.vstack([np.full((2, formed.shape[1]), np.nan), before[-2:], formed])[-len(formed) - 2 :]
+    for step in range(len(formed)):
+        raw[step + 2] = undo(formed[step], raw[step + 1], raw[step], recipe.forms)
+    _relate(recipe, raw, raw=True)
+    return raw[2:]
+
+
+def _interval(model: Model, recipe: Recipe, mean: Floats, before: Floats) -> tuple[Floats, Floats]:
+    """Normal in levels, or in logs for series whose steps are relative."""
+    relative = np.array([form.startswith(("log", "pct")) for form in recipe.forms])
+    relative[[aside.series for aside in recipe.aside if aside.raw]] = False
+    # A series whose last values are missing is further ahead of what is known of it.
+    behind = np.isnan(before[: -MOST_BEHIND - 1 : -1]).cumprod(axis=0).sum(axis=0)
+    variance = _variances(model, recipe, len(mean) + int(behind.max()), np.where(relative, mean[0], 1))
+    half = Z95 * np.sqrt(np.take_along_axis(variance, np.arange(len(mean))[:, None] + behind, axis=0))
+    ends = [np.where(relative, mean * np.exp(half * relative * sign), mean + half * sign) for sign in (-1, 1)]
+    return np.minimum(ends[0], ends[1]), np.maximum(ends[0], ends[1])
 
 
 def _earlier(values: Floats, lag: int) -> Floats:
@@ -95,10 +116,15 @@ def _all_series(recipe: Recipe, kept: Floats, observed: Floats | None = None) ->
     if observed is not None and len(recipe.kept) + len(recipe.aside) < len(recipe.forms):
         values[:] = observed[-1, -1]  # the tracker sets aside only what is constant
     values[..., recipe.kept] = kept
-    for aside in reversed(recipe.aside):
-        offset = 0 if observed is None else aside.offset
-        values[..., aside.series] = offset + values[..., aside.sources] @ aside.weights
+    _relate(recipe, values, raw=False, offsets=observed is not None)
     return values
+
+
+def _relate(recipe: Recipe, values: Floats, raw: bool, offsets: bool = True) -> None:
+    """Work out, in place, the series that follow from others in raw units, or else in transformed ones."""
+    for aside in reversed(recipe.aside):
+        if aside.raw == raw:
+            values[..., aside.series] = (aside.offset if offsets else 0) + values[..., aside.sources] @ aside.weights
 
 
 def _filled(model: Model, history: History, baseline: Floats) -> tuple[Floats, Floats]:
@@ -113,6 +139,10 @@ def _filled(model: Model, history: History, baseline: Floats) -> tuple[Floats, F
     formed = _all_series(recipe, values + baseline, history.formed)
     for trial, j in np.argwhere(np.isnan(raw).any(axis=1)):
         raw[trial, :, j] = bridge(raw[trial, :, j], formed[trial, :, j], history.raw_age[trial], recipe.forms[j])
+    for aside in reversed(recipe.aside):
+        if aside.raw:
+            related, given = aside.offset + raw[..., aside.sources] @ aside.weights, history.raw[..., aside.series]
+            raw[..., aside.series] = np.where(np.isnan(given), related, given)
     if orders_of(recipe.forms).any():  # the steps that bridge a gap know more than those expected of it
         bridged = replace(history, raw=raw).formed[..., recipe.kept] - baseline
         values = np.where(np.isnan(bridged), values, bridged)
@@ -131,11 +161,15 @@ def _first_guess(model: Model, values: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(np.maximum(variance, model.covariance.diagonal()))
 
 
-def _variances(model: Model, recipe: Recipe, steps: int) -> Floats:
-    """Of each series' forecast errors, in levels or logs: Σₕ diag(Ψₕ Σ Ψₕᵀ), where Ψ sums Φ once per difference."""
+def _variances(model: Model, recipe: Recipe, steps: int, size: Floats) -> Floats:
+    """Of each series' forecast errors, in levels or logs: Σₕ diag(Ψₕ Σ Ψₕᵀ), where Ψ sums Φ once per difference.
+
+    `size` turns errors in logs into raw units, for a total whose parts were logged.
+    """
     n, orders = model.n_series, orders_of(recipe.forms)
     noise = np.zeros(len(orders))
     noise[[aside.series for aside in recipe.aside]] = [aside.noise for aside in recipe.aside]
+    related = [aside.series for aside in recipe.aside if aside.raw]
     responses = np.zeros((n * max(model.lags, 1), n))  # to independent shocks, newest first
     responses[:n] = np.linalg.cholesky(model.covariance)
     once, twice, variances = np.zeros((n + 1, len(orders))), np.zeros((n + 1, len(orders))), []
@@ -143,7 +177,11 @@ def _variances(model: Model, recipe: Recipe, steps: int) -> Floats:
         response = np.vstack([_all_series(recipe, responses[:n].T), noise * (step == 0)])
         once += response
         twice += once
-        variances.append((np.choose(orders, [response, once, twice]) ** 2).sum(axis=0))
+        errors = np.choose(orders, [response, once, twice])
+        in_raw_units = errors * size
+        _relate(recipe, in_raw_units, raw=True, offsets=False)
+        errors[:, related] = in_raw_units[:, related]
+        variances.append((errors**2).sum(axis=0))
         newest = model.stacked @ responses if model.lags else np.zeros((n, n))
         responses = np.vstack([newest, responses[:-n]])
     return np.cumsum(variances, axis=0)

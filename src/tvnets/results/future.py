@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tvnets.errors import DataError
+
 RECENT = 400  # labels that the step is judged from: over a year of days
 
 
@@ -18,7 +20,12 @@ def future_times(times: pd.Index, steps: int, n_rows: int) -> pd.Index:
     if isinstance(recent, pd.PeriodIndex):
         return recent[[-1] * steps] + ahead * int(_usual(np.diff(recent.asi8), 1))
     if isinstance(recent, pd.DatetimeIndex):
-        return _future_dates(recent, steps)
+        try:
+            return _future_dates(recent, steps)
+        except (ValueError, OverflowError) as error:
+            raise DataError(
+                f"{steps:,} steps after {recent[-1]} is past the last possible date. Ask for fewer."
+            ) from error
     if isinstance(recent, pd.TimedeltaIndex):
         return pd.TimedeltaIndex(recent[-1] + ahead * _usual(np.diff(recent.to_numpy()), pd.Timedelta(seconds=1)))
     return pd.Index(recent[-1] + ahead * _usual(np.diff(recent.to_numpy()), 1))
@@ -30,15 +37,18 @@ def _usual(steps: np.ndarray, otherwise: object) -> np.ndarray:
 
 
 def _future_dates(recent: pd.DatetimeIndex, steps: int) -> pd.DatetimeIndex:
-    last, day = recent[-1], pd.Timedelta(days=1)
-    if len(recent) >= 3 and (rule := pd.infer_freq(recent)):
-        return pd.date_range(last, periods=steps + 1, freq=rule)[1:]
-    step = pd.Timedelta(_usual(np.diff(recent.values), np.timedelta64(1, "D"))[()])
-    if step >= 28 * day:
-        months = round(step / day / 30.44)
-        offset = pd.offsets.MonthEnd if recent.is_month_end.all() else lambda count: pd.DateOffset(months=count)
-        return pd.DatetimeIndex([last + offset(months * k) for k in range(1, steps + 1)])
-    if abs(step - day) <= day / 24:  # holidays are not known in advance, but the days of the week that occur are
-        week = "".join(str(int(weekday in recent.day_of_week or len(recent) < 14)) for weekday in range(7))
+    last, day, ahead = recent[-1], pd.Timedelta(days=1), range(1, steps + 1)
+    step = (recent[1:] - recent[:-1]).sort_values()[(len(recent) - 2) // 2] if len(recent) > 1 else day
+    days = round(step / day)
+    if not days or abs(step - days * day) > day / 24:  # an hour more or less is a change of the clocks
+        return pd.date_range(last, periods=steps + 1, freq=step)[1:]
+    if days == 1:  # holidays are not known in advance, but the days of the week that occur are
+        week = "".join(str(int(k in recent.day_of_week or last - recent[0] < 7 * day)) for k in range(7))
         return pd.date_range(last, periods=steps + 1, freq=pd.offsets.CustomBusinessDay(weekmask=week))[1:]
-    return pd.date_range(last, periods=steps + 1, freq=step)[1:]
+    if days < 28 or (days == 28 and len(set(recent.day_of_week)) == 1):
+        return pd.DatetimeIndex([last + pd.DateOffset(days=days * k) for k in ahead])
+    months = round(days / 30.44)
+    for anchor in (pd.offsets.MonthEnd, pd.offsets.MonthBegin, pd.offsets.BMonthEnd, pd.offsets.BMonthBegin):
+        if np.mean([anchor().is_on_offset(date) for date in recent[-24:]]) > 0.9 and anchor().is_on_offset(last):
+            return pd.date_range(last, periods=steps + 1, freq=anchor(months))[1:]
+    return pd.DatetimeIndex([last + pd.DateOffset(months=months * k) for k in ahead])
