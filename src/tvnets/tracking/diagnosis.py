@@ -9,6 +9,7 @@ from tvnets.arrays import Floats, Ints
 from tvnets.events import KINDS, Break, Change
 from tvnets.model import Model
 from tvnets.tracking.cleaning import Lines
+from tvnets.tracking.links import EFFECT
 from tvnets.tracking.monitor import LONGEST, WINDOWS, Monitor
 
 DATES = 48  # starts that are tried
@@ -43,15 +44,16 @@ def diagnose(monitor: Monitor, window: int, kind: int, lines: Lines) -> Alarm:
     length = max(best, 8)
     of_edges, odds, statistic = links.explain(length, dispersion)
     of_sizes, each = (part[0] for part in sizes.evidence(np.array([float(length)])))
-    evidence = np.concatenate([of_edges, of_sizes])
+    evidence = np.concatenate([of_edges, of_sizes[:2]])
     kinds = np.flatnonzero(evidence > ALSO).tolist() or [kind]
     n, changes = links.model.n_series, []
     blame = np.zeros(n)
     for named in kinds:
         if named < 2:
             for target, source in _likeliest(odds[named]):
-                weights = _weights(links.model, lines.values[-length:], named, target, source)
                 freedom = links.model.lags if named == 0 else 1
+                before, after = _weights(links.model, lines.values[-length:], named, target, source)
+                weights = before, _tempered(before, after, length / (freedom * dispersion[named]))
                 p_value = float(chdtrc(freedom, statistic[named, target, source]))
                 changes.append(Change(row, KINDS[named], source, target, *weights, p_value))
                 blame[[target, source]] = np.maximum(blame[[target, source]], np.log1p(odds[named, target, source]))
@@ -88,6 +90,13 @@ def _weights(model: Model, lagged: Floats, kind: int, target: int, source: int) 
     own = np.linalg.solve(block, model.precision[pair] @ errors.T)  # the two errors, given all the others
     after = own @ own.T
     return _correlation(block, -1), _correlation(after, 1)
+
+
+def _tempered(before: float, after: float, rows: float) -> float:
+    """The edge was picked for its large move in few rows, so the move is shrunk. One that ends near zero has gone."""
+    if abs(after) < abs(before) / 3:
+        return 0.0
+    return before + (after - before) * EFFECT * rows / (1 + EFFECT * rows)
 
 
 def _correlation(matrix: Floats, sign: int) -> float:

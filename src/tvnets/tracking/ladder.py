@@ -10,12 +10,11 @@ from tvnets.arrays import Floats, Ints
 from tvnets.compiled import kernel
 from tvnets.fitting.factors import default_solver
 from tvnets.model import Estimate, Evidence, Model
-from tvnets.solvers.least_squares import fit_least_squares
+from tvnets.moments import Moments
 from tvnets.tracking.bank import Bank
 from tvnets.tracking.cleaning import FILLED, SIZE, Cleaner, Lines
 from tvnets.tracking.memory import Memory
 from tvnets.tracking.online import Online
-from tvnets.tracking.trend import brought_forward
 
 RUNGS = 4
 RATIO = 4  # between neighbouring half-lives; the error is flat within a factor of two of the best
@@ -23,8 +22,9 @@ SHORTEST = 100  # rows, or as many as a lagged row has cells: a shorter memory c
 REGIMES = 2  # memories that start at the latest alarms
 LEAST_ROWS = 12  # for a first fit
 REGRET = 6.0  # the most by which a memory can fall behind, in log-likelihood, and so the most it must win back
-POOLING = 3.0  # the weight of the average target's regret beside a target's own
+POOLING = 1.5  # the weight of the average target's regret beside a target's own
 DENSE_ROWS = 2  # for each coefficient of an equation, below which least squares is mostly noise
+SUDDEN = 128  # rows; a change seen sooner than this is a jump, whose new memory starts in the lead
 TAILS = 8.0  # degrees of freedom of the likelihood that scores a prediction
 
 
@@ -55,8 +55,7 @@ class Ladder:
         regret = np.repeat(np.linspace(REGRET / 2, 0, len(lives))[:, None], n + 1, axis=1)
         ladder = cls(method, fdr, factors, [], len(lives), regret, regret.argmin(axis=0), naive, Bank.of([naive]))
         for life in lives:
-            ladder.memories.append(ladder._memory(life, cleaner.oldest, cleaner, lags))
-            ladder._refit(len(ladder.memories) - 1, cleaner)
+            ladder._add(life, cleaner.oldest, cleaner, lags)
         ladder._restack()
         return ladder
 
@@ -87,20 +86,21 @@ class Ladder:
         """Add a memory without the rows before `row`. The others stay, for the targets that did not change."""
         if self.rungs == 1:
             return
+        before = self.estimate()
         if self.memories[-1].estimate is None:
             self._drop(len(self.memories) - 1)
         elif len(self.memories) == self.rungs + REGIMES:
             self._drop(self.rungs)
-        self.memories.append(self._memory(self.memories[self.rungs - 1].half_life, row, cleaner, self.model.lags))
+        self._add(self.memories[self.rungs - 1].half_life, row, cleaner, self.model.lags, before)
         self.regret = np.vstack([self.regret, np.full(len(self.choice), REGRET / 2)])
-        self._refit(len(self.memories) - 1, cleaner)
+        if cleaner.stop - row < SUDDEN:
+            self.regret[:-1, :-1], self.regret[-1, :-1] = np.minimum(self.regret[:-1, :-1] + REGRET / 3, REGRET), 0
         self._restack()
 
     def shorten(self, lags: int, cleaner: Cleaner) -> None:
         """Go on with fewer lags, and all of the past."""
         for k, memory in enumerate(self.memories):
-            moments = memory.moments.with_lags(lags)
-            memory.moments = replace(moments, scatter=moments.scatter.copy())
+            memory.shorten(lags)
             self._refit(k, cleaner)
         self._restack()
 
@@ -114,23 +114,25 @@ class Ladder:
         tests = [fit.evidence for fit in fits]
         granger, error = np.array([t.granger for t in tests])[pick], np.array([t.weight_error for t in tests])[pick]
         shared = tests[self.choice[-1]]
-        evidence = Evidence(shared.rows, granger, error, shared.contemporaneous)
+        evidence = Evidence(float(np.median([tests[k].rows for k in targets])), granger, error, shared.contemporaneous)
         half_life = float(np.median([self.memories[k].half_life for k in targets]))
         return Estimate(model, evidence, {"fdr": self.fdr, "half_life": half_life})
 
-    def dense_estimate(self) -> Estimate:
-        """Least squares on the memory that is least behind, among those long enough for it."""
-        fitted = self.memories[: len(self._fits)]
-        order = np.argsort(self.regret[: len(fitted)].sum(axis=1), kind="stable")
-        enough = [fitted[k] for k in order if fitted[k].moments.rows > DENSE_ROWS * len(fitted[k].moments.mean)]
-        memory = enough[0] if enough else self.memories[self.rungs - 1]
-        return replace(fit_least_squares(memory.moments), settings={"half_life": memory.half_life})
+    def dense_memory(self) -> Memory:
+        """For least squares: the memory that is least behind among those long enough, or else the longest."""
+        order = np.argsort(self.regret[: len(self._fits)].sum(axis=1), kind="stable")
+        ranked = (self.memories[k] for k in order)
+        enough = (memory for memory in ranked if memory.moments.rows > DENSE_ROWS * len(memory.moments.mean))
+        return next(enough, self.memories[self.rungs - 1])
 
-    def _memory(self, half_life: float, start: int, cleaner: Cleaner, lags: int) -> Memory:
-        memory = Memory.empty(half_life, start, self.model.n_series, lags)
+    def _add(self, half_life: float, start: int, cleaner: Cleaner, lags: int, before: Estimate | None = None) -> None:
+        memory = Memory(half_life, start, start, Moments.empty(self.model.n_series, lags))
         if self.method != "subset":
             memory.online = Online.start(self.method, cleaner, lags, memory.decay)
-        return memory
+        elif self.memories and lags and not self.factors:  # the shortest memory has no use for a trend
+            memory.aged, memory.before = memory.moments, before
+        self.memories.append(memory)
+        self._refit(len(self.memories) - 1, cleaner)
 
     def _drop(self, k: int) -> None:
         del self.memories[k]
@@ -140,28 +142,8 @@ class Ladder:
     def _refit(self, k: int, cleaner: Cleaner) -> None:
         memory = self.memories[k]
         memory.fold(cleaner)
-        memory.fitted = cleaner.stop
-        if k >= self.rungs and memory.moments.count < LEAST_ROWS:
-            return
-        if memory.online:
-            memory.estimate = memory.online.estimate(memory.moments, self.fdr)
-            return
-        start = memory.estimate or (self._fits[self.choice[-1]] if k >= self.rungs and self.factors == 0 else None)
-        fit = default_solver(self.fdr, self.factors)(memory.moments, start)
-        if 0 < k < self.rungs and fit.model.lags and not self.factors:
-            fit = replace(fit, model=self._up_to_date(fit.model, memory, cleaner))
-        memory.estimate = fit
-
-    def _up_to_date(self, model: Model, memory: Memory, cleaner: Cleaner) -> Model:
-        """Extrapolate from the longest of the memories whose rows are on average under half as old."""
-        for recent in reversed(self.memories[: self.rungs]):
-            if recent.half_life < memory.half_life and 2 * recent.mean_age < memory.mean_age:
-                recent.fold(cleaner)
-                own, long = 1 / recent.moments.rows, 1 / memory.moments.rows
-                overlap = min((2 * memory.shared_with(recent) - long) / own, 0.9)
-                reach = memory.mean_age / max(memory.mean_age - recent.mean_age, memory.mean_age / 2)
-                return brought_forward(model, memory.moments, recent.moments, overlap, reach)
-        return model
+        if k < self.rungs or memory.moments.count >= LEAST_ROWS:
+            memory.refit(default_solver(self.fdr, self.factors), self.fdr)
 
     def _restack(self) -> None:
         self.bank = Bank.of([fit.model.whole for fit in self._fits], self.bank)

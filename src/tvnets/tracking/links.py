@@ -12,12 +12,14 @@ from tvnets.compiled import kernel
 from tvnets.model import Model
 from tvnets.tracking.cleaning import FILLED, SIZE, Lines
 from tvnets.tracking.tape import Tape
+from tvnets.tracking.whitening import whitening, whitening_of_past
 
 CLIP = 3.5  # standard deviations
 EFFECT = 0.1  # the expected squared change in an edge's correlations, summed over its lags
 KNOWN = 12.0  # how many times likelier an edge is to change than an absent one is to appear
-HORIZON = 12  # lags of autocorrelation that count towards a sum's variance
-LEAST_SHRINKAGE = 0.02  # keeps whitening from blowing up the directions in which series are collinear
+HORIZON = 16  # lags of autocorrelation that count towards a sum's variance
+SLOW_SHARE, SLOW_ROWS = 0.05, 25  # the share of the errors' variance that is taken to be slow, and how slow
+OWN_INFLATION = 2.0  # a short window biases a series' correlation with its own past by about one standard error
 
 
 @dataclass
@@ -40,33 +42,31 @@ class Links:
     """The correlations that would appear if each edge vanished."""
     recent: Tape
     products: Floats
-    squares: Floats
+    powers: Floats
+    """The sums of f and of its squares."""
     count: int
 
     @classmethod
     def of(cls, model: Model, lines: Lines, longest: int) -> Self:
-        n = model.n_series
-        errors, past = _errors(model, lines), lines.values[:, n:]
-        mean = past.mean(axis=0)
-        whiten_errors, _ = _whitening(errors)
-        whiten_past, spread = _whitening(past - mean)
-        size = np.sqrt(np.mean(lines.cells[:, SIZE] ** 2, axis=0))
-        diagonal = np.sqrt(model.precision.diagonal())
-        granger = -model.stacked * spread * (whiten_errors.diagonal() / size)[:, None]
-        edges = np.hstack([model.precision / np.outer(diagonal, diagonal), granger])
-        edges[np.arange(n)[:, None], np.arange(n)[:, None] + n * np.arange(model.lags + 1)] = 0.0
-        width, blank = edges.shape[1], np.empty(0)
-        tape = Tape.blank(longest, (width,))
-        links = cls(
-            model, whiten_errors, whiten_past, mean, np.ones(width), blank, edges, tape, blank, blank, len(past)
+        n, count = model.n_series, len(lines.rows)
+        errors, mean = _errors(model, lines), lines.values[:, n:].mean(axis=0)
+        past = lines.values[:, n:] - mean
+        whiten_errors, _ = whitening(errors.T @ errors / count, count)
+        whiten_past, coef = whitening_of_past(past.T @ past / count, count, model.coef)
+        size, diagonal = np.sqrt(np.mean(lines.cells[:, SIZE] ** 2, axis=0)), np.sqrt(model.precision.diagonal())
+        edges = np.hstack(
+            [model.precision / np.outer(diagonal, diagonal), -coef * (whiten_errors.diagonal() / size)[:, None]]
         )
-        rows = links.whitened(lines)
-        links.gain = 1 / np.sqrt(np.maximum(np.mean(rows**2, axis=0), 1e-6))
-        rows *= links.gain
-        links.products, links.squares = rows[:, :n].T @ rows, np.sum(rows**2, axis=0)
-        links.inflation = _inflation(rows, n)
-        tape.extend(rows[-longest:])
-        return links
+        own = np.tile(np.eye(n, dtype=bool), model.lags + 1)
+        edges[own] = 0.0
+        rows = _bounded(errors @ whiten_errors, past @ whiten_past, lines.cells, np.ones(own.shape[1]))
+        gain = 1 / np.sqrt(np.maximum(np.mean(rows**2, axis=0), 1e-6))
+        rows *= gain
+        inflation = _inflation(rows, n) * np.where(own, OWN_INFLATION, 1.0)
+        recent, totals = Tape.blank(longest, (len(gain),)), (np.zeros(own.shape), np.zeros((2, len(gain))))
+        recent.extend(rows[-longest:])
+        _accumulate(rows, *totals)
+        return cls(model, whiten_errors, whiten_past, mean, gain, inflation, edges, recent, *totals, count)
 
     def whitened(self, lines: Lines) -> Floats:
         n = self.model.n_series
@@ -75,7 +75,7 @@ class Links:
 
     def add(self, lines: Lines) -> None:
         rows = self.whitened(lines)
-        _accumulate(rows, self.products, self.squares)
+        _accumulate(rows, self.products, self.powers)
         self.recent.extend(rows)
         self.count += len(rows)
 
@@ -87,18 +87,13 @@ class Links:
         return _scan(self.recent.last(int(windows[-1])), windows, dispersion, *self._reference)[:2]
 
     def explain(self, window: int, dispersion: Floats) -> tuple[Floats, Floats, Floats]:
-        """With the window's own levels removed: the two log Bayes factors, and each edge's chance and χ²."""
-        rows = self.recent.last(window)
-        centred = rows - rows.mean(axis=0)
-        n, (products, squares, *rest) = len(self.products), self._reference
-        products = products + centred[:, :n].T @ centred - rows[:, :n].T @ rows
-        squares = squares + np.sum(centred**2 - rows**2, axis=0)
-        found = _scan(centred, np.array([float(len(rows))]), dispersion[None], products, squares, *rest)
+        """For one window: the two log Bayes factors, and each edge's odds of having changed, and its χ²."""
+        found = _scan(self.recent.last(window), np.array([float(window)]), dispersion[None], *self._reference)
         return found[0][0], found[2], found[3]
 
     @property
     def _reference(self) -> tuple[Floats, Floats, int, Floats, Floats]:
-        return self.products, self.squares, self.count, self.inflation, self.edges
+        return self.products, self.powers, self.count, self.inflation, self.edges
 
 
 def _errors(model: Model, lines: Lines) -> Floats:
@@ -106,24 +101,21 @@ def _errors(model: Model, lines: Lines) -> Floats:
     return np.asarray(model.residuals(lines.values) / lines.cells[:, SIZE])
 
 
-def _whitening(rows: Floats) -> tuple[Floats, Floats]:
-    """The symmetric whitening, which keeps each column closest to itself, and how much of each column it keeps."""
-    covariance = rows.T @ rows / len(rows)
-    spread = np.sqrt(covariance.diagonal())
-    spread = np.where(spread > 0, spread, 1.0)
-    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
-    shrinkage = max(LEAST_SHRINKAGE, len(spread) / (len(spread) + len(rows)))
-    roots = np.sqrt((1 - shrinkage) * np.maximum(values, 0) + shrinkage)
-    return (vectors / roots) @ vectors.T / spread[:, None], spread * (vectors**2 @ roots)
-
-
 def _inflation(rows: Floats, n: int) -> Floats:
-    """Bartlett's factor for autocorrelation, times the factor for sizes that rise and fall together."""
+    """Bartlett's factor for autocorrelation, times the factor for sizes that rise and fall together.
+
+    A fit hides a slow part of its errors from the rows that it has seen, and slow series then correlate with that part
+    by chance. So the errors are assumed to have one.
+    """
     count, squares = len(rows), rows**2
     ahead = np.array([np.einsum("tj,tj->j", rows[h:], rows[:-h]) for h in range(1, HORIZON + 1)]) / count
-    serial = 1 + 2 * ahead[:, :n].T @ ahead
+    # Short rows understate an autocorrelation, but a noisy estimate would hide real changes in quick series.
+    slow = np.abs(ahead[HORIZON // 2 :].mean(axis=0)) * (1 + 4 * HORIZON / count) - 2 / np.sqrt(HORIZON * count / 2)
+    slow = np.maximum(slow, 0)
+    slow[n:] = np.tile(np.minimum(slow[n:].reshape(-1, n).sum(axis=0), 1), rows.shape[1] // n - 1)  # lags share it
+    serial = np.maximum(1 + 2 * ahead[:, :n].T @ ahead, 1) + 2 * SLOW_ROWS * (SLOW_SHARE + 1 / np.sqrt(count)) * slow
     together = squares[:, :n].T @ squares / count - 3 / np.sqrt(count)  # less its own standard error
-    return np.asarray(np.maximum(serial, 1) * np.maximum(together, 1))
+    return np.asarray(serial * np.maximum(together, 1) * (1 + n / count))  # the whitening fits its own rows too well
 
 
 @kernel
@@ -145,12 +137,13 @@ def _bounded(errors: Floats, past: Floats, cells: Floats, gain: Floats) -> Float
 
 
 @kernel
-def _accumulate(rows: Floats, products: Floats, squares: Floats) -> None:
+def _accumulate(rows: Floats, products: Floats, powers: Floats) -> None:
     n, width = products.shape
     errors = np.empty((n, len(rows)))
     for t in range(len(rows)):
         for j in range(width):
-            squares[j] += rows[t, j] ** 2
+            powers[0, j] += rows[t, j]
+            powers[1, j] += rows[t, j] ** 2
         for i in range(n):
             errors[i, t] = rows[t, i]
     more = np.dot(errors, rows)
@@ -165,29 +158,32 @@ def _scan(
     windows: Floats,
     dispersion: Floats,
     all_products: Floats,
-    all_squares: Floats,
+    all_powers: Floats,
     count: int,
     inflation: Floats,
     edges: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Compare each window's correlations with those of the rows before it. The last two results are the last's."""
     n, width = all_products.shape
-    products, squares, done = np.zeros((n, width)), np.zeros(width), 0
+    products, powers, done = np.zeros((n, width)), np.zeros((2, width)), 0
     evidence, typical = np.full((len(windows), 2), -np.inf), np.ones((len(windows), 2))
     chance, statistic = np.zeros((2, n, n)), np.zeros((2, n, n))
-    inside, outside, scores = np.empty(width), np.empty(width), np.empty((n, width))
+    inside, outside, scores = np.empty((2, width)), np.empty((2, width)), np.empty((n, width))
     for w in range(len(windows)):
         size = int(windows[w])
-        _accumulate(rows[len(rows) - size : len(rows) - done], products, squares)
-        done, variance = size, 1 / (size - 1.0) + 1 / (count - size - 1.0)
+        _accumulate(rows[len(rows) - size : len(rows) - done], products, powers)
+        done, variance = size, 1 / (size - 2.0) + 1 / (count - size - 2.0)
         for j in range(width):
-            inside[j] = 1 / np.sqrt(squares[j] + 0.05 * size)  # a column that has gone flat correlates with nothing
-            outside[j] = 1 / np.sqrt(max(all_squares[j] - squares[j], 0.0) + 0.05 * (count - size))
+            inside[0, j], inside[1, j] = _standardising(powers[0, j], powers[1, j], size)
+            outside[0, j], outside[1, j] = _standardising(
+                all_powers[0, j] - powers[0, j], all_powers[1, j] - powers[1, j], count - size
+            )
         for i in range(n):
             for j in range(width):
-                now = 1.05 * products[i, j] * inside[i] * inside[j]
-                before = 1.05 * (all_products[i, j] - products[i, j]) * outside[i] * outside[j]
-                scores[i, j] = now * (1 + now * now / 4) - before * (1 + before * before / 4)
+                now = products[i, j] * inside[0, i] * inside[0, j] - inside[1, i] * inside[1, j]
+                rest = all_products[i, j] - products[i, j]
+                before = rest * outside[0, i] * outside[0, j] - outside[1, i] * outside[1, j]
+                scores[i, j] = now * (1 + now * now / 4) - before * (1 + before * before / 4)  # about Fisher's z
         for kind in range(2):
             first, last = (1, width // n) if kind == 0 else (0, 1)
             if n > kind and last > first:
@@ -195,6 +191,13 @@ def _scan(
                     scores, inflation, edges, first, last, variance, dispersion[w, kind], chance[kind], statistic[kind]
                 )
     return evidence, typical, chance, statistic
+
+
+@kernel
+def _standardising(total: float, squares: float, count: int) -> tuple[float, float]:
+    """A column's a and b, with which its correlation with another is Σxy·a·a′ − b·b′. A flat one has none."""
+    factor = 1 / np.sqrt(max(squares - total**2 / count, 0.1 * count))
+    return factor, factor * total / np.sqrt(count)
 
 
 @kernel

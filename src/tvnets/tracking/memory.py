@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tvnets.arrays import Floats
+from tvnets.fitting.factors import Solver
 from tvnets.model import Estimate
 from tvnets.moments import Moments
+from tvnets.solvers.least_squares import fit_least_squares
+from tvnets.solvers.stepwise import RIDGE
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.online import Online
+from tvnets.tracking.revising import brought_forward, carried_over
 
 REFITS = 4  # in a half-life, or in the memory's life so far
 LONGEST_WAIT = 512  # rows between refits; the buffer must hold them
+TREND_ROWS = 200  # fewer show no trend
 
 
 @dataclass
@@ -24,47 +29,67 @@ class Memory:
     start: int
     stop: int
     moments: Moments
-    ages: float = 0.0
-    """The sum of the rows' weights times their ages."""
-    estimate: Estimate | None = None
-    fitted: int = 0
-    """The row up to which `estimate` has seen."""
+    aged: Moments | None = None
+    """The moments with each row weighted by its age as well, in a memory that follows trends."""
+    before: Estimate | None = None
+    """The network before `start`, in a memory that carries its edges over."""
     online: Online | None = None
-
-    @classmethod
-    def empty(cls, half_life: float, start: int, n_series: int, lags: int) -> Self:
-        return cls(half_life, start, start, Moments.empty(n_series, lags))
+    estimate: Estimate | None = None
+    sums: Floats = field(default_factory=lambda: np.zeros((2, 3)))
+    """Of the weights and their squares, times the ages to the powers 0, 1 and 2."""
+    dense: Estimate | None = field(default=None, init=False)
+    """Kept once it has been asked for, and not saved."""
 
     @property
     def decay(self) -> float:
         return float(0.5 ** (1 / self.half_life))
 
-    @property
-    def mean_age(self) -> float:
-        return self.ages / self.moments.count
-
     def is_due(self, row: int) -> bool:
         """Whether enough of the memory is new to be worth a refit."""
-        return row - self.fitted >= min(self.half_life / REFITS, (self.fitted - self.start) / REFITS, LONGEST_WAIT)
+        return row - self.stop >= min(self.half_life / REFITS, (self.stop - self.start) / REFITS, LONGEST_WAIT)
 
     def fold(self, cleaner: Cleaner) -> None:
-        """Take in the rows that have come since the last time."""
-        if self.stop == cleaner.stop:
+        """Take in the rows that have come since the last time. Only usable ones age the past: outages erase nothing."""
+        lines, self.stop = cleaner.lagged(self.stop, cleaner.stop, self.moments.lags), cleaner.stop
+        if not (count := len(lines.rows)):
             return
-        lines = cleaner.lagged(self.stop, cleaner.stop, self.moments.lags)
-        self.stop = cleaner.stop
-        # Only usable rows age the past, so that an outage does not erase it.
-        ages = np.arange(len(lines.rows) - 1, -1, -1.0)
-        if len(ages):
-            kernel, left = self.decay**ages, self.decay ** len(ages)
-            self.ages = left * (self.ages + len(ages) * self.moments.count) + float(kernel @ ages)
-            self.moments = self.moments * left + lines.moments(kernel)
-            if self.online:
-                self.online.update(lines, self.moments)
+        ages = np.arange(count - 1, -1, -1.0)
+        kernel, left = self.decay**ages, self.decay**count
+        if self.aged:
+            self.aged = (self.aged + self.moments * count) * left + lines.moments(kernel * ages)
+            older = self.sums @ [[1, count, count**2], [0, 1, 2 * count], [0, 0, 1]] * [[left], [left**2]]
+            self.sums = older + np.array([kernel, kernel**2]) @ ages[:, None] ** np.arange(3)
+        self.moments = self.moments * left + lines.moments(kernel)
+        if self.online:
+            self.online.update(lines, self.moments)
 
-    def shared_with(self, other: Memory) -> float:
-        """The covariance of the two memories' means, for noise of unit variance and a common last row."""
-        both = self.decay * other.decay
-        rows = self.stop - max(self.start, other.start)
-        total = (1 - both**rows) / (1 - both) if both < 1 else rows
-        return float(total / (self.moments.count * other.moments.count))
+    def refit(self, solver: Solver, fdr: float) -> None:
+        self.dense = None
+        if self.online:
+            self.estimate = self.online.estimate(self.moments, fdr)
+            return
+        fit = solver(self.moments, self.estimate or self.before)
+        if self.before and self.moments.rows > self.before.evidence.rows:
+            self.before = None
+        if self.before:
+            fit = carried_over(fit, self.before, self.moments)
+        elif self.aged and self.moments.rows > TREND_ROWS:
+            fit = replace(fit, model=brought_forward(fit.model, self.moments, self.aged, self.sums))
+        self.estimate = fit
+
+    def least_squares(self) -> Estimate:
+        """The dense fit. A ridge at the level of rounding lets it pass through a spell in which a series is flat."""
+        if not self.dense:
+            moments = self.moments
+            ridge = np.diag(RIDGE * moments.count * np.tile(moments.scales() ** 2, moments.lags + 1))
+            fit = fit_least_squares(replace(moments, scatter=moments.scatter + ridge))
+            self.dense = replace(fit, settings={"half_life": self.half_life})
+        return self.dense
+
+    def shorten(self, lags: int) -> None:
+        self.moments, self.aged, self.before = _cut(self.moments, lags), self.aged and _cut(self.aged, lags), None
+
+
+def _cut(moments: Moments, lags: int) -> Moments:
+    fewer = moments.with_lags(lags)
+    return replace(fewer, scatter=fewer.scatter.copy())

@@ -12,12 +12,13 @@ from tvnets.tracking.cleaning import Cleaner, Lines
 from tvnets.tracking.links import Links
 from tvnets.tracking.sizes import Sizes
 
-WINDOWS = np.array([16.0, 32.0, 48.0, 64.0, 128.0, 256.0, 512.0])
-PACES = np.array([1, 1, 2, 2, 4, 8, 16])  # blocks between looks at each window
+WINDOWS = np.array([16.0, 24.0, 32.0, 48.0, 64.0, 128.0, 256.0, 512.0])
+PACES = np.array([1, 1, 1, 1, 2, 4, 8, 16])  # blocks between looks at each window
 LONGEST = int(WINDOWS[-1])
 LEAST_REFERENCE = 64  # rows of a regime before it is watched
 MOST_REFERENCE = 2048  # rows between fresh references, once a regime is that old
 LOOKS = 0.02  # independent looks per row; measured, so that Gaussian noise gives about the rate that is asked for
+RISING = 0.6  # the chance that a change of Granger edges shows in the size of the errors
 LEARNING = 1 / 24  # rate at which the correlations' excess spread is followed, per look
 
 
@@ -57,7 +58,10 @@ class Monitor:
         """Log Bayes factors by window and by kind, in the order of `KINDS`, and the correlations' mean χ²."""
         assert self.links and self.sizes
         edges, typical = self.links.evidence(windows, np.maximum(dispersion, 1.0))
-        return np.hstack([edges, self.sizes.evidence(windows)[0]]), typical
+        sizes = self.sizes.evidence(windows)[0]
+        # Changed edges mostly make the errors a little larger too, which correlations do not see.
+        edges[:, 0] += np.logaddexp(np.log(1 - RISING), np.log(RISING) + np.minimum(sizes[:, 2], self.threshold - 2))
+        return np.hstack([edges, sizes[:, :2]]), typical
 
     def restart(self, row: int) -> None:
         """Begin a new regime, and wait for enough of it to compare with."""

@@ -32,7 +32,9 @@ class Online:
     def update(self, lines: Lines, moments: Moments) -> None:
         """Step through new lines, which `moments` already include."""
         rows = self.state.updates + len(lines.rows)
-        self.state.alpha = default_penalty(len(self.scales), lines.lags, self.state.forgetting, rows)
+        self.state.alpha = self.state.penalty_share * default_penalty(
+            len(self.scales), lines.lags, self.state.forgetting, rows
+        )
         scaled = (lines.values - moments.mean) / np.tile(self.scales, lines.lags + 1)
         self.state.absorb(scaled * np.sqrt(lines.weights)[:, None])
 

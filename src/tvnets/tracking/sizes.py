@@ -14,7 +14,8 @@ from tvnets.tracking.tape import Tape
 
 LENGTHS = 2 ** np.arange(3, 10)  # windows whose spread is measured
 LEAST_WINDOWS = 4  # of a length, to measure it
-CLUSTERED = 8.0  # degrees of freedom of the variance that wandering adds: volatile spells have heavy tails
+CLUSTERED = 5.0  # degrees of freedom of the variance that wandering adds: volatile spells have heavy tails
+RISE = 8.0  # the expected squared score of a slight rise in all the errors
 EFFECT = 2.0  # the expected squared shift, in variances of one row
 
 
@@ -76,7 +77,7 @@ class Sizes:
         self.count += len(rows)
 
     def evidence(self, windows: Floats) -> tuple[Floats, Floats]:
-        """For ascending windows of the last rows, log Bayes factors: of scale and level, and of each column."""
+        """For ascending windows of the last rows, log Bayes factors: of scale, level and a rise, and of each column."""
         rows = self.recent.last(int(windows[-1]))
         return _scan(rows, windows, self.totals, self.count, self.noise, self.wander, self.windows, self.slack)
 
@@ -113,7 +114,7 @@ def _scan(
     """Bayes factors are averaged over the series, not multiplied, which holds however the series depend."""
     width = len(totals)
     n, sums, done = width // 2, np.zeros(width), 0
-    evidence, each = np.full((len(windows), 2), -np.inf), np.full((len(windows), width), -np.inf)
+    evidence, each = np.full((len(windows), 3), -np.inf), np.full((len(windows), width), -np.inf)
     for w in range(len(windows)):
         size = int(windows[w])
         for t in range(len(rows) - size, len(rows) - done):
@@ -135,6 +136,8 @@ def _scan(
             score = (freedom - 0.5) * np.log1p(apart**2 / (variance * freedom))  # Student's t, as a normal's square
             ratio = max(EFFECT * noise[j] / variance, 9.0)
             each[w, j] = min((score * ratio / (1 + ratio) - np.log1p(ratio)) / 2, 300.0)
+            if j == n and now > totals[j] / count:
+                evidence[w, 2] = np.log(2) + min(score * RISE / (1 + RISE) - np.log1p(RISE), 600.0) / 2
             if j <= n:
                 scale += np.exp(each[w, j]) * (0.5 if j == n else 0.5 / n)
             else:

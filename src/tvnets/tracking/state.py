@@ -1,6 +1,6 @@
 """A tracker's state as a nest of plain values and arrays, and back. Only the classes listed here can be built."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,11 @@ _BY_NAME = {part.__name__: part for part in _PARTS}
 
 def pack(value: Any) -> Any:
     """Every dataclass becomes {"part": its class, "fields": {...}}."""
+    if isinstance(value, Tape):  # what else it holds depends on how the rows were cut
+        value = replace(value, data=value.last(value.keep), first=value.oldest)
     if is_dataclass(value):
-        return {"part": type(value).__name__, "fields": {f.name: pack(getattr(value, f.name)) for f in fields(value)}}
+        saved = {field.name: pack(getattr(value, field.name)) for field in fields(value) if field.init}
+        return {"part": type(value).__name__, "fields": saved}
     if type(value) in (list, tuple):
         return type(value)(map(pack, value))
     return value

@@ -19,8 +19,7 @@ class Tape:
 
     @classmethod
     def blank(cls, keep: int, shape: tuple[int, ...], first: int = 0) -> Self:
-        # The spare quarter spreads the cost of moving rows down over many appends.
-        return cls(np.zeros((keep + keep // 4, *shape)), keep, first, first)
+        return cls(np.zeros((0, *shape)), keep, first, first)
 
     def __getitem__(self, rows: slice) -> Floats:
         return self.data[rows.start - self.first : rows.stop - self.first]
@@ -37,9 +36,10 @@ class Tape:
         """Make room for more rows, and return the position in `data` of the first."""
         held = self.stop - self.first
         if held + count > len(self.data):
-            kept = len(self.data) - count if count > self.keep // 4 else self.keep
-            self.data[:kept] = self.data[held - kept : held]
-            self.first, held = self.stop - kept, kept
+            old, held = self.last(self.keep), self.stop - self.oldest
+            # The spare quarter spreads the cost of moving the rows over many appends.
+            self.data = np.empty((max(held + count, self.keep + self.keep // 4), *old.shape[1:]))
+            self.data[:held], self.first = old, self.stop - held
         self.stop += count
         return held
 

@@ -119,15 +119,15 @@ class _History:
         for alarm in tracker.follow(table.names, values, times, start > 0 and start in table.recording_starts):
             self.alarms += [alarm] if alarm else []
             engine, row = tracker.engine, tracker.n_rows_ - 1
-            if engine and engine.live:
+            if engine and not tracker.rows_to_go:
                 first = max(row, self.rows[-1] + 1) if self.rows else row
                 wanted = self._wanted(first, min(engine.next_stop - 1, end), len(table.names))
                 self._keep(tracker, wanted if self.rows else sorted({row, *wanted}))
 
     def series(self, tracker: Tracker, table: Table, call: str, keep_data: bool) -> NetworkSeries:
         if not self.rows:
-            raise DataError("No series varies in enough consecutive rows to fit a network. Check the columns.")
-        if self.rows[-1] < table.panel.stop - 1:
+            tracker.current()  # which says why there is no network
+        if self.rows[-1] < table.panel.stop - 1 and not tracker.rows_to_go:
             self._keep(tracker, [table.panel.stop - 1])
         assert tracker.engine and tracker.engine.live and self.recipe
         everyone, lags = np.arange(len(table.names)), tracker.engine.live.choice.lags

@@ -32,6 +32,8 @@ from tvnets.tracking.settings import BUFFER, WARM_UP, Settings, check_half_life
 from tvnets.tracking.state import pack, unpack
 
 KEPT_ALARMS = 1000
+_TOO_FLAT = " So far, too few rows in a row hold a series that varies. Check the columns."
+_TOO_WIDE = " Least squares needs more rows in memory than series × (lags + 1). Use fewer lags or a longer half_life."
 
 
 class Tracker:
@@ -145,7 +147,8 @@ class Tracker:
     @property
     def network_(self) -> Network:
         """The network now."""
-        estimate, recipe = self.current()
+        with using_threads(self.n_jobs):
+            estimate, recipe = self.current()
         assert self.engine
         rows = self.engine.rows(max(self.engine.raw.oldest, self.n_rows_ - TAIL_ROWS - estimate.model.lags))
         context = Context(
@@ -180,16 +183,26 @@ class Tracker:
         """Write the whole state, atomically. `tvnets.load` gives a tracker that goes on exactly as this one would."""
         archive.write(path, "tracker", self.to_content())
 
+    @property
+    def rows_to_go(self) -> int:
+        """How many more rows must come, at least, before there is a network."""
+        engine = self.engine
+        if not (engine and engine.live):
+            return (engine.review_at if engine else self.warm_up) - self.n_rows_
+        if not self.settings.refit:
+            return 0
+        moments = engine.live.ladder.dense_memory().moments
+        return max(int(np.floor(len(moments.mean) - moments.rows)) + 1, 0)
+
     def current(self) -> tuple[Estimate, Recipe]:
         """The network now, as bare arrays, and the transforms and series that it is about."""
         engine = self.engine
-        if not (engine and engine.live):
-            left = (engine.review_at if engine else self.warm_up) - self.n_rows_
-            cause = " So far, too few rows hold a series that varies." if self.n_rows_ >= self.warm_up else ""
-            raise DataError(f"The tracker is warming up, and needs {left:,} more rows for its first network.{cause}")
+        if left := self.rows_to_go:
+            cause = "" if self.n_rows_ < self.warm_up else _TOO_WIDE if engine and engine.live else _TOO_FLAT
+            raise DataError(f"The tracker is warming up, and needs {left:,} more rows for a network.{cause}")
+        assert engine and engine.live
         ladder = engine.live.ladder
-        with using_threads(self.n_jobs):
-            estimate = ladder.dense_estimate() if self.settings.refit else ladder.estimate()
+        estimate = ladder.dense_memory().least_squares() if self.settings.refit else ladder.estimate()
         return engine.in_data_units(estimate), Recipe(engine.live.choice.forms, engine.live.kept)
 
     def to_content(self) -> dict[str, Any]:

@@ -1,0 +1,174 @@
+"""`tvnets track -`: CSV lines in, and a line of JSON out for each event."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import typer
+
+from tvnets.cli.notes import note
+from tvnets.cli.stream.arriving import Arriving
+from tvnets.cli.stream.checkpoint import WAY_OUT, Seen, State
+from tvnets.cli.stream.events import LOOK, EdgeWatch, Event, alarm_event, network_event
+from tvnets.cli.stream.parsing import Batch, Parser
+from tvnets.data.lengths import Length, as_length, rows_in
+from tvnets.data.reading.files import naming
+from tvnets.data.reading.options import Options, listed
+from tvnets.errors import DataError
+from tvnets.threads import using_threads
+from tvnets.views.records import jsonable
+from tvnets.workflows.tracker import Tracker
+
+HEAD = 96  # lines that show the layout, at most. No event can come before the warm-up anyway
+LINES = 1024  # worked on between looks for a signal
+SAVE_SECONDS = 5.0  # between checkpoints, or more if saving would take over a twentieth of the time
+
+
+def run_stream(options: dict[str, Any], read_options: dict[str, Any], checkpoint: Path | None) -> None:
+    """`options` are `track`'s, with "-" or a path as `data`."""
+    options = {name: value for name, value in options.items() if name != "keep_data"}
+    path, every = options.pop("data"), options.pop("every", None)
+    if not isinstance(path, str) or options.pop("align", None):
+        raise DataError("A stream is one sequence of rows. Give one file or -, and leave out --align.")
+    reading, tracker = Options.of(read_options), Tracker(**options)
+    state = State.resume(checkpoint, tracker) if checkpoint and checkpoint.exists() else State(tracker)
+    stream = _Stream(state, reading, checkpoint, None if every is None else as_length("every", every))
+    arriving = Arriving(path, reading.encoding)
+    with arriving.stopping_on_signals(), using_threads(tracker.n_jobs):
+        for lines in _named(arriving):
+            for start in range(0, len(lines), LINES):
+                if not arriving.stopped_by:
+                    stream.take(lines[start : start + LINES])
+                    stream.save_if_due()
+            stream.save_if_due()
+        stream.finish(interrupted=bool(arriving.stopped_by))
+    if arriving.stopped_by:
+        raise typer.Exit(128 + arriving.stopped_by)
+
+
+def _named(arriving: Arriving) -> Iterator[list[str]]:
+    with naming(Path(arriving.path)):
+        yield from arriving.batches()
+
+
+class _Stream:
+    def __init__(self, state: State, reading: Options, checkpoint: Path | None, every: Length | None) -> None:
+        self.state, self.tracker, self.reading = state, state.tracker, reading
+        self.checkpoint, self.every = checkpoint, every
+        self.parser: Parser | None = None
+        self.seen: Seen | None = None
+        self.head: list[str] = []
+        self.lines, self.malformed = 0, 0
+        self.saved_rows, self.save_at = self.tracker.n_rows_, monotonic() + SAVE_SECONDS
+        self.known = self._parser(state.head) if state.head else None
+
+    def take(self, lines: list[str]) -> None:
+        if not self.parser:
+            self.head += lines
+            enough = min(HEAD, self.tracker.warm_up) + (self.reading.header or [0])[-1]
+            if self.known and self.known.above and self.head[: len(self.known.above)] == self.known.above:
+                self._begin(self.known)
+            elif len(self.head) >= enough:
+                self._begin(self._parser(self.head[:enough]), self.head[:enough])
+            return
+        events = [event for batch in self.parser.parse(lines, self.lines + 1) for event in self._follow(batch)]
+        self.lines += len(lines)
+        _write(events)
+
+    def save_if_due(self, now: bool = False) -> None:
+        if self.checkpoint and self.tracker.n_rows_ > self.saved_rows and (now or monotonic() >= self.save_at):
+            start = monotonic()
+            self.state.save(self.checkpoint)
+            self.saved_rows, self.save_at = (
+                self.tracker.n_rows_,
+                monotonic() + max(SAVE_SECONDS, 20 * (monotonic() - start)),
+            )
+
+    def finish(self, interrupted: bool) -> None:
+        if not self.parser and (len(self.head) > 1 or not (interrupted or self.tracker.n_rows_)):
+            self._begin(self._parser(self.head), self.head)
+        self._stop_skipping()
+        self.save_if_due(now=True)
+        if self.malformed:
+            note(f"Malformed lines counted as missing rows: {self.malformed:,}.")
+        try:
+            _write([network_event(self.tracker)])
+        except DataError as error:
+            if not (self.checkpoint or interrupted):
+                raise
+            note(str(error))
+
+    def _parser(self, head: list[str]) -> Parser:
+        with naming(Path("The stream")):
+            return Parser(head, self.reading, self._report)
+
+    def _report(self, fault: str) -> None:
+        self.malformed += 1
+        note(fault)
+
+    def _begin(self, parser: Parser, head: list[str] | None = None) -> None:
+        """Check the columns against the checkpoint's, and work on the lines that have waited."""
+        engine = self.tracker.engine
+        if engine and engine.names != parser.names:
+            odd = sorted(set(engine.names) ^ set(parser.names), key=str)
+            fault = f"only one of the two has {listed(odd)}" if odd else "they come in another order"
+            raise DataError(f"{self.checkpoint} was made for other columns than these: {fault}. {WAY_OUT}")
+        if engine and self.tracker.timeline.timed != parser.has_times:
+            raise DataError(f"Only one of {self.checkpoint} and this stream has a time column. {WAY_OUT}")
+        for text in parser.notes:
+            note(text)
+        if engine and parser.has_clock:
+            self.seen = Seen(self.state)
+            parser.day = self.seen.last[0]
+        elif self.checkpoint and not parser.has_clock:
+            note("There is no time column, so all input is taken as new, even rows that the checkpoint has seen.")
+        self.parser, self.lines, self.state.head = parser, len(parser.above), head or self.state.head
+        self.state.watch = self.state.watch or EdgeWatch.blank(len(parser.names))
+        self.tracker.follow_codes(parser.codes)
+        self.take(self.head[self.lines :])
+
+    def _stop_skipping(self) -> None:
+        if self.seen:
+            note(
+                f"Resumed after {self.tracker.n_rows_:,} rows. Skipped {self.seen.count:,} rows that were already seen."
+            )
+        self.seen = None
+
+    def _follow(self, batch: Batch) -> Iterator[Event]:
+        if self.seen:
+            batch = batch[self.seen.leading(batch) :]
+            if not len(batch.values):
+                return
+            self._stop_skipping()
+        start, known = 0, self.state.recordings
+        for recording, rows in groupby(batch.recordings or [None] * len(batch.values)):
+            stop, is_new = start + len(list(rows)), recording is not None and known[-1:] != [recording]
+            known += [recording] if is_new else []
+            yield from self._events(replace(batch, recordings=None)[start:stop], is_new and self.tracker.n_rows_ > 0)
+            start = stop
+
+    def _events(self, batch: Batch, new_recording: bool) -> Iterator[Event]:
+        assert self.parser and self.state.watch
+        tracker, names = self.tracker, self.parser.names
+        for alarm in tracker.follow(names, batch.values, batch.times, new_recording):
+            if alarm:
+                yield alarm_event(alarm, tracker, names)
+            if tracker.n_rows_ % LOOK or tracker.rows_to_go:
+                continue
+            yield from self.state.watch.look(tracker, names)
+            if self.every:
+                recent = np.arange(max(tracker.n_rows_ - LINES, 0), tracker.n_rows_)
+                if tracker.n_rows_ % rows_in("every", self.every, tracker.timeline.at(recent)) < LOOK:
+                    yield network_event(tracker)
+
+
+def _write(events: list[Event]) -> None:
+    if events:
+        print("\n".join(json.dumps(jsonable(event)) for event in events), flush=True)

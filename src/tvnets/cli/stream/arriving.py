@@ -1,0 +1,97 @@
+"""Lines as they arrive, in a way that a signal can end even while no input comes."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Semaphore, Thread
+
+from tvnets.data.reading.files import NOT_TEXT
+from tvnets.data.reading.text import COMPRESSED
+from tvnets.errors import DataError
+
+READ = 2**16  # bytes at a time, which is what a pipe holds
+AHEAD = 16  # reads that may wait to be worked on
+LONGEST_LINE = 2**20  # characters: 6,000 series take a tenth of it
+IDLE = 0.5  # seconds without input after which the caller gets a turn
+
+
+class Arriving:
+    """Standard input if `path` is "-", and otherwise a file or a named pipe."""
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        if Path(path).suffix.lower() in NOT_TEXT:
+            raise DataError(f"{path}: A stream must be text, such as CSV. Drop --checkpoint to track this file.")
+        try:
+            decoder = codecs.getincrementaldecoder(encoding or "utf-8-sig")("replace")
+        except LookupError:
+            raise DataError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
+        self.path = path
+        self.stopped_by: int | None = None
+        """The signal that ended the input, if one did."""
+        self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+        self._queue: SimpleQueue[bytes | Exception] = SimpleQueue()  # the one queue that a signal handler may use
+        self._room = Semaphore(AHEAD)
+
+    @contextmanager
+    def stopping_on_signals(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, self._stop))
+            yield
+
+    def batches(self) -> Iterator[list[str]]:
+        """All the whole lines that have come since the last batch, which may be none."""
+        Thread(target=self._read, daemon=True).start()
+        unfinished, ended = "", False
+        while not ended:
+            data, ended = self._take()
+            if self.stopped_by:
+                return
+            *lines, unfinished = (unfinished + self._decoder.decode(data, ended)).split("\n")
+            if len(unfinished) > LONGEST_LINE:
+                unfinished = "\0"  # which marks the line as malformed when it ends
+            yield [*lines, unfinished] if ended and unfinished else lines
+
+    def _take(self) -> tuple[bytes, bool]:
+        try:
+            parts = [self._queue.get(timeout=IDLE)]
+        except Empty:
+            return b"", False
+        parts += [self._queue.get() for _ in range(self._queue.qsize())]
+        self._room.release(len(parts))
+        for part in parts:
+            if isinstance(part, Exception):
+                raise part
+        return b"".join(part for part in parts if isinstance(part, bytes)), not parts[-1]
+
+    def _read(self) -> None:
+        try:
+            with ExitStack() as stack:
+                read, data = self._open(stack), None
+                while data != b"":
+                    self._room.acquire()
+                    self._queue.put(data := read(READ))
+        except Exception as error:  # the main thread reports it
+            self._queue.put(error)
+
+    def _open(self, stack: ExitStack) -> Callable[[int], bytes]:
+        if self.path == "-":
+            return partial(os.read, sys.stdin.fileno())  # sys.stdin's own lock would block the exit
+        path = Path(self.path).expanduser()
+        read: Callable[[int], bytes] = stack.enter_context(
+            COMPRESSED.get(path.suffix.lower(), Path.open)(path, "rb")
+        ).read1
+        return read
+
+    def _stop(self, number: int, _: object) -> None:
+        self.stopped_by = number
+        self._queue.put(b"")

@@ -1,0 +1,95 @@
+"""What a stream reports: edges that come and go, alarms, and the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tvnets.arrays import Bools, Ints
+from tvnets.results.edges import EDGE_KINDS
+from tvnets.results.significance import p_value
+from tvnets.results.stack import partial_correlation
+from tvnets.solvers.cutoff import critical
+from tvnets.tracking.diagnosis import Alarm
+from tvnets.workflows.tracker import Tracker
+
+Event = dict[str, Any]
+
+LOOK = 32  # rows between looks at the edges
+COMING, GOING = 2, 4  # looks in a row before an edge is said to have come, or gone
+SURE = 0.002  # the chance, over all pairs, that one look finds a false edge sure
+WEAK = 0.01  # the p-value above which an edge that has left the network counts as gone
+
+
+@dataclass
+class EdgeWatch:
+    """An edge needs far more evidence to be announced than to stay, so those near the threshold do not flicker.
+
+    Both arrays are (kind, target, source), over all input series.
+    """
+
+    shown: Bools
+    streak: Ints
+
+    @classmethod
+    def blank(cls, n_series: int) -> EdgeWatch:
+        return cls(np.zeros((2, n_series, n_series), bool), np.zeros((2, n_series, n_series), np.int8))
+
+    def look(self, tracker: Tracker, names: tuple[Any, ...]) -> Iterator[Event]:
+        estimate, recipe = tracker.current()
+        model, evidence, n = estimate.model, estimate.evidence, len(recipe.kept)
+        freedom, within = (max(model.lags, 1), 1), (slice(None), recipe.kept[:, None], recipe.kept)
+        present = np.array([model.coef.any(axis=0) & ~np.eye(n, dtype=bool), np.triu(model.precision != 0, 1)])
+        statistic, weight = np.zeros(self.shown.shape), np.zeros(self.shown.shape)
+        statistic[within] = evidence.granger, evidence.contemporaneous
+        weight[within] = model.coef.sum(axis=0), partial_correlation(model.precision)
+        sure, weak = (np.array([critical(f, level) for f in freedom])[:, None, None] for level in (SURE / n**2, WEAK))
+        kept = np.zeros_like(self.shown)
+        kept[within] = present
+        # A dense fit has every edge, so there its test alone decides.
+        gone = (statistic < weak) & (~kept | bool(tracker.settings.refit))
+        self.streak = np.where(np.where(self.shown, gone, kept & (statistic > sure)), self.streak + 1, 0)
+        turned = self.streak >= np.where(self.shown, GOING, COMING)
+        self.shown ^= turned
+        self.streak[turned] = 0
+        for place in map(tuple, np.argwhere(turned).tolist()):
+            kind, target, source = place
+            yield {
+                **_stamp("edge_added" if self.shown[place] else "edge_removed", tracker, tracker.n_rows_ - 1),
+                "kind": EDGE_KINDS[kind],
+                "source": names[target if kind else source],
+                "target": names[source if kind else target],
+                "weight": weight[place],
+                "p_value": float(p_value(statistic[place], freedom[kind])),
+            }
+
+
+def alarm_event(alarm: Alarm, tracker: Tracker, names: tuple[Any, ...]) -> Event:
+    found = alarm.found
+    edges = [
+        vars(change) | {"source": names[change.source], "target": names[change.target]} for change in alarm.changes
+    ]
+    return {
+        **_stamp("alarm", tracker, found.row),
+        "kind": ", ".join(found.kinds),
+        "p_value": found.p_value,
+        "earliest": found.earliest,
+        "latest": found.latest,
+        "raised": found.raised,
+        "raised_time": tracker.timeline.at([found.raised])[0],
+        "series": [names[k] for k in found.series],
+        "edges": [{name: value for name, value in edge.items() if name != "row"} for edge in edges],
+    }
+
+
+def network_event(tracker: Tracker) -> Event:
+    network, columns = tracker.network_, ["source", "target", "weight", "p_value"]
+    edges = [{"kind": kind, **edge} for kind in EDGE_KINDS for edge in network.edges(kind)[columns].to_dict("records")]
+    return {**_stamp("network", tracker, tracker.n_rows_ - 1), "lags": network.lags, "edges": edges}
+
+
+def _stamp(event: str, tracker: Tracker, row: int) -> Event:
+    return {"event": event, "row": row, "time": tracker.timeline.at([row])[0]}

@@ -1,0 +1,157 @@
+"""Moves a network's weights towards what newer rows say, each edge by as much as the evidence for its change allows.
+
+An edge with weights β has an estimated move d with variances V. Its true move is N(gain·β, spread·V), from a mixture
+over (gain, spread) whose shares are fitted to all the edges, so steady edges keep their precise old weights.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tvnets.arrays import Bools, Floats, Ints
+from tvnets.compiled import kernel
+from tvnets.solvers.restricted import sparse_product
+
+STEPS = 12  # of EM, from the prior's shares
+OWN, KNOWN, NEW = range(3)  # kinds of edge, each with its own shares
+
+
+@dataclass(frozen=True)
+class Mixture:
+    gains: Floats
+    spreads: Floats
+    prior: Floats
+    """For each kind of edge, imagined edges in each part."""
+
+
+def scores(stacked: Floats, precision: Floats, scatter: Floats) -> Floats:
+    """The errors times the past, with the neighbours' errors held fixed, which removes the noise that they share."""
+    n = len(stacked)
+    left = scatter[:n, n:] - sparse_product(np.ascontiguousarray(stacked), np.ascontiguousarray(scatter[n:, n:]))
+    return sparse_product(precision / precision.diagonal()[:, None], left)
+
+
+def shrunk_moves(
+    stacked: Floats, free: Bools, gram: Floats, score: Floats, noise: Floats, mixture: Mixture, gone: int = -1
+) -> tuple[Floats, Bools]:
+    """Move the `free` coefficients, given that gram·d = score, with covariance noise·gram⁻¹ for each target.
+
+    Edges that most likely belong to the part `gone` are set to zero, and marked in the second result.
+    """
+    free = free & (gram.diagonal() > 0)
+    parts = mixture.gains, mixture.spreads, mixture.prior
+    return _move(np.ascontiguousarray(stacked), free, np.ascontiguousarray(gram), score, noise, *parts, gone)
+
+
+@kernel
+def _move(
+    stacked: Floats,
+    free: Bools,
+    gram: Floats,
+    score: Floats,
+    noise: Floats,
+    gains: Floats,
+    spreads: Floats,
+    prior: Floats,
+    gone: int,
+) -> tuple[Floats, Bools]:
+    n, width = stacked.shape
+    columns, sizes, most = np.empty((n, width), np.int64), np.zeros(n, np.int64), 0
+    for i in range(n):
+        for c in range(width):
+            if free[i, c]:
+                columns[i, sizes[i]] = c
+                sizes[i] += 1
+        most = max(most, sizes[i])
+    work, ridge, right = np.empty((most + 1, most)), np.zeros(most), np.empty(most)
+    variance, sums = np.zeros((n, most)), np.zeros((n, n, 4))  # of d²/V, dβ/V and β²/V, and the count
+    for i in range(n):
+        k = sizes[i]
+        for a in range(k):
+            right[a] = score[i, columns[i, a]]
+        _solve(gram, right, columns[i], k, ridge, work)
+        for a in range(k):
+            variance[i, a] = max(-work[a, a], 1 / gram[columns[i, a], columns[i, a]])
+            move, weight, unit = work[k, a], stacked[i, columns[i, a]], 1 / (variance[i, a] * noise[i])
+            edge = sums[i, columns[i, a] % n]
+            edge[0], edge[1] = edge[0] + move * move * unit, edge[1] + move * weight * unit
+            edge[2], edge[3] = edge[2] + weight * weight * unit, edge[3] + 1
+    gain, share, vanished = _posteriors(sums, gains, spreads, prior, gone)
+    moved = stacked.copy()
+    for i in range(n):
+        k = sizes[i]
+        for a in range(k):
+            c, j = columns[i, a], columns[i, a] % n
+            expected = -stacked[i, c] if vanished[i, j] else gain[i, j] * stacked[i, c]
+            moved[i, c] += expected
+            # Some slack about the expected move lets collinear sources keep cancelling each other.
+            doubt = variance[i, a] * share[i, j] / (1 - share[i, j]) + 0.02 * expected**2 / noise[i]
+            ridge[a] = 1 / max(0.0 if vanished[i, j] else doubt, 1e-12 / gram[c, c])
+        for a in range(k):
+            right[a] = score[i, columns[i, a]]
+            for b in range(k):
+                right[a] -= gram[columns[i, a], columns[i, b]] * (moved[i, columns[i, b]] - stacked[i, columns[i, b]])
+        _solve(gram, right, columns[i], k, ridge, work)
+        for a in range(k):
+            moved[i, columns[i, a]] += 0.0 if vanished[i, columns[i, a] % n] else work[k, a]
+    return moved, vanished
+
+
+@kernel
+def _solve(gram: Floats, right: Floats, columns: Ints, k: int, ridge: Floats, work: Floats) -> None:
+    """The sweep operator: leaves minus the inverse in the first k rows of `work`, and the solution in row k."""
+    for a in range(k):
+        for b in range(k):
+            work[a, b] = gram[columns[a], columns[b]]
+        work[a, a] = work[a, a] * (1 + 1e-9) + ridge[a]
+        work[k, a] = right[a]
+    for p in range(k):
+        pivot = 1 / work[p, p]
+        for a in range(k + 1):
+            if a != p:
+                factor = work[a, p] * pivot
+                for b in range(k):
+                    work[a, b] -= factor * work[p, b]
+                work[a, p] = factor
+        for b in range(k):
+            work[p, b] *= pivot
+        work[p, p] = -pivot
+
+
+@kernel
+def _posteriors(sums: Floats, gains: Floats, spreads: Floats, prior: Floats, gone: int) -> tuple[Floats, Floats, Bools]:
+    """For each edge: its mean gain, the mean share of its move that is real, and whether it has gone."""
+    n, parts = len(sums), len(gains)
+    places, count = np.empty((n * n, 3), np.int64), 0
+    for i in range(n):
+        for j in range(n):
+            if sums[i, j, 3]:
+                places[count, 0], places[count, 1] = i, j
+                places[count, 2] = OWN if i == j else KNOWN if sums[i, j, 2] else NEW
+                count += 1
+    likelihood = np.empty((count, parts))
+    for e in range(count):
+        edge, best = sums[places[e, 0], places[e, 1]], -np.inf
+        for m in range(parts):
+            misfit = edge[0] - 2 * gains[m] * edge[1] + gains[m] ** 2 * edge[2]
+            likelihood[e, m] = -(misfit / (1 + spreads[m]) + edge[3] * np.log1p(spreads[m])) / 2
+            best = max(best, likelihood[e, m])
+        for m in range(parts):
+            likelihood[e, m] = np.exp(max(likelihood[e, m] - best, -200.0))
+    gain, share, vanished = np.zeros((n, n)), np.zeros((n, n)), np.zeros((n, n), np.bool_)
+    shares = prior.copy()
+    for step in range(STEPS):
+        counts = prior.copy()
+        for e in range(count):
+            i, j, kind, total = places[e, 0], places[e, 1], places[e, 2], 0.0
+            for m in range(parts):
+                total += shares[kind, m] * likelihood[e, m]
+            for m in range(parts):
+                chance = shares[kind, m] * likelihood[e, m] / total
+                counts[kind, m] += chance
+                if step == STEPS - 1:
+                    gain[i, j] += chance * gains[m]
+                    share[i, j] += chance * spreads[m] / (1 + spreads[m])
+                    vanished[i, j] |= m == gone and chance > 0.5
+        shares = counts
+    return gain, share, vanished
