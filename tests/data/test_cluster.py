@@ -16,6 +16,7 @@ from tvnets.data import large, panel
 from tvnets.data.cluster import Partitions, SharedFile
 from tvnets.data.reading import text
 from tvnets.data.source import Task
+from tvnets.data.spool import Spooled
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate, design
 
@@ -77,7 +78,7 @@ def test_workers_read_a_large_file_themselves(client, tmp_path, monkeypatch, nam
     path = tmp_path / name
     FRAME.to_parquet(path, row_group_size=400) if "parquet" in name else FRAME.to_csv(path)
     table = as_table(path)
-    assert isinstance(table.panel.source, large.File if "gz" in name else SharedFile)
+    assert isinstance(table.panel.source, Spooled if "gz" in name else SharedFile)
     assert len(table.notes) == ("gz" in name)
     np.testing.assert_allclose(accumulate(table.panel, 2).scatter, accumulate(as_table(FRAME).panel, 2).scatter)
 

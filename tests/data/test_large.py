@@ -9,6 +9,7 @@ from tvnets import DataError, simulate
 from tvnets.data import large
 from tvnets.data.reading import text
 from tvnets.data.source import Memory, Task
+from tvnets.data.spool import Spooled
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate
 from tvnets.threads import using_threads
@@ -51,7 +52,7 @@ WRITERS = {
 def test_same_as_in_memory(tmp_path, name):
     WRITERS[name](path := tmp_path / name)
     streamed, loaded = as_table(path), as_table(tvnets.read(path))
-    assert isinstance(streamed.panel.source, large.File)
+    assert isinstance(streamed.panel.source, Spooled)
     assert (streamed.names, streamed.notes, streamed.recordings) == (loaded.names, loaded.notes, loaded.recordings)
     assert streamed.times.equals(loaded.times)
     np.testing.assert_array_equal(streamed.panel.age, loaded.panel.age)
@@ -83,6 +84,15 @@ def test_only_needed_row_groups_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
     list(source.run([Task(500, 1000, np.sum), Task(2900, 3100, np.sum)]))
     assert read == [1, 5, 6]
+
+
+def test_a_file_is_read_a_bounded_number_of_times(tmp_path, monkeypatch):
+    FRAME.to_parquet(path := tmp_path / "a.parquet")
+    source, read, frames = as_table(path).panel.source, [], large._frames
+    monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    for start in range(0, ROWS, 100):
+        np.testing.assert_array_equal(next(source.run([Task(start, start + 70, np.array)]))[0], FRAME[start:][:70])
+    assert len(read) == large.ParquetFile.PASSES + 1
 
 
 @pytest.mark.parametrize("frame", [FRAME[::-1], FRAME.reset_index().melt("time")], ids=["newest first", "long"])

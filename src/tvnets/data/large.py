@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,9 @@ def version(path: Path) -> tuple[int, int]:
 class File(Source):
     """Rows in pieces that can be read apart."""
 
+    PASSES: ClassVar[int]
+    """How often the file is read before a scratch copy of its numbers pays."""
+
     def __init__(self, path: Path, lengths: Sequence[int], names: Sequence[Hashable], options: Options) -> None:
         self.path, self.names, self.options = path.absolute(), names, options
         self.bounds, self.version = np.cumsum([0, *lengths]), version(path)
@@ -56,16 +59,20 @@ class File(Source):
         """The pieces' values in order, in batches, each with the number of its first row."""
         raise NotImplementedError
 
+    def pieces(self, tasks: Sequence[Task[Result]]) -> list[int]:
+        """The pieces that the tasks reach into."""
+        needed = np.zeros(len(self.bounds) - 1, dtype=bool)
+        for task in tasks:
+            needed[self.bounds.searchsorted(task.start, "right") - 1 : self.bounds.searchsorted(task.stop)] = True
+        return [int(piece) for piece in np.flatnonzero(needed)]
+
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[Result]:
         return each(lambda job: job[0].work(self._join(*job)), self._jobs(tasks))
 
     def _jobs(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[Task[Result], list[tuple[int, Floats]]]]:
         """Each task with the batches that it reaches into. Earlier batches are let go."""
-        needed = np.zeros(len(self.bounds) - 1, dtype=bool)
-        for task in tasks:
-            needed[self.bounds.searchsorted(task.start, "right") - 1 : self.bounds.searchsorted(task.stop)] = True
         held: deque[tuple[int, Floats]] = deque()
-        batches, end = self.batches(np.flatnonzero(needed).tolist()), 0
+        batches, end = self.batches(self.pieces(tasks)), 0
         with naming(self.path):
             if version(self.path) != self.version:
                 raise DataError(CHANGED)
@@ -92,6 +99,8 @@ class File(Source):
 
 class ParquetFile(File):
     """Its pieces are row groups."""
+
+    PASSES = 8  # decoding costs about as much as writing a copy, and only `segment` needs more passes
 
     @classmethod
     def open(cls, path: Path, options: Options) -> tuple[File, Outline] | None:
@@ -145,6 +154,7 @@ class Chunk:
 class TextFile(File):
     """Its pieces are chunks of lines, found by a first pass that also collects the times."""
 
+    PASSES = 2  # parsing costs far more than writing a copy, but `track` needs no more passes
     dialect: text.Dialect
     chunks: list[Chunk]
 
