@@ -194,6 +194,13 @@ def test_trends_and_cycles_are_removed_and_the_mean_is_kept(name):
     np.testing.assert_allclose(np.nanmean(found, axis=0), np.nanmean(data, axis=0))
 
 
+@pytest.mark.parametrize("shifted", [slice(None), slice(2)])
+def test_a_shift_on_a_trend_is_left_whole(shifted):
+    data = fresh()
+    data[610:, shifted] += 3
+    assert np.std(values(run(data + 6 * TIME / ROWS * SIZES)) - data, axis=0).max() < 0.25
+
+
 def test_cycles_follow_the_calendar_across_holes():
     days = pd.bdate_range("2012", periods=ROWS + 100).delete(range(600, 700))
     season = 3 * np.sin(2 * np.pi * days.day_of_year.to_numpy() / 365.25) + 2 * (days.day_of_week == 0)
@@ -218,8 +225,10 @@ def test_shifts_and_rhythms_are_not_removed(shape):
 
 
 def untidy():
-    data = np.tile(CASE.data, (4, 1)) + noise(4 * ROWS, N) + 3 * np.sin(np.arange(4 * ROWS) * np.pi / 12)[:, None]
-    data[:, 0] = 80 * np.exp(0.01 * data[:, 0].cumsum())
+    data = (
+        simulate.stationary(N, 4 * ROWS, random_state=1002).data + 3 * np.sin(np.arange(4 * ROWS) * np.pi / 12)[:, None]
+    )
+    data[:, 0] = 80 * np.exp(0.01 * noise(len(data)).cumsum())
     data[np.random.default_rng(1004).random(data.shape) < 0.001] += 90
     data[2950:3100, 4], data[::41, 5] = 1.0, np.nan
     return np.column_stack([data, data[:, 7], np.ones(len(data))])
@@ -246,7 +255,7 @@ def test_a_sample_decides_as_all_rows_do(monkeypatch):
     monkeypatch.setattr(prepare_module, "SAMPLE_CELLS", 1)
     sampled = run(data)
     assert aside(sampled) == aside(whole) == {N: "copy"}
-    assert sampled.recipe.forms == whole.recipe.forms
+    assert sampled.recipe.forms == whole.recipe.forms == ("log-diff",) + ("none",) * (N + 1)
     np.testing.assert_array_equal(sampled.recipe.blanked, whole.recipe.blanked)
     assert np.nanmax(np.abs(values(sampled) - values(whole))) < 0.3
 

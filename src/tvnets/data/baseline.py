@@ -10,7 +10,7 @@ import numpy as np
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.cycles import Search, peaks, wave, without_drift
 from tvnets.data.grid import Grid
-from tvnets.data.trends import DEGREE, find_trends, trend_terms
+from tvnets.data.trends import DEGREE, Trends, find_trends, trend_terms
 
 SLOPING = 0.07  # a line with this covariance holds 6% of a series' variance, and starts to hide slow cycles
 
@@ -30,20 +30,19 @@ class Curves:
     def find(cls, rows: Floats, seen: Bools | None, position: Floats, grid: Grid, unbroken: int) -> Self | None:
         """From sampled (rows, series) that are centred and scaled, and 0 where not `seen`."""
         mask = None if seen is None else seen.astype(float)
-        degree, lines = find_trends(rows, mask, position), []
-        curves = cls(grid.origin, grid.step, float(position[-1]), np.zeros(0), np.zeros((DEGREE + 1, rows.shape[1])))
-        level = rows
-        if degree.any():
-            level = rows - curves._fitted(rows, mask, position, degree, []).at(position) * (1 if mask is None else mask)
+        level, trends, lines = rows, find_trends(rows, mask, position), []
+        curves = cls(grid.origin, grid.step, float(position[-1]), np.zeros(0), np.zeros(0))
+        if trends.degree.any():
+            level = rows - curves._fitted(rows, mask, position, trends, []).at(position) * (1 if mask is None else mask)
         elif np.count_nonzero(np.abs((position / position[-1] - 0.5) @ rows) > SLOPING * len(rows)) > 1:
             level = without_drift(rows, mask, position)
         if unbroken < len(rows) or peaks(level, position):
             lines = Search(level, np.ones(rows.shape) if mask is None else mask, position, grid.step).run(unbroken)
-        if lines:
-            both = curves._fitted(rows, mask, position, np.maximum(degree, 2), lines)
+        if lines:  # a slow cycle can hide a trend
+            both = curves._fitted(rows, mask, position, replace(trends, degree=trends.degree.clip(min=2)), lines)
             cycles = wave(position, both.frequencies) @ both.weights[DEGREE:-1]
-            degree = find_trends(rows - (cycles - cycles.mean(axis=0)) * (1 if mask is None else mask), mask, position)
-        return curves._fitted(rows, mask, position, degree, lines) if lines or degree.any() else None
+            trends = find_trends(rows - (cycles - cycles.mean(axis=0)) * (1 if mask is None else mask), mask, position)
+        return curves._fitted(rows, mask, position, trends, lines) if lines or trends.degree.any() else None
 
     @property
     def grid(self) -> Grid:
@@ -58,19 +57,22 @@ class Curves:
         )
 
     def _fitted(
-        self, rows: Floats, seen: Floats | None, position: Floats, degree: Ints, lines: list[tuple[float, Bools]]
+        self, rows: Floats, seen: Floats | None, position: Floats, trends: Trends, lines: list[tuple[float, Bools]]
     ) -> Self:
-        """Least squares of each series on the terms that it has. The rows are centred, so the mean is kept."""
+        """Least squares of each series on the terms that it has, with the constant that keeps its mean."""
         curves = replace(self, frequencies=np.array([frequency for frequency, _ in lines]))
-        terms = curves._terms(position)
-        has = np.array([*(degree > k for k in range(DEGREE)), *(series for _, series in lines for _ in range(2))])
-        has = np.vstack([has, has.any(axis=0)])
+        has = np.array([*(trends.degree > k for k in range(DEGREE)), *(own for _, own in lines for _ in range(2))])
+        constant, terms = len(has), np.hstack([curves._terms(position), trends.shifts])
+        has = np.vstack([has, np.tile(has.any(axis=0), (terms.shape[1] - constant, 1))])
         gram, products, weights = terms.T @ terms, terms.T @ rows, np.zeros(has.shape)
-        for j in np.flatnonzero(has[-1]):
+        for j in np.flatnonzero(has[constant]):
             own, absent = np.flatnonzero(has[:, j]), terms[:0] if seen is None else terms[seen[:, j] == 0]
-            normal = (gram - absent.T @ absent)[np.ix_(own, own)]
-            weights[own, j] = np.linalg.lstsq(normal, products[own, j], rcond=1e-7)[0]
-        return replace(curves, weights=weights)
+            normal = gram - absent.T @ absent
+            weights[own, j] = np.linalg.lstsq(normal[np.ix_(own, own)], products[own, j], rcond=1e-7)[0]
+            weights[constant, j] = (
+                -normal[constant, :constant] @ weights[:constant, j] / max(normal[constant, constant], 1)
+            )
+        return replace(curves, weights=weights[: constant + 1])
 
 
 @dataclass(frozen=True)

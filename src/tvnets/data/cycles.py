@@ -16,11 +16,13 @@ from tvnets.data.grid import YEAR
 
 FEWEST_ROWS = 48
 FEWEST_CYCLES = 1.9  # in the record
-REGIMES = (11, 80)  # a square wave with fewer cycles than this, of more rows than that, is a set of level shifts
+REGIMES = 6.5  # a square wave with fewer cycles than this is a set of level shifts, unless its period is customary
+CUSTOMARY = (7, 12, 24, 48, 52, 96, 168, 288, 365)  # rows in a day, week or year, for tables without dates
 PEAK = 20  # two neighbouring bins' power over the background, from which a frequency is examined
 FLANK = 8  # bins on each side that give that background
 NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])  # bins that a sharp line leaves as noise
 FALSE_LINES = 1e-3  # the chance that noise in one series passes for a line anywhere in the spectrum
+HARMONIC = (7, 2)  # standard errors that a first harmonic needs, and further ones once the cycle is no sinusoid
 MISSES = 8  # absent harmonics in a row that end a cycle; in a weekly one, every seventh is daily
 PRESENT = 3.5  # the F statistic of a series that has a line, once the line is known
 FAINT = 8  # that, and PEAK, for a line that is too faint in any one series, but is in many
@@ -97,7 +99,8 @@ class Search:
         self.seen, self.position = seen, position
         self.drift, self.count = _drift(position), seen.sum(axis=0).clip(min=1)
         self.scores = without_drift(scores, seen, position)
-        self.year, self.calendar = step and YEAR / step, [step / YEAR, step / 7, step]
+        self.year = step and YEAR / step
+        self.calendar = step / np.array([YEAR, 7, 1]) if step else 1 / np.array(CUSTOMARY)
         self.shifts: list[float] = []
         self.span = float(position[-1] - position[0] + 1)
         self.flanks = wave(position, NEIGHBOURS / self.span).view(complex)
@@ -140,14 +143,15 @@ class Search:
             self.shifts.append(frequency)
             return
         self._take(frequency, line, series)
-        misses, multiple = 0, 2
+        misses, multiple, errors = 0, 2, HARMONIC[0]
         while misses < MISSES and multiple * frequency <= 0.5 + 1e-9 and len(self.lines) < MOST_LINES:
             if not self._known(multiple * frequency):
                 line = self._line(multiple * frequency, frequency)
                 # A harmonic needs no search, and a false one costs little, so the series' mean statistic decides.
-                found = line.statistic[series].mean() > 1.15 + 3 / np.sqrt(series.sum())
+                found = line.statistic[series].mean() > 1.15 + errors * 1.3 / np.sqrt(series.sum())  # F(2, 16)'s
                 misses = 0 if found else misses + 1
                 if found:
+                    errors = HARMONIC[1]
                     self._take(multiple * frequency, line, series | (line.statistic > FAINT))
             multiple += 1
 
@@ -157,11 +161,7 @@ class Search:
 
     def _square(self, frequency: float) -> bool:
         """Whether this is a few long regimes in turn. A square wave's third harmonic has a ninth of its power."""
-        if (
-            frequency * self.span > REGIMES[0]
-            or frequency * REGIMES[1] > 1
-            or np.isclose(frequency, self.calendar).any()
-        ):
+        if frequency * self.span > REGIMES or np.isclose(frequency, self.calendar, rtol=0.005).any():
             return False
         power = (wave(self.position, frequency * np.arange(1, 4)).T @ self.scores) ** 2
         return bool(power[2:].sum() > 0.06 * power[:2].sum())

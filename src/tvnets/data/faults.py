@@ -14,7 +14,7 @@ from tvnets.data.profile import Profile
 SPIKE = 3.6  # times the 90th percentile of a series' steps: 8.4 standard deviations of Gaussian white noise
 SPIKE_OVER_MEAN = 7.4  # the same limit over the mean step, for Gaussian steps
 SUSPECT = 6.6  # largest over mean step, below which a series is not examined; Gaussian steps hardly reach it
-SIDE = 8  # rows on each side of a spike that say how volatile the series is just then
+SIDE = 16  # rows on each side of a spike that say how volatile the series is just then
 LOCAL = 5.0  # times the median step on the more volatile side
 ECHO = 0.2  # the share of a shock that must show one row later, or in other series at once, for it to be real
 NOTICED = 0.4  # the share of the spike limit that such an echo must reach, so that noise is none
@@ -59,7 +59,7 @@ class Faults:
     @property
     def margin(self) -> int:
         """How many rows on each side of a cell can bear on it."""
-        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + 2 * SIDE
+        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + SIDE + 8
 
     def mark(self, rows: Floats, age: Ints) -> Ints:
         """FINE, SPIKED or FROZEN for each cell of `flat_rows`."""
@@ -136,7 +136,7 @@ def _neighbour(rows: Floats, age: Ints, t: int, j: int, way: int) -> float:
 
 @kernel
 def _median_step(rows: Floats, age: Ints, first: int, j: int, work: Floats) -> float:
-    """The lower median size of the steps into rows `first` to `first` + SIDE, or 0 if there are too few."""
+    """The median size of the steps into rows `first` to `first` + SIDE, or 0 if there are too few."""
     count = 0
     for t in range(max(first, 1), min(first + SIDE, len(rows))):
         step = abs(rows[t, j] - rows[t - 1, j])
@@ -147,7 +147,7 @@ def _median_step(rows: Floats, age: Ints, first: int, j: int, work: Floats) -> f
                 k -= 1
             work[k] = step
             count += 1
-    return float(work[(count - 1) // 2]) if count > 2 else 0.0
+    return float(work[count // 2]) if count > 2 else 0.0
 
 
 @kernel

@@ -23,7 +23,7 @@ FALL_SPREAD = 0.26  # the standard deviation of the fall's square root, in simul
 MARKET_FALL = 0.35  # the mean fall of real prices, however long the record
 DRIFT_ALLOWANCE = 0.4  # how much further 19 in 20 walks fall once their drift is taken out
 ODDS = 0.7  # log odds from which a series is a walk; even odds do where all series are persistent
-BORROWED = 3.0  # the most log odds that a series gets from the others; it can lose twice that
+BORROWED = 3.0  # the most log odds that a series has by itself, or gets from the others
 MOST = 0.6  # where this share of all series are walks, the other persistent ones are taken to be of their kind
 
 
@@ -51,11 +51,12 @@ def _are_walks(rows: Floats, age: Ints, count: Floats, n_series: int) -> Bools:
     decay = horizon * np.maximum(1 - RIVAL_ROOT, RIVAL_RETURNS * alike / count)
     walk = np.sqrt(np.maximum(chance, MARKET_FALL))
     rival = np.maximum(np.sqrt(np.hypot(np.log(decay / -np.expm1(-decay)), chance)), walk + 1e-9)
-    odds = (rival - walk) * ((rival + walk) / 2 - fall) / FALL_SPREAD**2
+    odds = np.minimum((rival - walk) * ((rival + walk) / 2 - fall) / FALL_SPREAD**2, BORROWED)
     peers = judged & (fall < rival + FALL_SPREAD)
-    shares = np.where(peers, np.clip(odds, -BORROWED, BORROWED), 0)
+    shares = np.where(peers, np.maximum(odds, -BORROWED), 0)
     # Series share shocks, so k of them count as √k.
-    borrowed = np.clip((shares.sum() - shares) / np.sqrt(max(peers.sum() - 1, 1)), -2 * BORROWED, BORROWED)
+    borrowed = np.clip((shares.sum() - shares) / np.sqrt(max(peers.sum() - 1, 1)), -BORROWED, BORROWED)
+    borrowed += np.minimum(borrowed, 0)  # doubt counts double, because needless differencing also does harm
     walks: Bools = peers & (odds + borrowed > ODDS * (1 - alike))
     return (fall < rival + 2 * FALL_SPREAD) if walks.sum() >= MOST * n_series else walks
 
