@@ -54,7 +54,7 @@ def showing_progress() -> Iterator[None]:
 
         def tell(label: str, done: int, total: int) -> None:
             nonlocal due
-            if monotonic() >= due:
+            if monotonic() >= due and (on_terminal or done < total):
                 due = monotonic() + (0.1 if on_terminal else _LOG_INTERVAL)
                 show(label, done, total)
 

@@ -162,10 +162,11 @@ SMOOTHING = (
     _length("window", "Use a trailing window of this length instead."),
     option("kernel", str, "NAME", "epanechnikov, tricube, gaussian or uniform.", default="epanechnikov"),
 )
-EVERY = _count("every", "Rows between stored networks.", "automatic")
+EVERY = _length("every", "The step between stored networks.", "automatic")
 TRACKING = (
     _length("half_life", "How long until a row's weight halves.", "auto"),
     _count("false_alarm_every", "Expected rows between false alarms.", "100000"),
+    option("warm_up", int, "N", "Rows to gather before the first network.", default="a few hundred"),
     option("checkpoint", Path, "FILE", "Print events as they come, keep the state in this file, and resume from it."),
 )
 READING = (

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import tvnets
 from tvnets.cli import options
 from tvnets.cli.notes import note
 from tvnets.cli.options import option, takes
@@ -60,11 +59,14 @@ def forecast(
       tvnets forecast out --steps 5
       tvnets forecast out --data newer.csv -o forecast.csv
     """
+    from tvnets.data.reading import read
+    from tvnets.results.series import NetworkSeries
+
     if reading and data is None:
         raise DataError(f"--{next(iter(reading))} says how to read a file. Name the file with --data.")
     result = _open(saved, output, spare=data)
-    network = result.networks[-1] if isinstance(result, tvnets.NetworkSeries) else result
-    deliver_table(network.forecast(steps, tvnets.read(data, **reading) if data else None), output, json)
+    network = result.networks[-1] if isinstance(result, NetworkSeries) else result
+    deliver_table(network.forecast(steps, read(data, **reading) if data else None), output, json)
 
 
 @takes(
@@ -95,10 +97,11 @@ each series' shares at each time.
       tvnets connectedness out --at 2015-06-01 --horizon 20
       tvnets connectedness out --cut 0.05 --cut 0.2
     """
+    from tvnets.results.series import NetworkSeries
     from tvnets.views.tables import connectedness_overview, connectedness_table
 
     result = _open(saved, output, time, row)
-    if isinstance(result, tvnets.NetworkSeries):
+    if isinstance(result, NetworkSeries):
         deliver_table(result.connectedness(**given), output, json)
         return
     shares = result.connectedness(**given)
@@ -149,12 +152,16 @@ def plot(saved: Path, output: Path, time: str | None = None, row: int | None = N
 def _open(
     saved: Path, output: Path | None, time: str | None = None, row: int | None = None, spare: str | None = None
 ) -> Result:
+    from tvnets.results.network import Network
+    from tvnets.results.series import NetworkSeries
+    from tvnets.workflows.load import load
+
     if output:
         check_writable(output, spare=[saved, spare] if spare else [saved])
-    loaded = tvnets.load(saved)
-    result: Result = loaded if isinstance(loaded, tvnets.Network | tvnets.NetworkSeries) else loaded.network_
+    loaded = load(saved)
+    result: Result = loaded if isinstance(loaded, Network | NetworkSeries) else loaded.network_
     if time is None and row is None:
         return result
-    if not isinstance(result, tvnets.NetworkSeries):
+    if not isinstance(result, NetworkSeries):
         raise DataError(f"{saved} holds one network, so there is no time to pick. Drop --at and --row.")
     return result.at(time, row=row)

@@ -1,7 +1,6 @@
 """The commands that analyse a file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,10 @@ _FIT_METHOD = options.method(
     "subset", "ols", "group-lasso", "lasso", "nets", "partial-correlation", "space", "neighborhood", "graphical-lasso"
 )
 _INPUT = (options.ALIGN, *options.RUNNING, *options.READING)
-_VERB = (*options.MODEL, options.ALPHA, options.FOLDER, options.JSON, options.KEEP_DATA)
+_VERB = (*options.MODEL, options.FOLDER, options.JSON, options.KEEP_DATA)
 
 
-@takes(options.FILES, _FIT_METHOD, *_VERB, *_INPUT, options.SCHEDULER)
+@takes(options.FILES, _FIT_METHOD, options.ALPHA, *_VERB, *_INPUT, options.SCHEDULER)
 def fit(**given: Any) -> None:
     """Find one network for the whole record.
 
@@ -36,6 +35,7 @@ def fit(**given: Any) -> None:
 @takes(
     options.FILES,
     options.method("scan", "piecewise-nets", "sparse-group", "parsimonious", "td-lasso"),
+    options.ALPHA,
     *options.BREAKS,
     options.REFIT,
     *_VERB,
@@ -58,7 +58,7 @@ def segment(**given: Any) -> None:
     _analyse("segment", **given)
 
 
-@takes(options.FILES, _FIT_METHOD, *options.SMOOTHING, options.EVERY, *_VERB, *_INPUT)
+@takes(options.FILES, _FIT_METHOD, options.ALPHA, *options.SMOOTHING, options.EVERY, *_VERB, *_INPUT)
 def smooth(**given: Any) -> None:
     """Follow a network that drifts, with hindsight.
 
@@ -107,7 +107,8 @@ CSV lines and prints one line of JSON for each event.
 
 @takes(
     options.FILES,
-    options.option("draws", int, "N", "Bootstrap samples.", default="100"),
+    options.option("draws", int, "N", "Bootstrap samples.", default="200"),
+    options.option("blocks", int, "N", "How many blocks the rows are cut into.", default="automatic"),
     _FIT_METHOD,
     *options.MODEL,
     options.ALPHA,
@@ -145,7 +146,11 @@ def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -
         raise DataError("Only `tvnets track -` reads from stdin. Save the rows to a file, and name that.")
     if read_options := _pop_read_options(given):
         given["read_options"] = read_options
-    with _cluster(scheduler), announcing_compilation(), showing_progress():
+    with announcing_compilation(), showing_progress(), ExitStack() as stack:
+        if scheduler is not None:
+            from tvnets.cli.cluster import on_cluster
+
+            data = stack.enter_context(on_cluster(scheduler, data, given.get("align"), read_options))
         return getattr(tvnets, function)(data, **given)
 
 
@@ -155,20 +160,3 @@ def _files(given: dict[str, Any]) -> list[str]:
 
 def _pop_read_options(given: dict[str, Any]) -> dict[str, Any]:
     return {flag.name: given.pop(flag.name) for flag in options.READING if flag.name in given}
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise DataError("--scheduler needs Dask. Install it with: pip install 'tvnets[dask]'") from None
-    try:
-        client = Client(address)
-    except (OSError, ValueError) as error:
-        raise DataError(f"No Dask scheduler answers at {address}: {error}. Check the address.") from None
-    with client:
-        yield

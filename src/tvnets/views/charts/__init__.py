@@ -13,7 +13,7 @@ from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.over_time import connectedness_chart, series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
-from tvnets.views.charts.style import TITLES, Spec, title
+from tvnets.views.charts.style import Spec
 
 _MOST_PANELS = 6
 
@@ -22,7 +22,7 @@ def plot_network(network: Network, kind: str = "granger", view: str = "graph", *
     """An Altair chart of one network: a `"graph"` or a `"matrix"` of at most `max_edges` edges, the strongest."""
     _check(kind, view, ("graph", "matrix"), max_edges)
     scene = Scene(network)
-    return _as_altair(panels(scene, kind, view, [(TITLES[kind], scene.edges(kind))], max_edges))
+    return _as_altair(panels(scene, kind, view, [("", scene.edges(kind))], max_edges))
 
 
 def plot_series(
@@ -49,8 +49,7 @@ def plot_series(
     _check(kind, view, ("breaks", "timeline", "connectedness", "graph", "matrix"), max_edges)
     scene = Scene(series)
     if view in ("graph", "matrix"):
-        chart = panels(scene, kind, view, _moments(scene, series, kind, at), max_edges)
-        return _as_altair(chart | ({"title": title(TITLES[kind])} if "concat" in chart else {}))
+        return _as_altair(panels(scene, kind, view, _moments(scene, series, kind, at), max_edges))
     if at is not None:
         raise DataError(f"view={view!r} shows all times. Drop at=, or use view='graph' or 'matrix'.")
     if view == "timeline":

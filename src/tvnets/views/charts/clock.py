@@ -43,14 +43,16 @@ class Clock:
     def labels(self, rows: Any) -> list[str]:
         texts = [str(text) for text in self.context.time_of(rows).astype(str)]
         if recordings := self.context.recording_of(rows):
-            return [f"{text} in {recording}" for text, recording in zip(texts, recordings, strict=True)]
+            return [f"{text} (recording {recording})" for text, recording in zip(texts, recordings, strict=True)]
         return texts
 
     def x(self, field: str) -> Spec:
-        domain = self.place([self.context.first_row, self.context.n_rows - 1]).tolist()
-        axis = {"grid": False, "tickCount": 10, "labelFlush": False}
+        ends = self.place([self.context.first_row, self.context.n_rows - 1]).tolist()
+        domain = {"expr": str(ends)}  # as a list, Vega-Lite would convert it for some layers and not for others
+        axis: Spec = {"grid": False, "tickCount": 10, "labelFlush": False}
         if self._scale == "dates":
-            scale = {"type": "utc", "domain": domain}
+            axis["format"] = {"hours": "%H:%M", "minutes": "%H:%M"}  # Vega's default is a 12-hour clock
+            scale: Spec = {"type": "utc", "domain": domain}
             return {"field": field, "type": "temporal", "scale": scale, "axis": axis, "title": None}
         name = {"rows": "Row", "seconds": "Seconds", "numbers": "Time"}[self._scale]
         if self._scale == "numbers":

@@ -9,10 +9,9 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats
 from tvnets.views.charts.layout import Layout
-from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, INK, LABEL_WIDTH, NEGATIVE, POSITIVE, Spec, number
+from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, INK, NEGATIVE, POSITIVE, Spec, number, short_labels
 
-_MOST_LEVEL_LABELS = 24  # on a fuller ring the names point outwards
-_MOST_HUB_LABELS = 40
+_MOST_NAMES = 70
 _MOST_WEIGHT_LABELS = 12
 _SIGNS = ["positive", "negative"]
 
@@ -23,52 +22,60 @@ def most_edges(n_series: int) -> int:
 
 
 def graph_size(layout: Layout) -> int:
-    return int(np.clip(260 + 8 * len(layout.order), 300, 520)) if layout.is_ring else 720
+    return int(np.clip(260 + 8 * len(layout.affinity), 300, 720))
 
 
 def node_rows(layout: Layout, names: Sequence[str], size: int) -> list[Spec]:
-    """Each node's place in pixels, and how its name is set."""
+    """Each node's place in pixels, and where its name goes: on the side away from its edges."""
     pixels = np.round((layout.points + 1) * size / 2, 1)
     if layout.is_ring:
-        labels = [_ring_label(x, y, len(names) <= _MOST_LEVEL_LABELS) for x, y in layout.points.tolist()]
+        labels = [_ring_label(x, y) for x, y in layout.points.tolist()]
     else:
-        named = _room_for_names(pixels, layout, names)
-        labels = [{"dx": 0, "dy": -9, "align": "center", "angle": 0, "named": show} for show in named.tolist()]
+        heights = layout.points[:, 1]
+        shift = np.where(layout.affinity @ heights < layout.affinity.sum(axis=1) * heights, 12, -11)
+        named = _room_for_names(pixels + np.outer(shift, [0, 1]), layout, short_labels(names))
+        labels = [
+            {"dx": 0, "dy": dy, "align": "center", "named": show}
+            for dy, show in zip(shift.tolist(), named.tolist(), strict=True)
+        ]
     return [{"id": i, "x": x, "y": y, **labels[i]} for i, (x, y) in enumerate(pixels.tolist())]
 
 
-def _ring_label(x: float, y: float, level: bool) -> Spec:
-    side = "left" if x >= 0 else "right"
-    if level:
-        align = "center" if abs(x) < 0.1 else side
-        return {"dx": round(12 * x), "dy": round(16 * y), "align": align, "angle": 0, "named": True}
-    angle = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
-    return {"dx": 10 if x >= 0 else -10, "dy": 0, "align": side, "angle": round(angle) % 360, "named": True}
+def _ring_label(x: float, y: float) -> Spec:
+    align = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
+    return {"dx": round(12 * x), "dy": round(16 * y), "align": align, "named": True}
 
 
-def _room_for_names(pixels: Floats, layout: Layout, names: Sequence[str]) -> Bools:
+def _room_for_names(pixels: Floats, layout: Layout, labels: Sequence[str]) -> Bools:
     """Name the most linked series, and skip any whose name would cover another's."""
-    half_width = np.minimum([7.5 * len(name) + 14 for name in names], LABEL_WIDTH) / 2
-    named = np.zeros(len(names), dtype=bool)
-    for hub in layout.hubs[: 2 * _MOST_HUB_LABELS]:
+    half_width = np.array([3.5 * len(label) + 3 for label in labels])
+    named = np.zeros(len(labels), dtype=bool)
+    for hub in layout.hubs[:_MOST_NAMES]:
         across, down = np.abs(pixels[named] - pixels[hub]).T
-        covers = (across < half_width[named] + half_width[hub]) & (down < 18)
-        named[hub] = not covers.any() and named.sum() < _MOST_HUB_LABELS
+        named[hub] = not np.any((across < half_width[named] + half_width[hub]) & (down < 14))
     return named
 
 
 def graph(layout: Layout, size: int, edges: str) -> Spec:
-    radius = 6 if len(layout.order) <= _MOST_LEVEL_LABELS else 4 if layout.is_ring else 2.2
-    below = 16 if radius > 4 else 70 if layout.is_ring else 0  # keeps the lowest names off the legend
-    return {"width": size, "height": size + below, "layer": [_edges(edges, radius), _nodes(radius, layout.is_ring)]}
+    radius = round(float(np.clip(32 / np.sqrt(len(layout.affinity)), 2.2, 6)), 1)
+    line, arrow, weights = _edge_layers(radius)
+    layers = [line, _nodes(radius, layout.is_ring), arrow, weights]  # a name must not hide an arrow's head
+    below = 16  # keeps the lowest name off the legend
+    return {
+        "width": size,
+        "height": size + below,
+        "data": {"name": edges},
+        "transform": _geometry(radius),
+        "layer": layers,
+    }
 
 
 def _at(x: str, y: str) -> Spec:
     return {"x": number(x, scale=None, axis=None), "y": number(y, scale=None, axis=None)}
 
 
-def _edges(data: str, radius: float) -> Spec:
-    widest = 0.9 * radius + 0.6
+def _edge_layers(radius: float) -> tuple[Spec, Spec, Spec]:
+    widest = 0.6 * radius + 2.4
     sign = {"field": "sign", "type": "nominal", "title": "Weight"}
     line = {
         "mark": {"type": "rule", "opacity": {"expr": "datum.opacity"}},
@@ -81,7 +88,7 @@ def _edges(data: str, radius: float) -> Spec:
             "strokeWidth": number(
                 "strength",
                 title="Strength",
-                scale={"domain": {"expr": "[0, strongest]"}, "range": [0.4, widest]},
+                scale={"type": "pow", "exponent": 1.5, "domain": {"expr": "[0, strongest]"}, "range": [0.7, widest]},
                 legend={"tickCount": 3, "symbolStrokeColor": INK, "symbolSize": 250},
             ),
             "tooltip": EDGE_TOOLTIP,
@@ -106,13 +113,14 @@ def _edges(data: str, radius: float) -> Spec:
         "encoding": {**_at("labelX", "labelY"), "text": number("weight", format=".2~g")},
         "layer": _outlined({"type": "text", "fontSize": 12, "fill": INK, "opacity": {"expr": "datum.opacity"}}),
     }
-    return {"data": {"name": data}, "transform": _geometry(radius), "layer": [line, arrow, weights]}
+    return line, arrow, weights
 
 
 def _geometry(radius: float) -> list[Spec]:
     """An edge stops short of its nodes. An arrow keeps to its right, so that A → B and B → A both show."""
     nodes = {"data": {"name": "nodes"}, "key": "id", "fields": ["x", "y"]}
-    usual = "datum.count > 200 ? min(0.12 + 1.5 * pow(datum.strength / strongest, 1.5), 0.9) : 0.85"
+    # The more edges there are, the more the weak ones fade.
+    usual = "min(clamp(25 / datum.count, 0.27, 0.85) + pow(datum.strength / strongest, 2), 0.9)"
     steps = {
         "sign": "datum.weight < 0 ? 'negative' : 'positive'",
         "opacity": f"chosen < 0 ? ({usual}) : datum.source == chosen || datum.target == chosen ? 1 : 0.08",
@@ -150,20 +158,22 @@ def _nodes(radius: float, is_ring: bool) -> Spec:
     name = {
         "type": "text",
         "fill": INK,
-        "fontSize": 13 if radius > 4 else 11,
+        "fontSize": 13 if is_ring else 11,
         "fontWeight": {"expr": "datum.id == chosen ? 'bold' : 'normal'"},
-        "limit": LABEL_WIDTH,
-        **{option: {"expr": f"datum.{option}"} for option in ("dx", "dy", "align", "angle")},
+        **{option: {"expr": f"datum.{option}"} for option in ("dx", "dy", "align")},
     }
     return {
         "data": {"name": "nodes"},
-        "transform": [{"calculate": "names[datum.id]", "as": "series"}],
+        "transform": [
+            {"calculate": "names[datum.id]", "as": "series"},
+            {"calculate": "labels[datum.id]", "as": "label"},
+        ],
         "encoding": {**_at("x", "y"), "tooltip": {"field": "series", "type": "nominal"}},
         "layer": [
             {"mark": dot},
             {
                 "transform": [{"filter": "datum.named || datum.id == chosen"}],
-                "encoding": {"text": {"field": "series", "type": "nominal"}},
+                "encoding": {"text": {"field": "label", "type": "nominal"}},
                 "layer": _outlined(name),
             },
         ],

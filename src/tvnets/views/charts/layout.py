@@ -9,15 +9,16 @@ import numpy as np
 
 from tvnets.arrays import Floats, Ints
 
-LARGEST_RING = 64
-"""A ring gives every series a name and keeps edges off other nodes. Past this size the names would touch."""
+LARGEST_RING = 24
+"""A ring keeps edges off other nodes. In a fuller one, the edges between neighbours hide along its rim."""
 _NEIGHBOURS = 8  # only each series' strongest links pull, or a dense network collapses into one blob
+_MOST_PUSHING = 500  # of more series, a different sample pushes at each step, which keeps the cost linear
 _STEPS = 150  # the sectors of 450 stocks have settled by then
 
 
 @dataclass(frozen=True)
 class Layout:
-    """One arrangement for all times and all kinds of edge."""
+    """One arrangement for all times."""
 
     affinity: Floats
     """How strongly each pair is linked: symmetric, with a zero diagonal."""
@@ -25,7 +26,7 @@ class Layout:
     @classmethod
     def of(cls, n_series: int, source: Ints, target: Ints, strength: Floats) -> Layout:
         total = np.bincount(source * n_series + target, strength**2, n_series**2).reshape(n_series, n_series)
-        return cls(total + total.T)
+        return cls(np.add(total, total.T, dtype=float))
 
     @property
     def is_ring(self) -> bool:
@@ -53,15 +54,15 @@ class Layout:
         """Each series' (x, y) in the unit disc."""
         turn = 2 * np.pi * np.argsort(self.order) / len(self.order)
         ring = np.column_stack([np.sin(turn), -np.cos(turn)])
-        return ring if self.is_ring else _spread(_relax(ring, _springs(self.affinity)))
+        return ring if self.is_ring else _separate(_spread(_relax(ring, _springs(self.affinity))))
 
 
 def _springs(affinity: Floats) -> Floats:
     """Each series shares one unit of pull among its strongest links."""
     bar = np.partition(affinity, -_NEIGHBOURS, axis=1)[:, [-_NEIGHBOURS]]
-    kept = np.where(affinity >= bar, affinity, 0) ** 2
+    kept = np.where(affinity >= bar, affinity, 0.0)
     kept /= np.maximum(kept.sum(axis=1, keepdims=True), 1e-30)
-    return np.asarray(kept + kept.T) / 2
+    return np.asarray((kept + kept.T) / 2)
 
 
 def _relax(points: Floats, springs: Floats) -> Floats:
@@ -70,17 +71,19 @@ def _relax(points: Floats, springs: Floats) -> Floats:
     x, velocity = points.astype(np.float32), np.zeros((n, 2), dtype=np.float32)
     first, second = np.nonzero(springs)
     stiffness = springs[first, second]
-    for exaggeration in np.geomspace(4, 1, _STEPS):  # clusters form first, and then open up
-        square = (x * x).sum(axis=1)
-        near = x @ (-2 * x.T)
-        near += square
-        near += square[:, None] + 1
+    stride = -(-n // _MOST_PUSHING)
+    for step, exaggeration in enumerate(np.geomspace(4, 1, _STEPS)):  # clusters form first, and then open up
+        others = x[step % stride :: stride]
+        near = x @ (-2 * others.T)
+        near += (others * others).sum(axis=1)
+        near += (x * x).sum(axis=1, keepdims=True) + 1
         np.reciprocal(near, out=near)
-        pull = (x[second] - x[first]) * (exaggeration * stiffness * near[first, second])[:, None]
+        gap = x[second] - x[first]
+        pull = gap * (exaggeration * stiffness / (1 + (gap * gap).sum(axis=1)))[:, None]
         scale = n / near.sum()
         near *= near
         velocity *= 0.8
-        velocity += 0.5 * scale * (x * near.sum(axis=1, keepdims=True) - near @ x)
+        velocity += 0.5 * scale * (x * near.sum(axis=1, keepdims=True) - near @ others)
         velocity += 0.5 * np.column_stack([np.bincount(first, along, n) for along in pull.T])
         x += velocity
     return x.astype(np.float64)
@@ -92,3 +95,17 @@ def _spread(points: Floats) -> Floats:
     radius = np.sqrt((np.hypot(x, y).argsort().argsort() + 0.5) / len(x))
     turn = np.arctan2(y, x)
     return np.column_stack([radius * np.cos(turn), radius * np.sin(turn)])
+
+
+def _separate(points: Floats) -> Floats:
+    """Part nodes that nearly touch. They are the most strongly linked, and the edge between them has to show."""
+    from scipy.spatial import KDTree
+
+    least = 1.4 / np.sqrt(len(points))  # two thirds of the spacing of an even grid, which leaves gaps between clusters
+    for _ in range(30):
+        first, second = KDTree(points).query_pairs(least, output_type="ndarray").T
+        gap = points[second] - points[first]
+        push = 0.4 * gap * (least / np.maximum(np.hypot(*gap.T), 1e-9) - 1)[:, None]
+        np.add.at(points, second, push)
+        np.add.at(points, first, -push)
+    return np.asarray(points / np.hypot(*points.T).max())

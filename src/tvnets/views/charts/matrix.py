@@ -4,7 +4,7 @@ The chart reads the data set `edges`, and the signals `directed`, `strongest` an
 """
 
 from tvnets.views.charts.layout import Layout
-from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, LABEL_WIDTH, SIGNED_STRENGTH, Spec
+from tvnets.views.charts.style import CELL_OUTLINE, DESCRIBE_EDGE, EDGE_TOOLTIP, SIGNED_STRENGTH, Spec
 
 MOST_CELLS = 10_000
 """More edges than this cover one another, and are slow to draw."""
@@ -19,12 +19,11 @@ def matrix(layout: Layout, size: int, edges: str, directed: bool) -> Spec:
     every = int(-(-_LABEL_PITCH // pitch))
     axis = {
         "values": order[::every],
-        "labelExpr": "names[datum.value]",
-        "labelLimit": LABEL_WIDTH,
+        "labelExpr": "labels[datum.value]",
+        "zindex": 0,
         "labelFontSize": 12 if pitch > 14 else 10,
         "labelFontWeight": {"expr": "datum.value == chosen ? 'bold' : 'normal'"},
         "grid": every == 1,
-        "tickBand": "extent" if every == 1 else "center",
     }
     named = "" if every == 1 else f" (one series in {every} is named)"
 
@@ -35,8 +34,8 @@ def matrix(layout: Layout, size: int, edges: str, directed: bool) -> Spec:
 
     overlap = max(_SMALLEST_CELL - pitch, 0)
     cells = {
-        "mark": {"type": "rect", "strokeWidth": overlap},
-        "encoding": {"fill": SIGNED_STRENGTH, "stroke": SIGNED_STRENGTH | {"legend": None}, "tooltip": EDGE_TOOLTIP},
+        "mark": {"type": "rect", "strokeWidth": overlap, **CELL_OUTLINE},
+        "encoding": {"fill": SIGNED_STRENGTH, "tooltip": EDGE_TOOLTIP},
     }
     weights = {
         "mark": {"type": "text", "color": {"expr": "datum.strength > 0.6 * strongest ? 'white' : 'black'"}},

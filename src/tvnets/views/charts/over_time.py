@@ -10,6 +10,7 @@ from tvnets.errors import DataError
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import (
+    CELL_OUTLINE,
     DESCRIBE_EDGE,
     EDGE_TOOLTIP,
     FAINT,
@@ -53,7 +54,7 @@ def series_chart(scene: Scene) -> Spec:
             "y": number(
                 "y",
                 scale={"domain": [len(shown) - 0.5, -0.5], "nice": False},
-                axis=_left_axis(values=list(range(len(shown))), labelExpr=f"names[{shown}[datum.value]]"),
+                axis=_left_axis(values=list(range(len(shown))), labelExpr=f"labels[{shown}[datum.value]]"),
             ),
             "detail": {"field": "lane", "type": "nominal"},
         },
@@ -78,8 +79,9 @@ def _telling_series(scene: Scene) -> list[int]:
     if n <= MOST_LANES:
         return list(range(n))
     named = np.array([series for found in scene.breaks for series in found.series], dtype=int)
-    mentions = np.bincount(scene.result.context.kept[named], minlength=n)[scene.layout.hubs]
-    return sorted(scene.layout.hubs[np.argsort(-mentions, kind="stable")[:MOST_LANES]].tolist())
+    hubs = scene.layout().hubs
+    mentions = np.bincount(scene.result.context.kept[named], minlength=n)[hubs]
+    return sorted(hubs[np.argsort(-mentions, kind="stable")[:MOST_LANES]].tolist())
 
 
 def _levels(values: Floats) -> list[int | None]:
@@ -97,7 +99,12 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
     lengths = np.diff(scene.starts, append=scene.result.context.n_rows)
     weight = (edges["strength"] ** 2 * lengths[edges["period"]]).groupby(pair).sum()
     order = weight.nlargest(max_edges or MOST_TIMELINE_EDGES).index.tolist()
-    stripes = edges[["period", "weight", "strength"]].assign(pair=pair)[pair.isin(order)]
+    leading = pair.isin(order)
+    stripes = rounded(edges.loc[leading, ["period", "weight", "strength"]])
+    columns = {name: column.to_numpy() for name, column in stripes.items()}
+    pairs = pair[leading].to_numpy()
+    rows = [{"pair": key} | {name: column[pairs == key].tolist() for name, column in columns.items()} for key in order]
+    link = " → " if kind == "granger" else " ↔ "
     cells = {
         "data": {"name": "stripes"},
         "transform": [
@@ -107,8 +114,8 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
             {"lookup": "period", "from": {"data": {"name": "periods"}, "key": "id", "fields": ["from", "to"]}},
             *DESCRIBE_EDGE,
         ],
-        # The stroke closes the hairline gaps between neighbouring periods.
-        "mark": {"type": "rect", "strokeWidth": 0.8, "aria": False},
+        # The outline closes the hairline gaps between neighbouring periods.
+        "mark": {"type": "rect", "strokeWidth": 0.8, **CELL_OUTLINE, "aria": False},
         "encoding": {
             "x": scene.clock.x("from"),
             "x2": {"field": "to"},
@@ -116,30 +123,20 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
                 "field": "pair",
                 "type": "ordinal",
                 "scale": {"domain": order, "paddingInner": 0.2, "paddingOuter": 0.1},
-                "axis": _left_axis(labelExpr=_edge_label(n)),
+                "axis": _left_axis(
+                    labelExpr=f"labels[floor(datum.value / {n})] + '{link}' + labels[datum.value % {n}]"
+                ),
             },
             "fill": SIGNED_STRENGTH,
-            "stroke": SIGNED_STRENGTH | {"legend": None},
             "tooltip": EDGE_TOOLTIP,
         },
     }
-    rows = [
-        {"pair": int(key), **stripe.drop(columns="pair").pipe(rounded).to_dict("list")}
-        for key, stripe in stripes.groupby("pair")
-    ]
     which = f"The {len(order)} leading edges of {len(weight):,}. " if len(order) < len(weight) else ""
     remark = f"{which}A stripe is blank where the edge is absent." if order else "No edge was found at any time."
     heading = title(f"{TITLES[kind]}: edges over time", remark)
     datasets = {"stripes": rows, "periods": scene.periods}
-    signals = {"directed": kind == "granger", "strongest": scene.strongest(kind)}
+    signals: Spec = {"directed": kind == "granger", "strongest": scene.strongest(kind)}
     return _along_time(scene, heading, 17 * max(len(order), 2), cells, datasets, **signals)
-
-
-def _edge_label(n: int) -> str:
-    source, target = (
-        f"truncate(names[{end}], 22, 'center')" for end in (f"floor(datum.value / {n})", f"datum.value % {n}")
-    )
-    return f"{source} + (directed ? ' → ' : ' – ') + {target}"
 
 
 def connectedness_chart(scene: Scene, series: NetworkSeries) -> Spec:
@@ -156,7 +153,9 @@ def connectedness_chart(scene: Scene, series: NetworkSeries) -> Spec:
         "mark": {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2},
         "encoding": {
             "x": scene.clock.x("time"),
-            "y": number("total", axis=_left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)),
+            "y": number(
+                "total", scale={"zero": False}, axis=_left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)
+            ),
         },
     }
     remark = "The share of the variance of ten-step forecast errors that comes from other series."
@@ -167,7 +166,7 @@ def connectedness_chart(scene: Scene, series: NetworkSeries) -> Spec:
 
 def _left_axis(**options: object) -> Spec:
     plain = {"title": None, "grid": False, "ticks": False, "domain": False, "labelPadding": 6, "labelOverlap": False}
-    return plain | {"minExtent": _GUTTER, "labelLimit": 2 * _GUTTER} | options
+    return plain | {"minExtent": _GUTTER, "labelLimit": 0} | options
 
 
 def _along_time(

@@ -7,7 +7,7 @@ import pandas as pd
 from tvnets.views.charts.graph import graph, graph_size, most_edges, node_rows
 from tvnets.views.charts.matrix import MOST_CELLS, matrix
 from tvnets.views.charts.scene import Scene
-from tvnets.views.charts.style import Spec, complete, rounded, title
+from tvnets.views.charts.style import TITLES, Spec, complete, rounded, title
 
 
 def empty_panel(scene: Scene, kind: str, view: str) -> Spec:
@@ -22,20 +22,22 @@ def panels(scene: Scene, kind: str, view: str, parts: Sequence[tuple[str, pd.Dat
     for number, (heading, edges) in enumerate(parts):
         shown = rounded(edges[["source", "target", "weight", "strength"]].head(most))
         datasets[name := f"edges{number}"] = shown.to_dict("records")
+        if len(parts) == 1:
+            heading = f"{TITLES[kind]}, {heading}" if heading else TITLES[kind]
         charts.append(_panel(scene, kind, view, name) | {"title": title(heading, _count(len(shown), len(edges)))})
-    columns = 3 if graph_size(scene.layout) < 450 else 2
-    chart = charts[0] if len(charts) == 1 else {"concat": charts, "columns": columns, "spacing": 30}
+    columns = 3 if graph_size(scene.layout(kind)) < 450 else 2
+    chart = charts[0] if len(charts) == 1 else {"title": TITLES[kind], "concat": charts, "columns": columns}
     return _completed(scene, kind, view, chart, datasets)
 
 
 def _panel(scene: Scene, kind: str, view: str, edges: str) -> Spec:
-    layout, size = scene.layout, graph_size(scene.layout)
+    layout, size = scene.layout(kind), graph_size(scene.layout(kind))
     return graph(layout, size, edges) if view == "graph" else matrix(layout, size, edges, kind == "granger")
 
 
 def _completed(scene: Scene, kind: str, view: str, chart: Spec, datasets: dict[str, list[Spec]]) -> Spec:
     if view == "graph":
-        datasets = {**datasets, "nodes": node_rows(scene.layout, scene.names, graph_size(scene.layout))}
+        datasets = {**datasets, "nodes": node_rows(scene.layout(kind), scene.names, graph_size(scene.layout(kind)))}
     signals = {"directed": kind == "granger", "strongest": scene.strongest(kind), "chosen": -1}
     return complete(chart, scene.names, datasets, **signals)
 

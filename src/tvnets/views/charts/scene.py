@@ -1,4 +1,4 @@
-"""A result as charts need it: series and periods by position, one layout, and one time axis."""
+"""A result as charts need it: series and periods by position, layouts that last, and one time axis."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from tvnets.arrays import Ints
 from tvnets.results.edges import EDGE_KINDS, check_kind
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.clock import Clock
-from tvnets.views.charts.layout import Layout
+from tvnets.views.charts.layout import LARGEST_RING, Layout
 from tvnets.views.charts.style import Spec
 from tvnets.views.tables import Result, edge_table
 
@@ -25,8 +25,8 @@ class Scene:
         self.names = [str(name) for name in result.names]
         self._table = edges
         self._by_kind: dict[str, pd.DataFrame] = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
         rows = result.rows if isinstance(result, NetworkSeries) else np.array([result.context.first_row])
-        self.is_thinned = len(rows) > MOST_PERIODS
         self.starts: Ints = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_PERIODS)).round().astype(int)]
         self.breaks = (result.found_breaks or ()) if isinstance(result, NetworkSeries) else ()
         self.has_regimes = [found.row for found in self.breaks] == rows[1:].tolist()
@@ -51,11 +51,15 @@ class Scene:
         """The top of the scale of strength, which is the same at all times."""
         return float(np.nanmax(self.edges(kind)["strength"].to_numpy(), initial=0.01))
 
-    @cached_property
-    def layout(self) -> Layout:
+    def layout(self, kind: str | None = None) -> Layout:
+        """A ring serves every kind of edge, so kinds can be compared. A large graph is legible only in its own."""
         # Long-run edges follow from the other two kinds, and cost the most to find.
-        edges = pd.concat([self.edges(kind) for kind in EDGE_KINDS[:2]])
-        return Layout.of(len(self.names), *(edges[name].to_numpy() for name in ("source", "target", "strength")))
+        kinds = EDGE_KINDS[:2] if kind is None or len(self.names) <= LARGEST_RING else (kind,)
+        if kinds not in self._layouts:
+            edges = pd.concat([self.edges(name) for name in kinds])
+            columns = (edges[name].to_numpy() for name in ("source", "target", "strength"))
+            self._layouts[kinds] = Layout.of(len(self.names), *columns)
+        return self._layouts[kinds]
 
     @cached_property
     def periods(self) -> list[Spec]:

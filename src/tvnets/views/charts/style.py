@@ -1,7 +1,9 @@
 """What all charts share: colours, type, and a safe way to carry the user's text."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
@@ -12,8 +14,7 @@ Spec = dict[str, Any]
 # Okabe and Ito's blue and vermilion stay apart under each common kind of colour blindness.
 POSITIVE, NEGATIVE = "#0072B2", "#D55E00"
 INK, FAINT, GRID = "#222222", "#666666", "#E6E6E6"
-LABEL_WIDTH = 130
-"""Pixels after which a name is cut short."""
+LONGEST_LABEL = 20
 
 TITLES = {"granger": "Granger network", "contemporaneous": "Contemporaneous network", "long_run": "Long-run network"}
 
@@ -36,11 +37,18 @@ SIGNED_STRENGTH: Spec = {
         "range": [NEGATIVE, "#F7F7F7", POSITIVE],
         "interpolate": "lab",
     },
-    "legend": {"gradientLength": 240, "gradientThickness": 10, "titleLimit": 300, "tickCount": 4},
+    "legend": {
+        "type": "gradient",
+        "gradientLength": 240,
+        "gradientThickness": 10,
+        "titleLimit": 300,
+        "labelSeparation": 6,
+    },
 }
+CELL_OUTLINE: Spec = {"stroke": {"expr": "scale('fill', datum.signed)"}}
 DESCRIBE_EDGE: list[Spec] = [
     {"calculate": "datum.weight < 0 ? -datum.strength : datum.strength", "as": "signed"},
-    {"calculate": "names[datum.source] + (directed ? ' → ' : ' – ') + names[datum.target]", "as": "edge"},
+    {"calculate": "names[datum.source] + (directed ? ' → ' : ' ↔ ') + names[datum.target]", "as": "edge"},
 ]
 EDGE_TOOLTIP: list[Spec] = [
     {"field": "edge", "type": "nominal"},
@@ -49,12 +57,15 @@ EDGE_TOOLTIP: list[Spec] = [
 ]
 
 
-def literal(value: object) -> Spec:
-    """A constant as a Vega expression with no `<` in it, since notebooks paste a chart into a script element.
+def literal(text: str | Sequence[str]) -> Spec:
+    """Text, or a list of texts, as a Vega expression. All the user's text goes through here.
 
-    All text that comes from the user goes through here. Data rows refer to series by position.
+    It has no `<` in it, since notebooks paste a chart into a script element. Each string gets a first character that is
+    cut off again, since Vega's parser takes a bare "if" or "constructor" for a variable.
     """
-    return {"expr": json.dumps(value).replace("<", "\\u003c")}
+    if isinstance(text, str):
+        return {"expr": f"slice({json.dumps('_' + text)}, 1)".replace("<", "\\u003c")}
+    return {"expr": f"[{','.join(literal(item)['expr'] for item in text)}]"}
 
 
 def title(text: str, subtitle: str = "") -> Spec:
@@ -65,6 +76,19 @@ def number(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", **options}
 
 
+def short_labels(names: Sequence[str]) -> list[str]:
+    """Long names lose the words that they all start or end with, and then their middle. Tooltips keep them whole."""
+    if max(map(len, names)) > LONGEST_LABEL:
+        start, end = _shared_words(names), _shared_words([name[::-1] for name in names])[::-1]
+        names = [name.removeprefix(start).removesuffix(end) or name for name in names]
+    half = LONGEST_LABEL // 2
+    return [name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}" for name in names]
+
+
+def _shared_words(names: Sequence[str]) -> str:
+    return re.sub(r"[^\W_]+$", "", commonprefix(names))  # noqa: RUF071 (these are not paths)
+
+
 def rounded(edges: pd.DataFrame) -> pd.DataFrame:
     """Edges with only the digits that a chart can show."""
     weights = [float(f"{weight:.3g}") for weight in edges["weight"].tolist()]
@@ -73,11 +97,11 @@ def rounded(edges: pd.DataFrame) -> pd.DataFrame:
 
 def complete(chart: Spec, names: Sequence[str], datasets: Mapping[str, list[Spec]], **settings: object) -> Spec:
     """A definition that stands alone. `settings` become signals, which the report's controls can change."""
+    texts = [{"name": "names", **literal(names)}, {"name": "labels", **literal(short_labels(names))}]
     signals = [{"name": name, "value": value} for name, value in settings.items()]
     return {
-        "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
         **chart,
-        "params": [{"name": "names", **literal(list(names))}, *signals, *chart.get("params", [])],
+        "params": [*texts, *signals, *chart.get("params", [])],
         "datasets": dict(datasets),
         "config": _CONFIG,
     }

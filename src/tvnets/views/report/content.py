@@ -3,6 +3,7 @@
 from base64 import b64encode
 
 import numpy as np
+import pandas as pd
 
 from tvnets.arrays import Ints
 from tvnets.results.edges import EDGE_KINDS
@@ -14,9 +15,8 @@ from tvnets.views.charts.panels import empty_panel
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import Spec
 
-MOST_EDGES = 250_000
-"""At 37 bytes each, these keep a page under 15 MB."""
-_FIELDS = ["source", "target", "weight", "strength", "low", "high", "p_value"]  # as in edges.js
+MOST_EDGES = 400_000
+"""At 27 bytes each, these keep a page under 15 MB."""
 
 
 def page_data(scene: Scene) -> Spec:
@@ -47,11 +47,23 @@ def _networks(scene: Scene, kind: str, counts: Ints, most: int) -> Spec:
         charts["timeline"] = timeline_chart(scene, kind)
     rank = np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges["period"]]
     return {
-        "packed": b64encode(edges[_FIELDS].to_numpy("<f4")[rank < most].tobytes()).decode(),
+        "packed": _packed(edges[rank < most]),
         "offsets": [0, *np.cumsum(np.minimum(counts, most)).tolist()],
         "counts": counts.tolist(),
         "charts": charts,
     }
+
+
+def _packed(edges: pd.DataFrame) -> dict[str, str]:
+    """Each column in as few bytes as the page's three digits need. `edgesOf` in edges.js undoes it."""
+    surprise = -np.log10(np.maximum(edges["p_value"].to_numpy(), 1e-31))
+    columns = {
+        **{name: edges[name].to_numpy("<u2") for name in ("source", "target")},
+        **{name: edges[name].to_numpy("<f4") for name in ("weight", "low", "high")},
+        "strength": np.round(1e4 * np.nan_to_num(edges["strength"].to_numpy())).astype("<u2"),
+        "surprise": np.round(1e3 * np.nan_to_num(surprise, nan=65)).astype("<u2"),
+    }
+    return {name: b64encode(column.tobytes()).decode() for name, column in columns.items()}
 
 
 def _over_time(scene: Scene) -> dict[str, Spec]:

@@ -25,7 +25,7 @@ async function embed(name, spec) {
   const actions = { export: true, source: false, compiled: false, editor: false };
   // SVG keeps text selectable, and a canvas draws thousands of marks faster.
   const crowded = name === "timeline" ? data.periods.length > 40 : data.names.length > 64;
-  const options = { renderer: crowded ? "canvas" : "svg", actions, downloadFileName: name, scaleFactor: 2 };
+  const options = { mode: "vega-lite", renderer: crowded ? "canvas" : "svg", actions, downloadFileName: name, scaleFactor: 2 };
   views[name] = (await vegaEmbed(`#${name}`, spec, options)).view;
   return views[name];
 }
@@ -34,7 +34,8 @@ async function embed(name, spec) {
 async function embedOverTime(name, spec) {
   const view = await embed(name, spec);
   view.addEventListener("click", (event) => {
-    const time = +view.scale("x").invert(event.vega.x());
+    const left = view.container().querySelector(".marks").getBoundingClientRect().left;
+    const time = +view.scale("x").invert(event.clientX - left - view.padding().left - view.origin()[0]);
     update({ period: Math.max(data.periods.findLastIndex((period) => period.from <= time), 0) });
   });
 }

@@ -1,0 +1,64 @@
+"""Each command as a user runs it, from start to exit, against the time it takes to import the scientific stack."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import Row, seconds
+
+EXAMPLE = Path(__file__).parent.parent / "examples/euro_rates.csv"
+BASELINE = "import pandas, numba, scipy.stats"
+# A child's peak memory starts from its parent's, so a small process starts the command and reports the peak.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+SIMULATE = """
+import sys, pandas, tvnets
+values = tvnets.simulate.jumping(int(sys.argv[1]), int(sys.argv[2]), random_state=1000).data
+pandas.DataFrame(values).add_prefix("s").to_parquet(sys.argv[3])
+"""
+COMMANDS = (
+    "fit {data} -o fit",
+    "segment {data} -o out",
+    "smooth {data} -o smooth",
+    "track {data} -o track",
+    "stability {data} -o stability.csv",
+    "report out",
+    "forecast out --steps 10",
+    "connectedness out -o connectedness.csv",
+    "export out graph.gexf --kind contemporaneous",
+    "plot out breaks.png",
+)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        baseline, _ = _measure(["-c", BASELINE], folder)
+        yield _row("--help", [], "", folder, baseline)
+        inputs = {"euro rates, 12 × 5,605": str(EXAMPLE)}
+        if not quick:
+            subprocess.run([sys.executable, "-c", SIMULATE, "100", "50000", "large.parquet"], cwd=folder, check=True)
+            inputs["100 × 50,000"] = "large.parquet"
+        for size, data in inputs.items():
+            for command in (COMMANDS[1], COMMANDS[5]) if quick else COMMANDS:
+                name, *words = command.split()
+                yield _row(name, [word.format(data=data) for word in words], size, folder, baseline)
+
+
+def _row(command: str, arguments: list[str], size: str, folder: str, baseline: float) -> Row:
+    taken, peak = _measure(["-m", "tvnets", command, *arguments], folder)
+    return Row(f"tvnets {command}", size, taken, BASELINE, baseline, f"peak {peak:,.0f} MB")
+
+
+def _measure(arguments: list[str], folder: str) -> tuple[float, float]:
+    """Seconds and peak megabytes. The run that measures memory also fills the caches."""
+    command = [sys.executable, *arguments]
+    options = {"cwd": folder, "check": True, "capture_output": True, "env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}}
+    peak = int(subprocess.run([sys.executable, "-c", LAUNCHER, *command], **options).stdout)
+    taken = seconds(lambda: subprocess.run(command, **options), budget=6, warm=False)
+    return taken, peak / (2**20 if sys.platform == "darwin" else 2**10)

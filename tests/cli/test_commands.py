@@ -1,0 +1,251 @@
+import inspect
+import json
+import os
+import subprocess
+import sys
+import warnings
+from unittest.mock import Mock
+
+import numba
+import pandas as pd
+import pytest
+import typer
+
+import tvnets
+from tvnets import cli, progress, simulate
+from tvnets.cli import notes
+
+COMMANDS = typer.main.get_command(cli.app).commands
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A file with one break, and the output of `fit` and `segment` on it."""
+    folder = tmp_path_factory.mktemp("cli")
+    values = simulate.jumping(5, 800, breaks=[400], random_state=1003).data
+    table = pd.DataFrame(values, pd.date_range("2020-01-01", periods=800, name="day"), ["a", "b", "c", "d", "=1+1"])
+    table.to_csv(folder / "data.csv")
+    tvnets.fit(table, lags=1).save(folder / "fit.npz")
+    tvnets.segment(table, lags=1).save(folder / "result.npz")
+    return folder
+
+
+@pytest.fixture
+def run(folder, tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, and gives its status, stdout and stderr. ~ is the folder of data."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    monkeypatch.setattr(cli, "gc", Mock())  # the command's settings for garbage are meant for a process of its own
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["tvnets", *(word.replace("~", str(folder)) for word in line.split())])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def files_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+
+def imports_of(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "tvnets", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["segment", "--help"], ["--version"]])
+def test_help_loads_no_numerical_library(arguments):
+    printed, modules = imports_of(*arguments)
+    assert "tvnets" in printed
+    assert "typer" in modules
+    assert not modules & {"numpy", "pandas", "numba", "scipy"}
+
+
+@pytest.mark.parametrize("verb", ["fit", "segment", "smooth", "track", "stability"])
+def test_the_flags_are_the_functions_options(verb):
+    parameters = inspect.signature(getattr(tvnets, verb)).parameters
+    reading = list(inspect.signature(tvnets.read).parameters)[1:]
+    flags = {flag.name: flag for flag in COMMANDS[verb].params}
+    assert set(flags) - {"output", "json", "scheduler", "checkpoint"} == {*parameters, *reading} - {"read_options"}
+    for name, parameter in parameters.items():
+        shown = getattr(flags.get(name), "show_default", None)
+        if isinstance(shown, str) and shown[0].isdigit():
+            assert float(shown) == parameter.default
+    assert flags["method"].show_default == parameters["method"].default
+
+
+def test_segment_writes_what_the_function_returns(run, folder, tmp_path):
+    status, printed, said = run("segment ~/data.csv --lags 1 -o deep/out")
+    expected, out = tvnets.segment(folder / "data.csv", lags=1), tmp_path / "deep/out"
+    assert (status, printed) == (0, expected.summary() + "\n")
+    assert "report.html" in said
+    assert files_in(out) == ["breaks.csv", "changes.csv", "edges.csv", "report.html", "result.npz"]
+    assert pd.read_csv(out / "breaks.csv")["row"].tolist() == [pytest.approx(400, abs=15)]
+    edges = pd.read_csv(out / "edges.csv")
+    assert set(edges["kind"]) == {"granger", "contemporaneous", "long_run"}
+    assert "'=1+1" in {*edges["source"], *edges["target"]}
+    pd.testing.assert_frame_equal(tvnets.load(out / "result.npz").edges(), expected.edges())
+
+
+def test_a_run_replaces_the_files_of_the_last_and_no_others(run, tmp_path):
+    (tmp_path / "breaks.csv").write_text("mine")
+    run("fit ~/data.csv -o .")
+    assert (tmp_path / "breaks.csv").read_text() == "mine"
+    run("segment ~/data.csv -o out")
+    (tmp_path / "out/notes.txt").touch()
+    run("fit ~/data.csv -o out")
+    assert files_in(tmp_path / "out") == ["edges.csv", "notes.txt", "report.html", "result.npz"]
+
+
+def test_a_failed_write_keeps_the_last_run_and_still_prints(run, tmp_path, monkeypatch):
+    run("segment ~/data.csv -o out")
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tvnets.views.report.write_report", full)
+    status, printed, said = run("fit ~/data.csv -o out")
+    assert (status, "Granger" in printed, "No space" in said) == (2, True, True)
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+@pytest.mark.parametrize("verb", ["fit", "segment", "smooth --window 200 --every 100", "track --half-life 100D"])
+def test_json_is_all_of_stdout(run, verb):
+    status, printed, _ = run(f"{verb} ~/data.csv --lags 1 --exclude d --transform a=diff --json")
+    answer = strict_json(printed)
+    assert status == 0
+    assert answer["series"] == ["a", "b", "c", "=1+1"]
+    assert answer["transforms"]["a"] == "diff"
+    assert answer["edges"][0].keys() >= {"kind", "source", "target", "weight", "p_value"}
+
+
+def test_several_files_are_recordings(run):
+    assert strict_json(run("fit ~/data.csv ~/data.csv --json")[1])["rows"] == 1600
+
+
+@pytest.mark.parametrize("verb", ["fit", "segment"])
+def test_a_scheduler_does_the_work_and_gives_the_same_edges(run, verb):
+    distributed = pytest.importorskip("distributed")
+    here = pd.DataFrame(strict_json(run(f"{verb} ~/data.csv --lags 1 --json")[1])["edges"])
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=False, dashboard_address=None
+    ) as cluster:
+        status, printed, _ = run(f"{verb} ~/data.csv --lags 1 --json --scheduler {cluster.scheduler_address}")
+        assert (status, cluster.scheduler.n_tasks > 0) == (0, True)
+    pd.testing.assert_frame_equal(pd.DataFrame(strict_json(printed)["edges"]), here)
+
+
+def test_a_stream_gets_the_flags(run, monkeypatch):
+    calls = []
+    monkeypatch.setattr("tvnets.cli.stream.run_stream", lambda *arguments: calls.append(arguments))
+    assert run("track - --half-life 50 --time day")[0] == 0
+    assert calls == [({"data": "-", "half_life": 50}, {"time": "day"}, None)]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv -o out", "absent.csv"),
+        ("fit ~/data.csv --lags many", "lags"),
+        ("fit ~/data.csv --transform log --transform a=diff", "not both"),
+        ("fit -", "track -"),
+        ("track - -o out", "Drop -o"),
+        ("fit absent.csv -o ~/data.csv/out", "Cannot write"),
+        ("stability ~/data.csv -o ~/data.csv", "replace the input"),
+        ("report ~ -o ~/result.npz", "replace the input"),
+        ("report ~/data.csv -o page.html", "data.csv"),
+        ("report absent.npz", "absent.npz"),
+        ("forecast ~ --steps 0", "steps"),
+        ("forecast ~ --time day", "--data"),
+        ("connectedness ~/fit.npz --at 2020-06-01", "one network"),
+        ("export ~ graph.graphml", "--at"),
+        ("plot ~ picture.gif", ".png"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(run, tmp_path, line, message):
+    status, printed, said = run(line)
+    assert (status, printed, said.count("\n")) == (2, "", 1)
+    assert message in said
+    assert not files_in(tmp_path)
+
+
+def test_an_interrupt_is_quiet(run, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tvnets.workflows.fit.fit", interrupted)
+    status, _, said = run("fit ~/data.csv")
+    assert (status, said.strip()) == (130, "")
+
+
+def test_a_closed_pipe_is_quiet_and_the_default_run_stays_light(folder, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-X", "importtime", "-m", "tvnets", "segment", folder / "data.csv", "-o", tmp_path]
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder)}
+    said = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, env=environment).stderr
+    os.close(writer)
+    assert (tmp_path / "report.html").exists()
+    assert "Broken pipe" not in said and "Traceback" not in said
+    modules = {line.split("|")[-1].strip() for line in said.splitlines()}
+    assert not modules & {"altair", "networkx", "sklearn", "scipy.stats", "rich"}
+
+
+def test_saved_results_answer_as_in_python(run, folder, tmp_path):
+    history = tvnets.load(folder / "result.npz")
+    forecast = strict_json(run("forecast ~ --steps 3 --json")[1])
+    assert [line["mean"] for line in forecast] == history.networks[-1].forecast(3)["mean"].tolist()
+    assert strict_json(run("forecast ~ --steps 3 --data ~/data.csv --json")[1]) == forecast
+
+    shares = history.at("2020-06-01").connectedness(20)
+    answer = strict_json(run("connectedness ~ --at 2020-06-01 --horizon 20 --json -o table.csv")[1])
+    assert (answer["total"], answer["table"]["a"]["b"]) == (shares.total, shares.table.loc["a", "b"])
+    assert pd.read_csv(tmp_path / "table.csv", index_col=0).loc["a", "b"] == pytest.approx(shares.table.loc["a", "b"])
+    assert "0.1-0.5" in run("connectedness ~/fit.npz --cut 0.1")[1]
+    assert [line["net"] for line in strict_json(run("connectedness ~ --json")[1])] == history.connectedness()[
+        "net"
+    ].tolist()
+
+    for line in ("report ~ -o page.html", "export ~ graph.graphml --row 0", "plot ~ picture.png --view timeline"):
+        assert run(line)[0] == 0
+    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
+    assert {"page.html", "graph.graphml"} < set(files_in(tmp_path))
+
+
+def test_stability_prints_its_table(run, folder):
+    expected = tvnets.stability(folder / "data.csv", draws=10, lags=1)
+    table = pd.DataFrame(strict_json(run("stability ~/data.csv --draws 10 --lags 1 --json")[1]))
+    assert table["frequency"].tolist() == expected["frequency"].tolist()
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    first, second = numba.njit(lambda x: x + 1), numba.njit(lambda x: x + 2)
+    for announcements in (1, 0):
+        with notes.announcing_compilation():
+            first(1), second(1)
+        assert capsys.readouterr().err.count("Compiling") == announcements
+
+
+@pytest.mark.parametrize(("patience", "on_terminal", "shown"), [(60, False, False), (0, False, True), (0, True, True)])
+def test_only_long_work_shows_progress(capsys, monkeypatch, patience, on_terminal, shown):
+    monkeypatch.setattr(notes, "PATIENCE", patience)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    with notes.showing_progress():
+        list(progress.steps(range(3), "Counting", 3))
+    printed, said = capsys.readouterr()
+    assert (printed, "Counting" in said) == ("", shown)
+
+
+def test_a_warning_is_one_line(capsys):
+    with notes.warnings_as_notes():
+        warnings.warn("The solver stopped short.", stacklevel=1)
+    assert capsys.readouterr().err == "Note: The solver stopped short.\n"
