@@ -7,6 +7,7 @@ from statsmodels.stats.multitest import multipletests
 
 import tvnets
 from tvnets import simulate
+from tvnets.model import Model
 from tvnets.results import stack
 from tvnets.results.significance import discoveries, p_value
 
@@ -96,3 +97,13 @@ def test_p_values_keep_their_order_past_underflow():
     p_values = p_value(np.logspace(0, 9, 500), 3)
     assert (np.diff(p_values) < 0).all()
     assert p_values[-1] > 0
+
+
+def test_contemporaneous_intervals_agree_with_their_tests():
+    """Along a tight chain, a sparse graph knows its weights better than 1/√rows."""
+    precision = np.eye(40) - 0.49 * (np.eye(40, k=1) + np.eye(40, k=-1))
+    run = simulate.run([Model(np.zeros((0, 40, 40)), np.zeros(40), precision)], 1000, random_state=1000)
+    edges = tvnets.fit(run.data, lags=0).edges("contemporaneous")
+    assert (np.arctanh(edges["high"]) - np.arctanh(edges["low"])).median() < 0.85 * 2 * 1.96 / np.sqrt(1000)
+    assert ((edges["low"] < 0.49) & (edges["high"] > 0.49)).mean() > 0.85
+    assert ((edges["low"] * edges["high"] > 0) == (edges["p_value"] < 0.05)).all()

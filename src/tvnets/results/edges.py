@@ -10,7 +10,7 @@ from tvnets.arrays import Floats, Ints
 from tvnets.checks import one_of
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
-from tvnets.results.significance import Z_95, correlation_interval, discoveries, fisher, observed_rows, p_value
+from tvnets.results.significance import Z_95, correlation_interval, discoveries, fisher, implied_rows, p_value
 from tvnets.results.stack import Stack, partial_correlation
 
 EDGE_KINDS = ("granger", "contemporaneous", "long_run")
@@ -89,7 +89,9 @@ def _granger(stack: Stack) -> Edges:
 def _contemporaneous(stack: Stack) -> Edges:
     network, source, target = at = np.nonzero(np.triu(stack.precision != 0, 1))
     weight, statistic = partial_correlation(stack.precision)[at], stack.contemporaneous[at]
-    rows = observed_rows(weight, statistic, stack.rows[network])
+    rows = implied_rows(weight, statistic, stack.rows[network])
+    # A shrunk weight beside the test of its refit would claim more rows than it has.
+    rows = np.minimum(rows, np.where(stack.penalised, stack.rows, np.inf)[network])
     low, high = correlation_interval(weight, np.maximum(rows - 3, 1) ** -0.5)
     return Edges(network, source, target, weight, np.abs(weight), low, high, p_value(statistic))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tvnets.arrays import Floats
 from tvnets.compiled import kernel
-from tvnets.results.significance import ALMOST_ONE, observed_rows
+from tvnets.results.significance import ALMOST_ONE, implied_rows
 from tvnets.results.stack import Stack, diagonal_roots, innovations, multiplier, partial_correlation
 
 MOST_TARGETS = 64  # of one source, for the exact sum, which costs their square for each pair
@@ -72,9 +72,9 @@ def _precision_variance(stack: Stack, filters: Floats) -> Floats:
     # Each equation spends a row on each of its coefficients and neighbours.
     left = stack.rows - (np.count_nonzero(stack.coef, axis=(1, 2, 3)) + free.sum(axis=(1, 2))) / n - 2
     network, target, source = at = np.nonzero(free)
-    rows = observed_rows(partial_correlation(stack.precision)[at], stack.contemporaneous[at], left[network])
+    rows = implied_rows(partial_correlation(stack.precision)[at], stack.contemporaneous[at], left[network])
     variances = np.zeros(free.shape)
-    variances[at] = 1 / np.maximum(np.where(target == source, left[network], rows), 1)
+    variances[at] = 1 / np.maximum(np.where(target == source, np.inf, rows).clip(max=left[network]), 1)
     return _sandwich(shares, variances)
 
 

@@ -36,10 +36,13 @@ def correlation_interval(correlation: Floats, error: Floats) -> tuple[Floats, Fl
     return np.tanh(centre - Z_95 * error), np.tanh(centre + Z_95 * error)
 
 
-def observed_rows(correlation: Floats, statistic: Floats, rows: Floats) -> Floats:
-    """The rows behind partial correlations. A pair with gaps has fewer than the fit, and its test tells how many."""
-    information = -np.log1p(-np.clip(correlation**2, 1e-6, ALMOST_ONE))  # the statistic is this for each row
-    return np.asarray(np.minimum(rows, np.where(correlation**2 > 1e-6, statistic / information, np.inf)))
+def implied_rows(correlation: Floats, statistic: Floats, rows: Floats) -> Floats:
+    """How many rows partial correlations are worth, as their tests tell: fewer with gaps, and more in a sparse graph.
+
+    The statistic is −log(1 − r²) for each row. Near r = 0 that ratio is noise, and the fit's `rows` stand.
+    """
+    information = -np.log1p(-np.clip(correlation**2, 1e-6, ALMOST_ONE))
+    return np.asarray(np.where(correlation**2 > 1e-6, statistic / information, rows))
 
 
 def fisher(correlation: Floats) -> Floats:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats, Ints
 from tvnets.model import Estimate
 
 DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty instead
@@ -24,7 +24,7 @@ class Stack:
     kept: Ints
     """The positions of these networks' series among all input series."""
     rows: Floats
-    fdr: Floats
+    settings: Sequence[Mapping[str, float]]
     coef: Floats
     precision: Floats
     granger: Floats
@@ -35,6 +35,14 @@ class Stack:
     """With any common factors added back, as is `whole_precision`."""
     whole_precision: Floats
 
+    @property
+    def fdr(self) -> Floats:
+        return np.array([settings.get("fdr", DEFAULT_FDR) for settings in self.settings])
+
+    @property
+    def penalised(self) -> Bools:
+        return np.array([bool(settings.get("alpha")) for settings in self.settings])
+
     @classmethod
     def of(cls, estimate: Estimate, kept: Ints) -> Self:
         """A stack of one, which shares the estimate's memory."""
@@ -42,7 +50,7 @@ class Stack:
         return cls(
             kept,
             np.array([evidence.rows], dtype=float),
-            np.array([estimate.settings.get("fdr", DEFAULT_FDR)]),
+            [estimate.settings],
             model.coef[None],
             model.precision[None],
             evidence.granger[None],

@@ -12,7 +12,7 @@ import numpy as np
 from tvnets.arrays import Floats, Ints
 from tvnets.data.recipe import Recipe
 from tvnets.model import Estimate, Evidence, Model
-from tvnets.results.stack import DEFAULT_FDR, Stack
+from tvnets.results.stack import Stack
 
 Item = TypeVar("Item")
 
@@ -83,7 +83,7 @@ class Store:
                 yield Stack(
                     kept if recipes[0] is None else recipes[0].kept,
                     np.array([record.rows for record in records]),
-                    np.array([record.settings.get("fdr", DEFAULT_FDR) for record in records]),
+                    [record.settings for record in records],
                     *(coef, precision, *tests, whole_coef, whole_precision),
                 )
 
