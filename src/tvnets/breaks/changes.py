@@ -13,7 +13,7 @@ from tvnets.model import Model
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff
 from tvnets.solvers.restricted import restricted_precision
-from tvnets.solvers.standardised import gap_scale
+from tvnets.solvers.standardised import statistic_scales
 
 RIDGE = 1e-9  # on correlations, so that a flat or collinear source gets a huge variance and not an error
 
@@ -25,13 +25,13 @@ def find_changes(row: int, models: list[Model], moments: list[Moments], fdr: flo
     on the same rows.
     """
     n, lags = moments[0].n_series, moments[0].lags
-    shares = [np.maximum(gap_scale(side, np.ones((n, n), bool)), 1e-9) for side in moments]
+    shares = np.maximum([statistic_scales(side) for side in moments], 1e-9)
     changes: list[Change] = []
     if lags:
         edges = models[0].coef.any(axis=0) | models[1].coef.any(axis=0) | np.eye(n, dtype=bool)
         weights = [model.coef.sum(axis=0) for model in models]
-        changes += listed(row, "granger", _granger(edges, moments, shares), lags, weights, fdr)
-    statistic = _contemporaneous(models, moments, shares)
+        changes += listed(row, "granger", _granger(edges, moments, shares[:, 0]), lags, weights, fdr)
+    statistic = _contemporaneous(models, moments, shares[:, 1])
     return [*changes, *listed(row, "contemporaneous", statistic, 1, [_partial(m.precision) for m in models], fdr)]
 
 
@@ -44,7 +44,7 @@ def listed(row: int, kind: str, statistic: Floats, freedom: int, weights: list[F
     return (Change(row, kind, *line) for line in zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _granger(edges: Bools, moments: list[Moments], shares: list[Floats]) -> Floats:
+def _granger(edges: Bools, moments: list[Moments], shares: Floats) -> Floats:
     """Wald statistics over all lags of each edge. Targets with equally many sources are solved together."""
     n, lags = len(edges), moments[0].lags
     statistic, counts = np.zeros((n, n)), edges.sum(axis=1)
@@ -68,7 +68,7 @@ def _granger(edges: Bools, moments: list[Moments], shares: list[Floats]) -> Floa
     return statistic
 
 
-def _contemporaneous(models: list[Model], moments: list[Moments], shares: list[Floats]) -> Floats:
+def _contemporaneous(models: list[Model], moments: list[Moments], shares: Floats) -> Floats:
     """Squared standard differences of Fisher's z."""
     edges = (models[0].precision != 0) | (models[1].precision != 0)
     scores, variance = [], np.zeros(edges.shape)

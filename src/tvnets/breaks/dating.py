@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.breaks.record import Record, Stretch
-from tvnets.breaks.significance import Window
+from tvnets.breaks.record import Record, Stretch, Window
 from tvnets.model import Model
 from tvnets.passes.design import Design
 
 TAIL = 5.0  # the likelihood is a t with these degrees of freedom, so that a wild row or spell does not pull the date
-DOUBT = 8.0  # a difference between the sides with this χ² is half believed: edges flicker in and out near it
+DOUBT = 10.0  # a difference between the sides with this χ² is half believed: edges flicker in and out near it
 DROP = 3.68  # −log(1 − √0.95): the true date's log-likelihood is within this of the best in 95% of cases
+MOST_OPTIMISM = 0.7  # of the difference between the sides, so that the correction never reverses it
+SELECTION = 1.25  # choosing the edges adds this much to the optimism; set so that intervals cover in short regimes
 
 
 @dataclass(frozen=True)
@@ -26,30 +27,25 @@ class Date:
 
 
 def date(record: Record, window: Window) -> Date:
-    """Fit each side of the window, and find the row at which changing from one fit to the other is likeliest."""
+    """Fit each side of the window, and weigh each row as the one at which the first fit gives way to the second."""
     start, split, stop = window
     inner = np.arange(start + 1, stop)
     allowed = record.admits(start, inner) & record.admits(inner, stop)
     if not allowed.any():
         return Date(split, split, split)
     split = int(np.clip(split, inner[allowed][0], inner[allowed][-1]))
-    models = _alike(record.stretch(start, split), record.stretch(split, stop))
-    rows, ratios = map(np.concatenate, zip(*record.map(partial(_log_ratios, *models), start, stop), strict=True))
+    before, after, parameters = _alike(record.stretch(start, split), record.stretch(split, stop))
+    parts = record.map(partial(_log_ratios, before, after), start, stop)
+    rows, ratios = map(np.concatenate, zip(*parts, strict=True))
     gain = np.bincount(rows - start, ratios, stop - start)
-    profile = -gain.cumsum()[:-1]
-    best = int(np.where(allowed, profile, -np.inf).argmax())
-    likely = inner[profile >= profile[best] - DROP / _trust(gain, best + 1)]
-    return Date(int(inner[best]), int(likely[0]), int(likely[-1]))
+    trust = _make_fair(gain[: split - start], gain[split - start :], parameters)
 
-
-def _trust(gain: Floats, split: int) -> float:
-    """How much of the likelihood to believe. An exact log ratio has a variance of twice its mean; real ones have more."""
-    variance, apart = 0.0, gain[split:].mean() - gain[:split].mean()
-    for side in (gain[:split], gain[split:]):
-        span = int(np.sqrt(len(side)) / 2) or 1
-        running = np.concatenate([[0], (side - side.mean()).cumsum()])
-        variance += np.mean((running[span:] - running[:-span]) ** 2) / span / 2
-    return float(np.clip(apart / (variance + 1e-300), 0.01, 1))
+    profile = -trust * gain.cumsum()[:-1]
+    profile -= profile[allowed].max()
+    # The median of the likelihood misses by less than its peak does.
+    mass = np.exp(np.where(allowed, profile, -np.inf)).cumsum()
+    row, likely = inner[np.searchsorted(mass, mass[-1] / 2)], inner[profile >= -DROP]
+    return Date(int(row), int(min(likely[0], row)), int(max(likely[-1], row)))
 
 
 def _log_ratios(before: Model, after: Model, design: Design) -> tuple[Ints, Floats]:
@@ -61,30 +57,67 @@ def _log_ratios(before: Model, after: Model, design: Design) -> tuple[Ints, Floa
     return design.rows, likelihood(after) - likelihood(before)
 
 
-def _alike(left: Stretch, right: Stretch) -> tuple[Model, Model]:
-    """The two fits, drawn together wherever they differ by no more than chance, since that only blurs the date."""
+def _make_fair(left: Floats, right: Floats, parameters: float) -> float:
+    """Correct each side's log-likelihood ratios in place, and return how much of them to believe.
+
+    Each fit flatters its own rows, by Akaike's one unit for each parameter, which would hold the date where it is. And
+    the longer side's fit may be the better one on every row, so zero is put equally many standard deviations from both
+    sides' means. An exact log ratio then has a variance equal to the distance between them; real ones have more.
+    """
+    apart = max(right.mean() - left.mean(), 1e-12)
+    flattery = min(SELECTION * parameters, MOST_OPTIMISM * apart / (1 / len(left) + 1 / len(right)))
+    left += flattery / len(left)
+    right -= flattery / len(right)
+    apart, spreads = right.mean() - left.mean(), [_long_run_spread(side) + 1e-12 for side in (left, right)]
+    middle = left.mean() + apart * spreads[0] / sum(spreads)
+    left -= middle
+    right -= middle
+    return float(np.clip(apart / (sum(spreads) / 2) ** 2, 0.01, 1))
+
+
+def _long_run_spread(values: Floats) -> float:
+    span = int(np.sqrt(len(values)) / 2) or 1
+    running = np.concatenate([[0], (values - values.mean()).cumsum()])
+    sums = running[span:] - running[:-span]
+    return float(np.sqrt(sums @ sums / (len(sums) * span)))
+
+
+def _alike(left: Stretch, right: Stretch) -> tuple[Model, Model, float]:
+    """The two fits, drawn together wherever they differ by no more than chance, since that only blurs the date.
+
+    Also returns Stein's count of the parameters in which they still differ.
+    """
     a, b = left.estimate.model.whole, right.estimate.model.whole
     both, n = left.moments + right.moments, a.n_series
     share = right.moments.count / both.count
     rows = left.moments.count * share
     information = rows * np.maximum(a.precision.diagonal(), b.precision.diagonal())
+    parameters = 1.0
 
     def closer(x: Floats, y: Floats, kept: Floats | float) -> tuple[Floats, Floats]:
         lost = (1 - kept) * (y - x)
         return x + share * lost, y - (1 - share) * lost
 
     def believed(statistic: Floats) -> Floats:
-        return statistic**2 / (statistic**2 + DOUBT**2)
+        nonlocal parameters
+        kept = statistic**2 / (statistic**2 + DOUBT**2)
+        parameters += float((kept * (5 - 4 * kept)).sum())
+        return kept
 
-    spread = both.covariance().diagonal()[n:].reshape(-1, 1, n)
-    coefs = closer(a.coef, b.coef, believed((b.coef - a.coef) ** 2 * spread * information[:, None]))
-    centres = [side.moments.intercept(coef) - both.intercept(coef) for side, coef in zip((left, right), coefs)]
-    centres = closer(*centres, believed((centres[1] - centres[0]) ** 2 * information))
+    variance = (both.scatter.diagonal()[n:] / both.count).reshape(-1, 1, n)
+    coefs = closer(a.coef, b.coef, believed((b.coef - a.coef) ** 2 * variance * information[:, None]))
+    common = [both.intercept(coef) for coef in coefs]
+    own = left.moments.intercept(coefs[0]) - common[0], right.moments.intercept(coefs[1]) - common[1]
+    own = closer(*own, believed((own[1] - own[0]) ** 2 * information))
+
+    # The precisions keep their sizes. Their shapes shrink as a whole, by James and Stein's rule, so they stay valid.
     size = np.exp(np.log(b.precision.diagonal() / a.precision.diagonal()).mean())
-    distance = rows / 2 * np.sum((a.precision - b.precision / size) * (b.covariance * size - a.covariance))
+    statistic = rows / 2 * np.sum((a.precision - b.precision / size) * (b.covariance * size - a.covariance))
     free = (np.count_nonzero((a.precision != 0) | (b.precision != 0)) + n) / 2
-    shapes = closer(a.precision, b.precision / size, max(0.0, 1 - 1.2 * free / max(distance, 1e-9)))
-    return (
-        Model(coefs[0], both.intercept(coefs[0]) + centres[0], shapes[0]),
-        Model(coefs[1], both.intercept(coefs[1]) + centres[1], shapes[1] * size),
+    kept = max(0.0, 1 - 1.2 * free / max(statistic, 1e-9))
+    shapes = closer(a.precision, b.precision / size, kept)
+    before, after = (
+        Model(coefs[0], common[0] + own[0], shapes[0]),
+        Model(coefs[1], common[1] + own[1], shapes[1] * size),
     )
+    return before, after, parameters + kept * free

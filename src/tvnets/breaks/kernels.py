@@ -70,12 +70,34 @@ def contrasts(running: Floats, lines: Floats, windows: Ints) -> Floats:
 
 
 @kernel
-def energies(running: Floats, lines: Floats, windows: Ints, weight: Floats, known: Floats, bounds: Ints) -> Floats:
-    """Of the weighted squared contrasts in each window and family: the sum, the sum over the known, and the largest.
+def _largest_hub(squares: Floats, by_source: Floats) -> float:
+    """The largest sum over one target or one source, of squares laid out as (targets, lags, sources)."""
+    n, largest = len(by_source), np.float32(0)
+    lags = len(squares) // (n * n)
+    for j in range(n):
+        by_source[j] = 0
+    for i in range(n):
+        by_target = np.float32(0)
+        for k in range(i * lags, (i + 1) * lags):
+            row = squares[k * n : (k + 1) * n]
+            for j in range(n):
+                by_target += row[j]
+                by_source[j] += row[j]
+        largest = max(largest, by_target)
+    for j in range(n):
+        largest = max(largest, by_source[j])
+    return float(largest)
 
-    The 8-norm stands in for the largest, because sums vectorise.
+
+@kernel
+def energies(running: Floats, lines: Floats, windows: Ints, weight: Floats, known: Floats, bounds: Ints) -> Floats:
+    """Of the weighted squared contrasts in each window and family: the sum, that over the known, and the largest.
+
+    The 8-norm stands in for the largest, because sums vectorise. The first family also gets its largest hub.
     """
-    out, contrast = np.empty((len(windows), len(bounds) - 1, 3)), np.empty(running.shape[1], np.float32)
+    out, contrast = np.zeros((len(windows), len(bounds) - 1, 4)), np.empty(running.shape[1], np.float32)
+    n = bounds[-1] - bounds[-2]
+    by_source = np.empty(n, np.float32)
     for w in range(len(windows)):
         _contrast(running, lines, windows[w], contrast)
         for f in range(len(bounds) - 1):
@@ -84,9 +106,11 @@ def energies(running: Floats, lines: Floats, windows: Ints, weight: Floats, know
             every, some, peak = np.float32(0), np.float32(0), 0.0
             for k in range(len(part)):
                 square = part[k] * part[k] * weights[k]
+                part[k] = square
                 every += square
                 some += square * listed[k]
                 fourth = np.float64(square) * square
                 peak += (fourth * fourth) * (fourth * fourth)
             out[w, f, 0], out[w, f, 1], out[w, f, 2] = every, some, peak**0.125
+        out[w, 0, 3] = _largest_hub(contrast[: bounds[1]], by_source)
     return out

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tvnets.arrays import Floats
-from tvnets.breaks.record import Record, Stretch
+from tvnets.arrays import Floats, Ints
+from tvnets.breaks.judge import Judge
+from tvnets.breaks.record import Record, Stretch, Window
 from tvnets.breaks.scores import Family, Lens, pairs
-from tvnets.breaks.significance import Comparison, Window, compare_rows
+from tvnets.breaks.significance import Test
 from tvnets.events import KINDS
 
 KIND_OF = np.array([0, 1, 2, 2, 3, 3])  # each family's place in KINDS
@@ -18,36 +19,33 @@ MOST_SERIES = 5
 UNEVEN = 0.15  # a difference between the sides in the share of a series that is missing
 
 
-def evenly_observed(record: Record, window: Window) -> Record | None:
-    """The record without series that start, end or drop out around here, if there are any.
+def evenly_observed(record: Record, window: Window) -> Ints:
+    """The series that do not start, end or drop out around here.
 
     Filled cells are smoother than real ones, so a gap that opens or closes looks like a break.
     """
     start, split, stop = window
     before, after = (_missing_share(record.stretch(*rows)) for rows in ((start, split), (split, stop)))
     apart = np.abs(after - before)
-    even = np.flatnonzero(apart <= apart.min() + UNEVEN)
-    if len(even) == record.n_series:
-        return None
-    return Record(record.panel, replace(record.view, series=even), record.min_length)
+    return np.flatnonzero(apart <= apart.min() + UNEVEN)
 
 
-def describe(record: Record, window: Window, pooled: Comparison) -> tuple[tuple[str, ...], tuple[int, ...]]:
+def describe(judge: Judge, window: Window, pooled: list[Test]) -> tuple[tuple[str, ...], tuple[int, ...]]:
     """A break's kinds, and the series that changed most. `pooled` compares the sides under one fit to both.
 
     Under that fit one kind of change leaks into the others' scores, so each kind is judged with the rest allowed for.
     """
-    start, split, stop = window
+    record, (start, split, stop) = judge.record, window
     sides = {start: record.stretch(start, split), split: record.stretch(split, stop)}
     lens = Lens.of(record.stretch(start, stop))
-    own = compare_rows(record, window, {row: replace(lens, model=s.estimate.model.whole) for row, s in sides.items()})
-    shifted = pooled.p_values[Family.DRIFT :].min() < LABEL_LEVEL
-    granger = compare_rows(record, window, _own_levels(record, sides)) if shifted and record.lags else pooled
-    judges = [granger, own, own, own, pooled, pooled]
-    p_values = np.array([judge.p_values[family] for family, judge in enumerate(judges)])
+    own = judge.compare(window, {row: replace(lens, model=s.estimate.model.whole) for row, s in sides.items()})
+    shifted = min(p for p, _ in pooled[Family.DRIFT :]) < LABEL_LEVEL
+    granger = judge.compare(window, _own_levels(record, sides)) if shifted and record.lags else pooled
+    tests = [granger[Family.GRANGER], *own[Family.CONTEMPORANEOUS : Family.DRIFT], *pooled[Family.DRIFT :]]
+    p_values = np.array([p for p, _ in tests])
     changed = np.flatnonzero(p_values <= max(LABEL_LEVEL, p_values.min()))
 
-    blame = sum(_by_series(judges[f].squares[f], Family(f), record.n_series) for f in changed)
+    blame = sum(_by_series(tests[f][1], Family(f), record.n_series) for f in changed)
     order = np.argsort(-np.asarray(blame), kind="stable")[:MOST_SERIES]
     series = order[np.take(blame, order) > np.max(blame) / 4]
     series = series if record.view.series is None else record.view.series[series]

@@ -18,6 +18,8 @@ from tvnets.moments import Moments
 from tvnets.passes.design import Design, Guide, design
 
 Result = TypeVar("Result")
+Window = tuple[int, int, int]
+"""Where the left side starts, where the right side starts, and where it stops."""
 
 FDR = 0.05  # of the fits that find breaks, so that the user's choice for edges moves no break
 LEAST_LINES = 10  # beyond the lags, in any regime: twice what a fit needs at all
@@ -74,6 +76,11 @@ class Record:
         """Whether these rows are enough for a regime."""
         enough = self.lines[stop] - self.lines[start] >= LEAST_LINES + self.lags
         return np.asarray(enough & (stop - start >= self.min_length))
+
+    def can_split(self, start: int, stop: int) -> bool:
+        return stop - start >= 2 * self.min_length and self.lines[stop] - self.lines[start] >= 2 * (
+            LEAST_LINES + self.lags
+        )
 
     def map(self, work: Callable[[Design], Result], start: int, stop: int) -> Iterator[Result]:
         """One pass over some rows."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import divide_by_local_size, running_sums
-from tvnets.breaks.record import Record, Stretch
+from tvnets.breaks.record import Record, Stretch, Window
 from tvnets.model import Model
 from tvnets.passes.design import Design
 
@@ -98,29 +98,43 @@ class Scores:
     known: Bools
     bounds: Ints
 
+    def rows(self, blocks: Window) -> Window:
+        return int(self.edges[blocks[0]]), int(self.edges[blocks[1]]), int(self.edges[blocks[2]])
+
     def columns(self, family: Family) -> slice:
         return slice(self.bounds[family], self.bounds[family + 1])
 
 
 def sum_scores(record: Record, edges: Ints, lenses: Mapping[int, Lens]) -> Scores:
     """One pass over the blocks between `edges`. Each lens serves from its row on, and empty blocks are merged."""
-    edges = np.append(edges[:-1][np.diff(record.lines[edges]) > 0], edges[-1])
     bounds = family_bounds(record.n_series, record.lags)
-    sums = np.zeros((len(edges), bounds[-1]), np.float32)
+    sums, counts = np.zeros((len(edges), bounds[-1]), np.float32), np.zeros(len(edges))
     for (start, stop), lens in zip(pairwise([*lenses, int(edges[-1])]), lenses.values(), strict=True):
-        for block, part in record.map(partial(_block_sums, lens, edges), start, stop):
+        for block, part, lines in record.map(partial(_block_sums, lens, edges), start, stop):
             sums[block + 1 : block + 1 + len(part)] += part
-    lines = record.lines[edges].astype(float)
+            counts[block + 1 : block + 1 + len(part)] += lines
+    if not counts[1:].all():
+        kept = np.flatnonzero(counts)
+        edges, sums, counts = (
+            np.append(edges[kept - 1], edges[-1]),
+            sums[np.append(0, kept)],
+            np.append(0, counts[kept]),
+        )
+    lines = counts.cumsum()
     return Scores(edges, lines, sums, running_sums(sums, lines), lens.known, bounds)
 
 
-def _block_sums(lens: Lens, edges: Ints, design: Design) -> tuple[int, Floats]:
-    """The first block that these lines fall in, and the sums of it and of those after."""
-    if not len(design.rows):
-        return 0, np.zeros((0, 1), np.float32)
-    block = np.searchsorted(edges, design.rows, "right") - 1
+def _block_sums(lens: Lens, edges: Ints, design: Design) -> tuple[int, Floats, Ints]:
+    """The first block that these lines fall in, and the sums and counts of it and of those after."""
+    rows, values, filled = design.rows, design.values, design.filled
+    if filled is not None:
+        seen = ~filled.all(axis=1)
+        rows, values, filled = rows[seen], values[seen], filled[seen]
+    if not len(rows):
+        return 0, np.zeros((0, 1), np.float32), np.zeros(0, np.int64)
+    block = np.searchsorted(edges, rows, "right") - 1
     slot = np.arange(len(block)) - np.searchsorted(block, block)
-    factors = _factors(lens, design)
+    factors = _factors(lens, values, filled)
     padded = np.zeros((block[-1] - block[0] + 1, slot.max() + 1, factors.shape[1]), np.float32)
     padded[block - block[0], slot] = factors
 
@@ -130,17 +144,16 @@ def _block_sums(lens: Lens, edges: Ints, design: Design) -> tuple[int, Floats]:
     granger = (across @ past).reshape(len(padded), n * width)
     together = (across @ shocks).reshape(len(padded), n * n).take(pairs(n), axis=1)
     alone = np.ones(padded.shape[1], np.float32) @ padded[:, :, width:]
-    return int(block[0]), np.concatenate([granger, together, alone], axis=1)
+    return int(block[0]), np.concatenate([granger, together, alone], axis=1), np.bincount(block - block[0])
 
 
-def _factors(lens: Lens, design: Design) -> Floats:
+def _factors(lens: Lens, values: Floats, filled: Bools | None) -> Floats:
     """For each line, the whitened past, and then the scores of the last four families."""
     n = lens.model.n_series
-    errors, centred = lens.model.residuals(design.values) / lens.error_size, design.values - lens.mean
+    errors, centred = lens.model.residuals(values) / lens.error_size, values - lens.mean
     seen: Ints | int = n
-    if design.filled is not None:
-        errors[design.filled] = 0
-        seen = np.maximum(n - design.filled.sum(axis=1), 1)
+    if filled is not None:
+        errors[filled], seen = 0, n - filled.sum(axis=1)
     size = (np.abs(errors) @ np.ones(n) / seen + 0.2 / n)[:, None]  # the floor keeps a few small shocks' log finite
     past = _tamed(divide_by_local_size(centred[:, n:] @ lens.whiten_past, REACH))
     shocks = _tamed(divide_by_local_size(errors, REACH) @ lens.whiten_errors)

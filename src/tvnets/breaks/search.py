@@ -9,7 +9,7 @@ import numpy as np
 
 from tvnets.arrays import Floats, Ints
 from tvnets.breaks.kernels import energies
-from tvnets.breaks.record import Record
+from tvnets.breaks.record import Record, Window
 from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
 from tvnets.breaks.significance import MOST_FREEDOM
 
@@ -30,8 +30,8 @@ def scan_scores(record: Record, start: int, stop: int) -> Scores:
     return sum_scores(record, edges, {start: Lens.of(record.stretch(start, stop))})
 
 
-def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = None) -> list[int]:
-    """Split the strongest window, then the strongest that holds no split, and so on. Returns positions in `edges`.
+def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = None) -> list[Window]:
+    """Split the strongest window, then the strongest that holds no split, and so on. Returns windows of blocks.
 
     With `near`, only windows that split close to one of those rows take part.
     """
@@ -43,12 +43,14 @@ def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = Non
     # Narrow windows are many, so chance lifts their best one further.
     strength = _strength(scores, windows) - np.log(blocks / (windows[:, 2] - windows[:, 0]))
     order = np.argsort(-strength, kind="stable")
-    found = [0, blocks]
+    splits = [blocks]
+    found: list[Window] = []
     for start, split, stop in windows[order[strength[order] > PROMISING]].tolist():
-        place = bisect(found, start)
-        if found[place] >= stop:
-            found.insert(place, split)
-    return found[1:-1]
+        place = bisect(splits, start)
+        if splits[place] >= stop:
+            splits.insert(place, split)
+            found.insert(place, (start, split, stop))
+    return found
 
 
 def _windows(blocks: int, shortest: int) -> Ints:
@@ -74,7 +76,13 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
 
     known = scores.known.astype(np.float32)
     energy = energies(scores.running, scores.lines, windows, weight.astype(np.float32), known, scores.bounds)
-    ratio = np.maximum(energy[:, :, :2] / np.maximum(expected, 1e-9), 1)
-    many = np.minimum(expected, MOST_FREEDOM) / 2 * (ratio - 1 - np.log(ratio))
-    one = energy[:, :, 2] / 2 - np.log(np.maximum(sizes, 1))
-    return np.asarray(np.maximum(many.max(axis=2), one).max(axis=1))
+    n = sizes[-1]
+    many = _surprise(energy[:, :, :2], expected).max(axis=(1, 2))
+    one = (energy[:, :, 2] / 2 - np.log(np.maximum(sizes, 1))).max(axis=1)
+    hub = _surprise(energy[:, 0, 3], expected[0, 0] / n) - np.log(2 * n)
+    return np.asarray(np.maximum(np.maximum(many, one), hub))
+
+
+def _surprise(total: Floats, expected: Floats) -> Floats:
+    ratio = np.maximum(total / np.maximum(expected, 1e-9), 1)
+    return np.asarray(np.minimum(expected, MOST_FREEDOM) / 2 * (ratio - 1 - np.log(ratio)))

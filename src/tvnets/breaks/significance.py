@@ -1,76 +1,64 @@
 """Whether two neighbouring stretches differ by more than each differs within itself.
 
-The contrast across the break is set against the same contrast between the halves, quarters and so on of each side
-(its Haar modes). The narrow modes give the noise, and the widest show how far the scores wander without any break.
+The contrast across the break is set against the same contrast between the halves, quarters and so on of each side:
+its Haar modes. The narrow modes give the noise, and the widest show how far the scores wander without any break.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from heapq import heappop, heappush
-from math import log, sqrt
+from math import sqrt
 
 import numpy as np
 from scipy.special import fdtrc
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import contrasts
-from tvnets.breaks.record import Record
-from tvnets.breaks.scores import Family, Lens, Scores, sum_scores
+from tvnets.breaks.record import Window
+from tvnets.breaks.scores import Family, Scores
+from tvnets.breaks.volatility import Swings
 
-Window = tuple[int, int, int]
-"""Where the left side starts, where the right side starts, and where it stops."""
-
-BLOCKS = 64  # into which a window's rows are summed
 MODES = 48
 SLOW = 6  # the widest modes: halves and quarters
 MOST_FREEDOM = 5000.0  # however many scores there are, their total is trusted to 2% and no closer
-KAPPA = 4.0
-KAPPA1 = 2.0
-KAPPA2 = 0.0
-CAP = 0.3
-GROSS = 2.0
-MULT = 4.0
+
+# Set on simulated series without breaks (persistent, volatile, misspecified) and checked on real ones.
+ONWARD = 4.0  # wandering that shows within the sides is up to this much larger across them, as a random walk's is
+MOST_ONWARD = 0.3  # but beyond this margin the slow modes speak for themselves
+SPELL_FREEDOM = 8.0  # the log of a GARCH volatility has about the tail of this t distribution
+SPELL = 15.0  # and gains a degree of freedom with this many lines, as spells average out
+LOUDEST = 9.0  # the most that one series' share counts towards a change in many
+HEIGHT_MARGIN = 2.0  # the series themselves are not steadied for volatility
+CALM_MARGIN = 4.0  # a further one when only the calmer side gives the noise
+CALM_MODES = 9
 DEBUG = False
 
-
-@dataclass(frozen=True)
-class Comparison:
-    p_values: Floats
-    """For each family, as if the window had been chosen beforehand."""
-    squares: list[Floats]
-    """For each family, the squared standard contrasts of its scores."""
+Test = tuple[float, Floats]
+"""A family's p-value, as if the window had been chosen beforehand, and its scores' squared standard contrasts."""
 
 
-def searched(record: Record, window: Window, comparison: Comparison) -> float:
-    """How many windows of the record are expected to look as strong by chance. Where it is small, it is a p-value.
-
-    A window whose p-value is p has about |log p| independent positions within its own width (Siegmund's
-    approximation), so narrow windows pay more.
-    """
-    (start, split, stop), p = window, max(float(comparison.p_values.min()), 1e-300)
-    positions = (record.stop - record.start) * (1 / (split - start) + 1 / (stop - split))
-    return MULT * p * max(-log(p), 1) * positions
-
-
-def compare_rows(record: Record, window: Window, lenses: Mapping[int, Lens]) -> Comparison:
-    """One pass over a window of rows."""
-    start, split, stop = window
-    left = min(max(round(BLOCKS * (split - start) / (stop - start)), 4), BLOCKS - 4)
-    right = BLOCKS - left
-    edges = [start + (split - start) * np.arange(left) // left, split + (stop - split) * np.arange(right + 1) // right]
-    scores = sum_scores(record, np.concatenate(edges), lenses)
-    return compare(scores, (0, int(np.searchsorted(scores.edges, split)), len(scores.edges) - 1))
-
-
-def compare(scores: Scores, window: Window) -> Comparison:
+def compare(scores: Scores, window: Window, swings: Swings) -> list[Test]:
     """Test each family in a window of blocks."""
     start, split, stop = window
-    modes = contrasts(scores.running, scores.lines, _halvings(split - start, stop - split) + start)
-    tests = [_test(modes[:, scores.columns(kind)], scores.known[scores.columns(kind)], kind) for kind in Family]
-    return Comparison(np.array([p for p, _ in tests]), [squares for _, squares in tests])
+    inner = _halvings(split - start, stop - split) + start
+    if len(inner) < 4 or not start < split < stop:
+        return [(1.0, np.zeros(size)) for size in np.diff(scores.bounds)]
+    modes = contrasts(scores.running, scores.lines, inner)
+    left, right = np.diff(scores.lines[list(window)])
+    width, n = 2 * left * right / (left + right), scores.bounds[-1] - scores.bounds[-2]
+    usual = swings.at(width)
+    columns = [scores.columns(family) for family in Family]
+    granger, together, volatility, share, drift, height = (modes[:, part] for part in columns)
+    return [
+        _edges(granger, scores.known[columns[Family.GRANGER]], n),
+        _edges(together, scores.known[columns[Family.CONTEMPORANEOUS]]),
+        _series(volatility, usual[:1], SPELL_FREEDOM + width / SPELL),
+        _series(share, usual[1:], SPELL_FREEDOM + width / SPELL),
+        _series(drift),
+        _heights(height, inner[:, 2] <= split),
+    ]
 
 
 @lru_cache(4096)
@@ -86,62 +74,123 @@ def _halvings(left: int, right: int) -> Ints:
     return np.array(windows, dtype=np.int64)
 
 
-def _test(modes: Floats, known: Bools, f: Family) -> tuple[float, Floats]:
-    d = modes.shape[1]
-    slow = min(SLOW, (len(modes) - 1) // 3)
-    if not (d and slow):
-        return 1.0, np.zeros(d)
-    fast = len(modes) - 1 - slow
-    squares = modes * modes
-    noise = squares[1 + slow :].mean(axis=0, dtype=float)
-    typical = noise.mean() + 1e-30
-    spread = noise.var() / typical**2 - 2 / fast
-    prior = min(2 / max(spread, 0.005), 3 * (d - 1)) if f < 5 else 0
-    noise = (prior * typical + fast * noise) / (prior + fast) + 1e-12
-    freedom = prior + fast
-    low = squares[1 : 1 + slow].mean(axis=0) / noise
-    own = 1 + KAPPA1 * np.maximum(low - 1 - 3.5 * np.sqrt(2 / slow), 0)
-    if f >= 2:
-        middle = squares[1 : 1 + 3 * slow].mean(axis=0) / noise
-        own = np.maximum(own, np.maximum(middle, low / 1.3))
-        freedom = min(freedom, 4 * slow + prior)
-    if f == 5:
-        if DEBUG:
-            print("   height", squares[0].round(), noise.round(1), own.round(1))
-        z = squares[0] / (noise * own * np.maximum(noise, 1) * GROSS)
-        return min(1, d * fdtrc(1, freedom, z.max())), z
-    standard = modes / np.sqrt(noise).astype(np.float32)
-    p_all, wander = _dense(standard, slow)
-    z = squares[0] / (noise * np.maximum(own, wander))
-    p_one = d * fdtrc(1, freedom, z.max())
-    ps = [p_all, p_one]
+@dataclass(frozen=True)
+class _Noise:
+    """What a family's modes say of each score."""
+
+    across: Floats
+    """The squared contrast across the break."""
+    fast: Floats
+    """The variance in the narrow modes."""
+    slow: Floats
+    """The variance that wandering, as the wide modes show it, would give across the break."""
+    freedom: float
+
+    @classmethod
+    def of(cls, modes: Floats, pooled: bool = True, persistent: bool = True) -> _Noise:
+        """`pooled` scores lean on each other as far as their variances agree. `persistent` ones get no benefit of doubt."""
+        squares, wide = modes * modes, _wide(modes)
+        narrow, size = len(modes) - 1 - wide, modes.shape[1]
+        spans = np.arange(len(modes)) - np.array([[1 + wide], [1], [1]])
+        counts = np.array([[narrow], [wide], [3 * wide]])
+        fast, low, middle = (((spans >= 0) & (spans < counts)) / counts).astype(np.float32) @ squares
+        typical = float(fast.sum()) / size + 1e-12
+        spread = float(fast @ fast) / size / typical**2 - 1 - 2 / narrow
+        prior = min(2 / max(spread, 0.005), 3 * (size - 1)) if pooled else 0
+        fast = (prior * typical + narrow * fast.astype(float)) / (prior + narrow) + 1e-12
+        slow = fast + 2 * np.maximum(low - fast * (1 + 3.5 * sqrt(2 / wide)), 0)
+        if not persistent:
+            return cls(squares[0], fast, slow, prior + narrow)
+        return cls(squares[0], fast, np.maximum(slow, np.maximum(middle, low / 1.3)), prior + min(narrow, 4 * wide))
+
+
+def _wide(modes: Floats) -> int:
+    return min(SLOW, (len(modes) - 1) // 3)
+
+
+def _edges(modes: Floats, known: Bools, n: int = 0) -> Test:
+    """One edge, all edges, those that the fit has, or (given `n` series) those into or out of one series."""
+    if not modes.size:
+        return 1.0, np.zeros(0)
+    noise = _Noise.of(modes, persistent=False)
+    standard = modes / np.sqrt(noise.fast, dtype=np.float32)
+    total = _Total.of(standard)
+    squares = noise.across / np.maximum(noise.slow, total.wander * noise.fast)
+    p_values = [_tail(squares.max(), 1, noise.freedom) * len(squares), total.p_value(total.across)]
     if known.any():
-        ps.append(_dense(standard[:, known], slow)[0])
+        some = _Total.of(standard[:, known])
+        p_values.append(some.p_value(some.across))
+    if n > 3:
+        grid = squares.reshape(n, -1, n)
+        largest = max(grid.sum(axis=(1, 2)).max(), grid.sum(axis=(0, 1)).max())
+        freedom = max(1.0, min(len(squares), total.freedom) / n / 1.5)
+        p_values.append(2 * n * _tail(largest * n / len(squares), freedom, freedom * noise.freedom))
     if DEBUG:
-        print("   fam", f, np.round(np.log10(np.array(ps) + 1e-300), 1), "wander", round(wander, 2))
-    return min(1.0, len(ps) * min(ps)) if d > 1 else p_one, z
+        print("edges", np.log10(np.array(p_values) + 1e-99).round(1), total)
+    return min(1.0, len(p_values) * min(p_values)), squares
 
 
-def _dense(modes: Floats, slow: int) -> tuple[float, float]:
-    gram = (modes @ modes.T).astype(float)
-    energy = gram.diagonal()
-    within = gram[1:, 1:]
-    count = len(within)
-    level = energy[1 + slow :].mean() + 1e-30
-    cross = ((within**2).sum() - energy[1:] @ energy[1:]) / (count * (count - 1))
-    spread = max(cross / (energy[1:].mean() ** 2 + 1e-30), energy[1 + slow :].var() / level**2 / 3, 1 / MOST_FREEDOM)
-    freedom = max(1 / spread, 1.0)
-    low = energy[1 : 1 + slow].mean() / level
-    chance = sqrt(2 / (freedom * slow))
-    excess = max(low - 1 - 2 * chance, 0)
-    wander = max(1, low - (chance if freedom > 30 else 0)) + min(KAPPA * excess, CAP) + KAPPA2 * excess
+def _series(modes: Floats, usual: Floats | float = 0.0, most_freedom: float = np.inf) -> Test:
+    """One series, or many at once. No variance is taken to be below the `usual`."""
+    noise = _Noise.of(modes)
+    total = _Total.of(modes / np.sqrt(noise.fast, dtype=np.float32))
+    variance = np.maximum(total.wander * noise.fast, usual)
+    squares = noise.across / np.maximum(noise.slow, variance)
+    one = _tail(squares.max(), 1, min(noise.freedom, most_freedom)) * len(squares)
+    many = total.p_value(np.minimum(noise.across / variance, LOUDEST).sum() * total.wander)
     if DEBUG:
         print(
-            "      ratio",
-            round(energy[0] / level, 2),
-            "low",
-            np.round(energy[1 : 1 + slow] / level, 2),
-            "nu",
-            round(freedom),
+            "series",
+            np.log10(np.array([one, many]) + 1e-99).round(1),
+            total,
+            np.mean(usual / noise.fast),
+            squares.max(),
         )
-    return fdtrc(freedom, freedom * (count - slow), energy[0] / (level * wander)), wander
+    return (min(1.0, 2 * one, 2 * many) if len(squares) > 1 else one), squares
+
+
+def _heights(modes: Floats, on_left: Bools) -> Test:
+    """Gross shifts in level, also where one side is calm and the other is still on its way.
+
+    Heights are in units of a series' own steps, so their noise is near 1 unless the series is persistent. Dividing by
+    it once more rules out random walks, whatever their wide modes happen to be.
+    """
+    tests, sides = [], [modes[1:][side] for side in (on_left[1:], ~on_left[1:])]
+    calm = [(np.concatenate([modes[:1], side]), CALM_MARGIN) for side in sides if len(side) >= CALM_MODES]
+    for some, margin in [(modes, 1.0), *calm]:
+        noise = _Noise.of(some, pooled=False)
+        squares = noise.across / (noise.slow * np.maximum(noise.fast, 1) * HEIGHT_MARGIN * margin)
+        tests.append((min(1.0, _tail(squares.max(), 1, noise.freedom) * len(squares)), squares))
+    return min(tests, key=lambda test: test[0])
+
+
+@dataclass(frozen=True)
+class _Total:
+    """The sum of a family's squared contrasts, which is close to a multiple of χ²."""
+
+    across: float
+    level: float
+    wander: float
+    freedom: float
+    narrow: int
+
+    @classmethod
+    def of(cls, modes: Floats) -> _Total:
+        gram, wide = (modes @ modes.T).astype(float), _wide(modes)
+        energy, within, count = gram.diagonal()[1:], gram[1:, 1:], len(modes) - 1
+        narrow, slow = energy[wide:], float(energy[:wide].sum()) / wide
+        level = float(narrow.sum()) / len(narrow) + 1e-30
+        # The degrees of freedom are fewer where scores move together, and where a few modes hold most of the energy.
+        overlap = float(np.vdot(within, within) - energy @ energy) * count / (count - 1) / (energy.sum() ** 2 + 1e-60)
+        bursts = (float(narrow @ narrow) / len(narrow) / level**2 - 1) / 3
+        freedom = max(1 / max(overlap, bursts, 1 / MOST_FREEDOM), 1.0)
+        excess, chance = slow / level - 1, sqrt(2 / (freedom * wide))
+        wander = 1 + max(excess - chance * (freedom > 30), 0) + min(ONWARD * max(excess - 2 * chance, 0), MOST_ONWARD)
+        return cls(float(gram[0, 0]), level, wander, freedom, len(narrow))
+
+    def p_value(self, across: float) -> float:
+        return _tail(across / (self.level * self.wander), self.freedom, self.freedom * self.narrow)
+
+
+def _tail(ratio: float, above: float, below: float) -> float:
+    return float(fdtrc(above, below, float(ratio)))

@@ -1,0 +1,53 @@
+"""Tests of windows of one record, which allow for the search that chose them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from tvnets.arrays import Ints
+from tvnets.breaks.record import Record, Window
+from tvnets.breaks.scores import Lens, sum_scores
+from tvnets.breaks.significance import Test, compare
+from tvnets.breaks.volatility import Swings
+
+BLOCKS = 64  # into which a window's rows are summed
+LEAST_BLOCKS = 4  # on each side
+SEARCH = 4.0  # for the families and the sizes of window; set so that records without breaks keep `significance`
+SMALLEST_P = 1e-300
+
+
+@dataclass(frozen=True)
+class Judge:
+    record: Record
+    swings: Swings
+
+    def of_series(self, series: Ints) -> Judge:
+        """The same with only some of the series."""
+        record = Record(self.record.panel, replace(self.record.view, series=series), self.record.min_length)
+        return Judge(record, self.swings.subset(series))
+
+    def pooled(self, window: Window) -> list[Test]:
+        """Compare a window's sides under one fit to both."""
+        return self.compare(window, {window[0]: Lens.of(self.record.stretch(window[0], window[2]))})
+
+    def compare(self, window: Window, lenses: Mapping[int, Lens]) -> list[Test]:
+        """One pass over a window of rows."""
+        start, split, stop = window
+        left = min(max(round(BLOCKS * (split - start) / (stop - start)), LEAST_BLOCKS), BLOCKS - LEAST_BLOCKS)
+        edges = [start + (split - start) * np.arange(left) // left]
+        edges.append(split + (stop - split) * np.arange(BLOCKS - left + 1) // (BLOCKS - left))
+        scores = sum_scores(self.record, np.concatenate(edges), lenses)
+        return compare(scores, (0, int(np.searchsorted(scores.edges, split)), len(scores.edges) - 1), self.swings)
+
+    def searched(self, window: Window, tests: list[Test]) -> float:
+        """How many of the record's windows would look as strong by chance. Where that is small, it is a p-value.
+
+        A window with p-value p has about |log p| independent positions within its own width, so narrow ones pay more.
+        """
+        (start, split, stop), p = window, max(min(p for p, _ in tests), SMALLEST_P)
+        positions = (self.record.stop - self.record.start) * (1 / (split - start) + 1 / (stop - split))
+        return SEARCH * p * max(-log(p), 1) * positions
