@@ -1,0 +1,91 @@
+"""What the penalised break estimators share: from their candidate rows to screened breaks and a network per regime."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+from tvnets.breaks.paths import Lines
+from tvnets.breaks.record import FDR, Record, View
+from tvnets.breaks.regimes import Segmentation, fit_regimes
+from tvnets.breaks.screening import find_breaks
+from tvnets.checks import non_negative, probability, whole_number
+from tvnets.data.limits import check_memory
+from tvnets.data.panel import Panel
+from tvnets.errors import DataError
+from tvnets.estimators.base import SeriesEstimator
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.lags import choose_order
+from tvnets.fitting.robust import Settled, settle
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.passes.design import Design, Guide, gather
+from tvnets.results.segmented import series_of
+from tvnets.threads import using_threads
+
+COPIES = 5  # of the lagged rows in memory at once: as gathered, scaled, and a solver's columns of them
+
+
+class FusedEstimator(SeriesEstimator):
+    """A subclass gives `__init__`, `_propose` and `_estimate`."""
+
+    max_lags: int | None = None
+    tol: float
+    significance: float
+    min_length: int | None
+    max_breaks: int | None
+    fdr: float
+    standardize: bool
+    fit_intercept: bool
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Find the breaks of `X`, whose rows are in time order, and the network between each two."""
+        with using_threads(None):
+            panel, lags, context = self._open(X)
+            found = self._segment(panel, View(lags, None))
+            # A regime may have more lags than the whole, and its forecasts need that many rows.
+            deepest = max(estimate.model.lags for estimate in found.estimates)
+            self.series_ = series_of(found, replace(context, tail=self._values(X)[-deepest - 1 :]))
+        return self
+
+    def segment(self, panel: Panel, guide: Guide) -> Segmentation:
+        """The same on rows that `guide` weights and fills, at its lag order."""
+        return self._segment(panel, View(guide.model.lags, guide))
+
+    def _propose(self, record: Record, design: Design) -> list[int]:
+        """Solve the penalised problem, keep its minimiser, and return its candidate rows."""
+        raise NotImplementedError
+
+    def _estimate(self, rows: Panel, moments: Moments) -> Estimate:
+        """One regime's network."""
+        raise NotImplementedError
+
+    def _segment(self, panel: Panel, view: View) -> Segmentation:
+        self._check()
+        size = 8 * COPIES * panel.usable(view.lags) * panel.n_series * (view.lags + 1)
+        check_memory(size, f"{type(self).__name__} holds all rows in memory, and", 'Use segment(method="scan").')
+        record = Record(panel, view, self.min_length)
+        near = self._propose(record, gather(panel, view.lags, view.guide))
+        breaks = find_breaks(record, self.significance, self.max_breaks, near) if near else []
+        return fit_regimes(panel, breaks, partial(self._regime, view.lags), self.fdr)
+
+    def _regime(self, lags: int, rows: Panel) -> Settled:
+        pilot = settle(rows, choose_order(rows, self.max_lags) if self.lags == "auto" else lags, default_solver(FDR))
+        estimate = self._estimate(rows, pilot.moments)
+        return replace(pilot, estimate=replace(estimate, settings={**estimate.settings, "fdr": self.fdr}))
+
+    def _lines(self, design: Design) -> Lines:
+        return Lines.of(design, self.standardize, self.fit_intercept)
+
+    def _check(self) -> None:
+        probability("significance", self.significance)
+        probability("fdr", self.fdr)
+        non_negative("tol", self.tol)
+        for name, least in (("max_breaks", 0), ("min_length", 2), ("max_lags", 1)):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), least)
+
+
+def jump_penalty(name: str, value: float) -> float:
+    if not non_negative(name, value):
+        raise DataError(f"{name}=0 gives every row coefficients of its own. Make it positive, or leave it out.")
+    return float(value)

@@ -1,0 +1,115 @@
+"""Breaks in a vector autoregression, by a sparse group lasso on the changes of its coefficients."""
+
+import os
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.breaks.paths import Lines, Paths
+from tvnets.breaks.record import Record
+from tvnets.checks import non_negative
+from tvnets.data.panel import Panel
+from tvnets.errors import DataError
+from tvnets.estimators.fused import FusedEstimator, jump_penalty
+from tvnets.estimators.lasso_var import LassoVAR
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.passes.design import Design
+from tvnets.solvers.fused import Path, fuse
+from tvnets.solvers.fused_penalties import chance_alpha, reweighted, row_kinds, sparse_group
+
+LENIENCY = float(os.environ.get("LEN", 1))
+TRUSTED = float(os.environ.get("TRU", 2))
+
+
+class SparseGroupBreaks(FusedEstimator):
+    """Breaks in the lagged effects. For each target, the coefficients at row t are β₁ + … + βₜ, and minimise
+
+    (1/2n)·RSS + alpha Σₜ [(1 − l1_ratio)‖βₜ‖₂ + l1_ratio‖βₜ‖₁].
+
+    Use it when several of a series' parents change at once. The jumps of all targets are pooled, tested and dated, and
+    `LassoVAR` fits each regime. `series_` holds the result. `increments_[i]` is target i's minimiser β, a sparse array
+    (n, lags·N) whose columns are lag 1 of every series, then lag 2, and so on. `paths_[i]` is its running sum, and
+    `gaps_[i]` its duality gap.
+
+    Args:
+        lags: The order of the autoregression. `"auto"` gives each regime its own.
+        alpha: The penalty. None sets one for each target from its noise. `alpha_` tells them.
+        l1_ratio: From 0, where all of a target's coefficients jump together, to 1, where each jumps alone.
+        adaptive: Whether to solve again, with each norm's penalty divided by its size in the first solution.
+        tol: The duality gap at which a solve ends, as a share of the objective.
+        penalize_start: Whether β₁ is penalised. Freeing it needs many more rows than lags·N.
+        alpha_adaptive: The second solve's penalty. None means `alpha` if that is given, and is set with it otherwise.
+        max_lags: How far `lags="auto"` looks in each regime.
+        significance: The chance of any false break.
+        min_length: The shortest regime, in rows.
+        max_breaks: Keep only so many of the strongest breaks.
+        fdr: The false discovery rate of the contemporaneous edges and of the listed changes.
+        standardize: Whether the objective sees series of unit variance. Results are in the original units.
+        fit_intercept: Whether to remove the means, and give each regime a constant.
+    """
+
+    least_lags = 1
+
+    def __init__(
+        self,
+        lags: int | str = "auto",
+        alpha: float | None = None,
+        l1_ratio: float = 0.5,
+        adaptive: bool = True,
+        tol: float = 1e-6,
+        penalize_start: bool = True,
+        alpha_adaptive: float | None = None,
+        max_lags: int | None = None,
+        significance: float = 0.01,
+        min_length: int | None = None,
+        max_breaks: int | None = None,
+        fdr: float = 0.05,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.lags, self.alpha, self.l1_ratio, self.adaptive, self.tol = lags, alpha, l1_ratio, adaptive, tol
+        self.penalize_start, self.alpha_adaptive, self.max_lags = penalize_start, alpha_adaptive, max_lags
+        self.significance, self.min_length, self.max_breaks, self.fdr = significance, min_length, max_breaks, fdr
+        self.standardize, self.fit_intercept = standardize, fit_intercept
+
+    def follow(self, design: Design) -> Paths:
+        """Solve for every target, and set the attributes that hold the minimisers."""
+        lines, kinds = self._lines(design), row_kinds(design.rows)
+        if not self.penalize_start and len(kinds) <= lines.n_sources:
+            raise DataError(
+                f"penalize_start=False needs more rows than a target's {lines.n_sources:,} coefficients, and there "
+                f"are {len(kinds):,}. Leave it True."
+            )
+        self.alpha_, self.alpha_adaptive_ = self._alphas(lines)
+        unit = sparse_group(kinds, lines.n_sources, 1.0, self.l1_ratio, not self.penalize_start)
+
+        def solve(i: int, sources: Floats, target: Floats) -> Path:
+            path = fuse(sources, target, unit * self.alpha_[i], self.tol)
+            if not self.adaptive:
+                return path
+            return fuse(sources, target, reweighted(unit * self.alpha_adaptive_[i], path), self.tol)
+
+        self.paths_ = paths = lines.solve(solve)
+        self.increments_, self.gaps_ = [paths.increments(i) for i in range(len(paths))], paths.gaps()
+        return paths
+
+    def _alphas(self, lines: Lines) -> tuple[Floats, Floats]:
+        """Each target's penalty in the first solve, and in the second."""
+        if non_negative("l1_ratio", self.l1_ratio) > 1:
+            raise DataError(f"l1_ratio must be from 0 to 1, not {self.l1_ratio!r}.")
+        if self.alpha is None:
+            first = LENIENCY * chance_alpha(lines.errors * lines.size, lines.n_sources, self.l1_ratio)
+            second = first * TRUSTED * lines.errors / lines.size
+        else:
+            first = second = np.full(len(lines.scales), jump_penalty("alpha", self.alpha))
+        if self.alpha_adaptive is not None:
+            second = np.full(len(first), jump_penalty("alpha_adaptive", self.alpha_adaptive))
+        return first, second
+
+    def _propose(self, record: Record, design: Design) -> list[int]:
+        return self.follow(design).candidates(record.min_length)
+
+    def _estimate(self, rows: Panel, moments: Moments) -> Estimate:
+        lasso = LassoVAR(fdr=self.fdr, standardize=self.standardize, fit_intercept=self.fit_intercept)
+        return lasso.estimate(moments)

@@ -1,0 +1,88 @@
+"""Kolar and Xing's temporal-difference lasso."""
+
+import os
+
+import numpy as np
+
+from tvnets.arrays import Floats
+from tvnets.breaks.paths import Paths
+from tvnets.breaks.record import Record
+from tvnets.data.panel import Panel
+from tvnets.estimators.fused import FusedEstimator, jump_penalty
+from tvnets.estimators.space import SPACE
+from tvnets.model import Estimate
+from tvnets.moments import Moments
+from tvnets.passes.design import Design
+from tvnets.solvers.fused import Path, fuse
+from tvnets.solvers.fused_penalties import chance_alpha, row_kinds, sparse_group
+
+LENIENCY = float(os.environ.get("TLEN", 1))
+SPARSITY = float(os.environ.get("SPA", 2))
+
+
+class TDLasso(FusedEstimator):
+    """Breaks in the partial correlations of independent rows. Each series' coefficients bₜ on the others minimise
+
+    (1/2n) Σₜ (xₜᵢ − xₜ,₋ᵢᵀbₜ)² + alpha_fuse Σ_{t≥2} ‖bₜ − bₜ₋₁‖₂ + (alpha/n) Σₜ ‖bₜ‖₁.
+
+    Use it where the past tells nothing, as with returns or residuals. The jumps of all series are pooled, tested and
+    dated. In each regime, `SPACE` weighs the pairs of which either has a coefficient on most rows. `series_` holds the
+    result. `paths_[i]` is series i's minimiser, (n, N) with a zero column i, and `gaps_[i]` its duality gap.
+
+    Args:
+        alpha: The penalty on coefficients. None sets one for each series from its noise. `alpha_` tells them.
+        alpha_fuse: The penalty on jumps, likewise.
+        tol: The duality gap at which a solve ends, as a share of the objective.
+        significance: The chance of any false break.
+        min_length: The shortest regime, in rows.
+        max_breaks: Keep only so many of the strongest breaks.
+        fdr: The false discovery rate of the listed changes.
+        standardize: Whether the objective sees series of unit variance. Results are in the original units.
+        fit_intercept: Whether to remove the means.
+    """
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        alpha_fuse: float | None = None,
+        tol: float = 1e-6,
+        significance: float = 0.01,
+        min_length: int | None = None,
+        max_breaks: int | None = None,
+        fdr: float = 0.05,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.alpha, self.alpha_fuse, self.tol = alpha, alpha_fuse, tol
+        self.significance, self.min_length, self.max_breaks, self.fdr = significance, min_length, max_breaks, fdr
+        self.standardize, self.fit_intercept = standardize, fit_intercept
+
+    def follow(self, design: Design) -> Paths:
+        """Solve for every series, and set the attributes that hold the minimisers."""
+        lines, kinds = self._lines(design), row_kinds(design.rows)
+        noise, d = lines.errors * lines.size, lines.n_sources
+        self.alpha_ = SPARSITY * noise if self.alpha is None else np.full(len(noise), float(self.alpha))
+        if self.alpha_fuse is None:
+            self.alpha_fuse_ = LENIENCY * chance_alpha(noise, d, 0.0)
+        else:
+            self.alpha_fuse_ = np.full(len(noise), jump_penalty("alpha_fuse", self.alpha_fuse))
+
+        def solve(i: int, sources: Floats, target: Floats) -> Path:
+            return fuse(
+                sources, target, sparse_group(kinds, d, self.alpha_fuse_[i], 0.0, True, self.alpha_[i]), self.tol
+            )
+
+        self.paths_ = lines.solve(solve)
+        self.gaps_ = self.paths_.gaps()
+        return self.paths_
+
+    def weigher(self, rows: Panel) -> SPACE:
+        """`SPACE`, restricted to the edges that the paths have on these rows."""
+        edges = self.paths_.support(rows.start, rows.stop)
+        return SPACE(edges=edges, standardize=self.standardize, fit_intercept=self.fit_intercept)
+
+    def _propose(self, record: Record, design: Design) -> list[int]:
+        return self.follow(design).candidates(record.min_length)
+
+    def _estimate(self, rows: Panel, moments: Moments) -> Estimate:
+        return self.weigher(rows).estimate(moments)
