@@ -1,4 +1,4 @@
-"""Every target's path of coefficients, and the candidate breaks that they point to together."""
+"""Every target's path of coefficients, kept by its jumps, and the candidate breaks that they point to together."""
 
 from __future__ import annotations
 
@@ -18,9 +18,7 @@ from tvnets.solvers.subset import fit_subset
 from tvnets.threads import each
 
 LEAST_NOISE = 1e-3  # of a target's spread, so that one which others explain exactly still pays for its jumps
-import os
-
-NOTABLE = float(os.environ.get("NOTABLE", 2))  # standard errors of a coefficient
+NOTABLE = 4.0  # pooled jumps, in standard errors: against 1 it halves chance candidates and loses no true ones
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Lines:
 
 @dataclass(frozen=True)
 class Paths:
-    """`paths[i]` is target i's coefficients in the data's units, with a row for each line. It is built when asked for."""
+    """`paths[i]` is target i's coefficients in the data's units, with a row for each line."""
 
     solved: list[Path]
     rows: Ints
