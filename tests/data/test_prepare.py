@@ -112,7 +112,7 @@ def test_series_that_agree_only_briefly_both_stay():
 
 def test_bad_cells_become_missing():
     bad = np.random.default_rng(1003).random((ROWS, N)) < 0.002
-    bad[0, 0] = bad[-1, 1] = True
+    bad[0, 0] = bad[-1, 1] = bad[40:43, 2] = bad[[90, 92, 95], 3] = True
     np.testing.assert_array_equal(np.isnan(values(run(CASE.data + 50 * bad))), bad)
 
 

@@ -10,7 +10,7 @@ from tvnets import DataError, simulate
 from tvnets.results.future import future_times
 
 ROWS = 1200
-VALUES = simulate.stationary(4, ROWS + 48, 2, random_state=1000).data + [5, -3, 0, 40]
+VALUES = simulate.stationary(4, ROWS + 48, 2, random_state=1000).data + np.array([5, -3, 0, 40])
 FRAME = pd.DataFrame(VALUES[:ROWS], pd.bdate_range("2015-01-01", periods=ROWS), list("abcd"))
 PRICES = 30 * np.exp(0.01 * (FRAME - FRAME.mean()).cumsum())
 

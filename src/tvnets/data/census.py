@@ -69,8 +69,8 @@ class Census:
         }
         found = np.array(list(reasons.values()))
         return [
-            Aside(int(j), list(reasons)[found[:, j].argmax()], _usual(sample, j), noise=float(sample.spread[j]))
-            for j in np.flatnonzero(found.any(axis=0))
+            Aside(j, list(reasons)[found[:, j].argmax()], _usual(sample, j), noise=float(sample.spread[j]))
+            for j in np.flatnonzero(found.any(axis=0)).tolist()
         ]
 
 

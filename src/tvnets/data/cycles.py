@@ -33,7 +33,7 @@ TRIED = 6  # peaks that are examined in each round
 def wave(position: Floats, frequency: Floats | float) -> Floats:
     """A cosine and a sine for each frequency, side by side."""
     turns = np.multiply.outer(position, np.atleast_1d(frequency))
-    return np.exp(2j * np.pi * (turns - np.rint(turns))).view(float)
+    return np.asarray(np.exp(2j * np.pi * (turns - np.rint(turns)))).view(float)
 
 
 def without_drift(scores: Floats, seen: Floats | None, position: Floats) -> Floats:

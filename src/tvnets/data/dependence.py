@@ -45,7 +45,7 @@ def find_copies(rows: Floats, age: Ints, profile: Profile, among: Ints) -> list[
         group = np.sort(group)
         scores = (rows[:, group][age >= 0] - profile.mean[group]) / profile.spread[group] if len(group) > 1 else rows
         while len(group) > 1 and profile.count[group[0]] > SPARE_ROWS:
-            same = np.logical_or(*(np.isclose(scores, scores[:, :1] * sign, 0, 1e-7, True).all(0) for sign in (1, -1)))
+            same = np.any([np.isclose(scores, scores[:, :1] * sign, 0, 1e-7, True).all(0) for sign in (1, -1)], axis=0)
             copies += [Dependence(int(j), group[:1]) for j in group[same][1:]]
             group, scores = group[~same], scores[:, ~same]
     return copies
@@ -129,7 +129,8 @@ def _dependent(steps: Floats, rounding: Floats, tolerance: float) -> list[tuple[
     left, steps = np.flatnonzero(allowed == 0), steps / scale
     if len(left) == n:
         return []
-    precision, found = _precision(steps[:, left], tolerance / 100)[0], []
+    precision = _precision(steps[:, left], tolerance / 100)[0]
+    found: list[tuple[int, Floats, float]] = []
     for j in np.flatnonzero(allowed):
         coef = precision @ (steps[:, j] @ steps[:, left]) / count
         variance = max(np.mean((steps[:, j] - steps[:, left] @ coef) ** 2), tolerance) / (count - len(left))

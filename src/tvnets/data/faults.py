@@ -15,6 +15,7 @@ SPIKE = 3.6  # times the 90th percentile of a series' steps: 8.4 standard deviat
 SPIKE_OVER_MEAN = 7.4  # the same limit over the mean step, for Gaussian steps
 SUSPECT = 6.6  # largest over mean step, below which a series is not examined; Gaussian steps hardly reach it
 SIDE = 16  # rows on each side of a spike that say how volatile the series is just then
+BURST = 3  # cells in a row that can be one spike, as when a logger writes −999 for a moment
 LOCAL = 5.0  # times the median step on the more volatile side
 ECHO = 0.2  # the share of a shock that must show one row later, or in other series at once, for it to be real
 NOTICED = 0.4  # the share of the spike limit that such an echo must reach, so that noise is none
@@ -59,7 +60,7 @@ class Faults:
     @property
     def margin(self) -> int:
         """How many rows on each side of a cell can bear on it."""
-        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + SIDE + 8
+        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + SIDE + 4 * BURST
 
     def mark(self, rows: Floats, age: Ints) -> Ints:
         """FINE, SPIKED or FROZEN for each cell of `flat_rows`."""
@@ -107,29 +108,31 @@ def _mark_spikes(rows: Floats, age: Ints, limit: Floats, differenced: Bools, mar
         if calm < n:
             for j in range(n):
                 far = not abs(rows[t, j] - rows[other, j]) <= limit[j] and rows[t, j] == rows[t, j]
-                if far and _stands_alone(rows, age, limit[j], differenced[j], t, j, work):
-                    marks[t, j] = SPIKED
+                for k in range(_spike_length(rows, age, marks, limit[j], differenced[j], t, j, work) if far else 0):
+                    marks[t + k, j] = SPIKED
     real = FROZEN + 1
     for t in range(len(rows)):
         marked = 0
         for j in range(n):
             marked += marks[t, j]
         for j in range(n if marked else 0):
-            if marks[t, j] == SPIKED and _echoes(rows, age, limit, differenced[j], t, j, marks):
-                marks[t, j] = real
+            if marks[t, j] == SPIKED:
+                goes_on = age[t] > 0 and marks[t - 1, j] != FINE and abs(rows[t, j] - rows[t - 1, j]) < limit[j] / 2
+                if marks[t - 1, j] == real if goes_on else _echoes(rows, age, limit, differenced[j], t, j, marks):
+                    marks[t, j] = real
     for t in range(len(rows)):
         for j in range(n):
             marks[t, j] = FINE if marks[t, j] == real else marks[t, j]
 
 
 @kernel
-def _neighbour(rows: Floats, age: Ints, t: int, j: int, way: int) -> float:
-    """The nearest value within SIDE rows before (way = −1) or after, in the same unbroken stretch."""
+def _neighbour(rows: Floats, age: Ints, marks: Ints, t: int, j: int, way: int) -> float:
+    """The nearest unmarked value within SIDE rows before (way = −1) or after, in the same unbroken stretch."""
     for k in range(1, SIDE + 1):
         at = t + way * k
         if at < 0 or at >= len(rows) or age[max(t, at)] < k:
             break
-        if rows[at, j] == rows[at, j]:
+        if rows[at, j] == rows[at, j] and marks[at, j] == FINE:
             return float(rows[at, j])
     return np.nan
 
@@ -151,23 +154,25 @@ def _median_step(rows: Floats, age: Ints, first: int, j: int, work: Floats) -> f
 
 
 @kernel
-def _stands_alone(rows: Floats, age: Ints, limit: float, differenced: bool, t: int, j: int, work: Floats) -> bool:
-    """Whether a cell is far from both neighbours, in calm surroundings, and the series carries on as before."""
-    value = rows[t, j]
-    before, after = _neighbour(rows, age, t, j, -1), _neighbour(rows, age, t, j, 1)
+def _spike_length(
+    rows: Floats, age: Ints, marks: Ints, limit: float, differenced: bool, t: int, j: int, work: Floats
+) -> int:
+    """How many cells from this one are far from both neighbours, in calm surroundings that carry on as before."""
+    value, end = rows[t, j], t + 1
+    while end < min(t + BURST, len(rows)) and age[end] > 0 and abs(rows[end, j] - value) < limit / 2:
+        end += 1
+    before, after = _neighbour(rows, age, marks, t, j, -1), _neighbour(rows, age, marks, end - 1, j, 1)
     limit *= 1 if before == before and after == after else 2  # at an end, it may be where a transient starts
     before = before if before == before else after
     after = after if after == after else before
     jump = min(abs(value - before), abs(value - after))
     if not (jump > limit and (value > before) == (value > after)):
-        return False
-    if jump < LOCAL * max(_median_step(rows, age, t - SIDE, j, work), _median_step(rows, age, t + 2, j, work)):
-        return False
+        return 0
+    if jump < LOCAL * max(_median_step(rows, age, t - SIDE, j, work), _median_step(rows, age, end + 1, j, work)):
+        return 0
     # A wrong price makes two opposite returns, so after differencing only an echo of the same sign counts.
     carried = (after - before) * (1.0 if value > before else -1.0)
-    if differenced and abs(value) < 1.5 * abs(before):
-        return True
-    return (carried if differenced else abs(carried)) < max(ECHO * jump, NOTICED * limit)
+    return end - t if (carried if differenced else abs(carried)) < max(ECHO * jump, NOTICED * limit) else 0
 
 
 @kernel

@@ -38,7 +38,7 @@ class Pieces:
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
 
 
-def _cells(block: Block) -> tuple[Floats, Floats]:
+def _cells(block: Block) -> tuple[Floats, Bools]:
     """The block's own rows with zeros for what is missing, and which cells are not."""
     own = slice(block.start - block.first, block.stop - block.first)
     seen = ~np.isnan(block.values[:, own]) & (block.age[:, own, None] >= 0)
@@ -68,7 +68,7 @@ def recording_levels(panel: Panel, starts: Ints) -> Floats | None:
         return None
     if length < SHORT:
         levels -= share * np.roll(_half_contrast(counts, sums), 1, axis=0)
-    return levels * differ
+    return np.asarray(levels * differ)
 
 
 def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[Bools, Floats]:

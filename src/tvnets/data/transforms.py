@@ -51,7 +51,7 @@ def choose_transforms(
 
 def _refuse_logs(rows: Floats, asked: list[str], names: Sequence[Hashable]) -> None:
     low = np.fmin.reduce(rows, initial=np.inf)
-    for j in np.flatnonzero(low <= 0):
+    for j in np.flatnonzero(low <= 0).tolist():
         if asked[j].startswith("log"):
             raise DataError(
                 f"Series {names[j]!r} falls to {low[j]:g}, which has no log, so it cannot take transform={asked[j]!r}. "
