@@ -96,7 +96,7 @@ def test_segment_writes_what_the_function_returns(run, folder, tmp_path):
 
 def test_a_run_replaces_the_files_of_the_last_and_no_others(run, tmp_path):
     (tmp_path / "breaks.csv").write_text("mine")
-    run("fit ~/data.csv -o .")
+    assert run("fit ~/data.csv -o .")[0] == 2
     assert (tmp_path / "breaks.csv").read_text() == "mine"
     run("segment ~/data.csv -o out")
     (tmp_path / "out/notes.txt").touch()

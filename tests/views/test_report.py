@@ -136,7 +136,7 @@ def test_edges_are_cut_only_from_the_largest_networks(monkeypatch):
 
 def test_the_script_is_built_once_and_needs_no_writable_cache(monkeypatch, tmp_path):
     built = []
-    monkeypatch.setattr("vl_convert.javascript_bundle", lambda _: built.append(1) or "script é")
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda: built.append(1) or "script é")
     monkeypatch.setattr(bundle, "user_cache_path", lambda name: tmp_path / name)
     assert [bundle.vega_script(), bundle.vega_script(), len(built)] == ["script é", "script é", 1]
     (tmp_path / "file").touch()

@@ -59,6 +59,7 @@ def option(
     panel: str = "Analysis",
     convert: Callable[[Any], Any] | None = None,
 ) -> Flag:
+    convert = Path.expanduser if type is Path else convert  # a shell leaves the ~ in --output=~/out
     spellings = spellings or ("--" + name.replace("_", "-"),)
     declaration = typer.Option(*spellings, metavar=metavar, help=help, show_default=default, rich_help_panel=panel)
     return Flag(name, type | None, declaration, convert)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tvnets.views.tables import Result
 
 RESULT, REPORT = "result.npz", "report.html"
-_OUTPUTS = ("edges.csv", "breaks.csv", "changes.csv", REPORT, RESULT)
+_OUTPUTS = (RESULT, "edges.csv", "breaks.csv", "changes.csv", REPORT)
 
 
 def check_writable(path: Path, spare: Iterable[str | Path] = ()) -> None:
@@ -34,6 +34,11 @@ def check_folder(folder: Path, spare: Iterable[str]) -> None:
     if folder.is_dir():
         for name in _OUTPUTS:
             check_writable(folder / name, spare)
+            if (folder / name).exists() and not (folder / RESULT).exists():
+                raise DataError(
+                    f"{folder / name} would be lost, and with no {RESULT} beside it, it is not an earlier run's. "
+                    "Move it, or choose another folder with -o."
+                )
     else:
         _try_writing(next(place for place in (folder, *folder.parents) if place.exists()), folder)
 
@@ -59,9 +64,8 @@ def write_folder(result: Result, folder: Path) -> None:
         result.save(Path(aside, RESULT))
         write_report(result, Path(aside, REPORT), tables)
         written = [name for name in _OUTPUTS if Path(aside, name).exists()]
-        if (folder / RESULT).exists():  # without it there was no earlier run, and a breaks.csv is the user's own
-            for stale in set(_OUTPUTS).difference(written):
-                (folder / stale).unlink(missing_ok=True)
+        for stale in set(_OUTPUTS).difference(written):
+            (folder / stale).unlink(missing_ok=True)
         for name in written:
             Path(aside, name).replace(folder / name)
     note(f"Wrote {', '.join(written)} in {folder}")

@@ -28,14 +28,14 @@ _WHEN = (
 _KIND = option("kind", str, "KIND", "granger, contemporaneous or long_run.", default="granger")
 
 
-@takes(_SAVED, options.output("The page to write. The default is report.html beside the result."))
+@takes(_SAVED, options.output("The page to write. By default it goes beside the result."))
 def report(saved: Path, output: Path | None = None) -> None:
     """Write the interactive report: one HTML page that works offline.
 
     Example:
       tvnets report out/result.npz -o rates.html
     """
-    output = output or saved.with_name(REPORT)
+    output = output or (saved.with_name(REPORT) if saved.name == RESULT else saved.with_suffix(".html"))
     _open(saved, output).report(output)
     note(f"Wrote {output}")
 

@@ -16,7 +16,7 @@ def vega_script() -> str:
         return kept.read_text(encoding="utf-8")
     import vl_convert
 
-    script = vl_convert.javascript_bundle(None)
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub omits the defaults
     with suppress(OSError, DataError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         with replacing(kept) as file:
