@@ -1,7 +1,5 @@
 """Breaks in a vector autoregression, by a sparse group lasso on the changes of its coefficients."""
 
-import os
-
 import numpy as np
 
 from tvnets.arrays import Floats
@@ -18,8 +16,7 @@ from tvnets.passes.design import Design
 from tvnets.solvers.fused import Path, fuse
 from tvnets.solvers.fused_penalties import chance_alpha, reweighted, row_kinds, sparse_group
 
-LENIENCY = float(os.environ.get("LEN", 1))
-TRUSTED = float(os.environ.get("TRU", 2))
+TRUSTED = 2.0  # standard errors: the second solve eases the penalty of larger jumps, and raises that of smaller ones
 
 
 class SparseGroupBreaks(FusedEstimator):
@@ -99,7 +96,7 @@ class SparseGroupBreaks(FusedEstimator):
         if non_negative("l1_ratio", self.l1_ratio) > 1:
             raise DataError(f"l1_ratio must be from 0 to 1, not {self.l1_ratio!r}.")
         if self.alpha is None:
-            first = LENIENCY * chance_alpha(lines.errors * lines.size, lines.n_sources, self.l1_ratio)
+            first = chance_alpha(lines.errors * lines.size, lines.n_sources, self.l1_ratio)
             second = first * TRUSTED * lines.errors / lines.size
         else:
             first = second = np.full(len(lines.scales), jump_penalty("alpha", self.alpha))

@@ -1,7 +1,5 @@
 """Kolar and Xing's temporal-difference lasso."""
 
-import os
-
 import numpy as np
 
 from tvnets.arrays import Floats
@@ -16,8 +14,7 @@ from tvnets.passes.design import Design
 from tvnets.solvers.fused import Path, fuse
 from tvnets.solvers.fused_penalties import chance_alpha, row_kinds, sparse_group
 
-LENIENCY = float(os.environ.get("TLEN", 1))
-SPARSITY = float(os.environ.get("SPA", 2))
+SPARSITY = 2.0  # standard errors that a constant coefficient must pass: generous, since SPACE then prunes the edges
 
 
 class TDLasso(FusedEstimator):
@@ -63,7 +60,7 @@ class TDLasso(FusedEstimator):
         noise, d = lines.errors * lines.size, lines.n_sources
         self.alpha_ = SPARSITY * noise if self.alpha is None else np.full(len(noise), float(self.alpha))
         if self.alpha_fuse is None:
-            self.alpha_fuse_ = LENIENCY * chance_alpha(noise, d, 0.0)
+            self.alpha_fuse_ = chance_alpha(noise, d, 0.0)
         else:
             self.alpha_fuse_ = np.full(len(noise), jump_penalty("alpha_fuse", self.alpha_fuse))
 

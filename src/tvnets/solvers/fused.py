@@ -26,7 +26,7 @@ LEAST_SMOOTHING = 1e-11
 # These three gave about the fewest inverses and rounds on 20 and 60 series; halving or doubling them matters little.
 FALL = 0.1  # the most by which a round lowers the smoothing
 AHEAD = 0.01  # while knots still join, the smoothing stays at this share of their violation
-SLACK = 30.0  # a round's Newton steps end when they gain less than this times the smoothing
+SLACK = 0.5  # a round's Newton steps end when they gain less than this share of what smoothing adds to a norm
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,8 @@ class _Problem:
         self.penalty = replace(penalty * self.n, level=penalty.level)
         self.group, self.single = np.minimum(self.penalty.group, bar), np.minimum(self.penalty.single, bar)
         self.free = penalty.free_start
+        prices = self.group + self.single.min(axis=1, initial=bar)
+        self.price = prices[prices > 0].min(initial=bar)
 
     def descend(self, working: _Working, mu: float) -> None:
         count, d = working.jumps.shape
@@ -127,7 +129,16 @@ class _Problem:
         kinds = self.penalty.kinds[working.knots]
         prices = self.group[kinds], self.single[kinds].take(working.columns, axis=1)
         level = self.penalty.level * self._lengths(working.knots)
-        newton(gram, cross, *prices, level, mu * self.unit, SLACK * mu * self.size, working.jumps, working.duals)
+        newton(
+            gram,
+            cross,
+            *prices,
+            level,
+            mu * self.unit,
+            SLACK * mu * self.unit * self.price,
+            working.jumps,
+            working.duals,
+        )
 
     def certify(self, working: _Working) -> tuple[Dual, float, Ints, Floats]:
         """A dual point, the share by which it was scaled down to be feasible, and what `pressures` found."""

@@ -4,9 +4,9 @@ Stretch k has the coefficients bₖ = x₀ + … + xₖ, and the objective is
 
     Σₖ ½ bₖᵀGₖbₖ − cₖᵀbₖ + groupₖ‖xₖ‖ + Σⱼ singleₖⱼ|xₖⱼ| + levelₖ‖bₖ‖₁,
 
-with every norm smoothed to √(‖·‖² + μ²). Each norm keeps its own estimate of its gradient, as in Chan, Golub and Mulet's
-method, so that steps stay long as μ falls. The Hessian in b is block tridiagonal: a step costs one inverse per stretch,
-however collinear neighbouring jumps are.
+with every norm smoothed to √(‖·‖² + μ²). Each norm keeps its own estimate of its gradient, as in Chan, Golub and
+Mulet's method, so that steps stay long as μ falls. The Hessian in b is block tridiagonal: a step costs one inverse per
+stretch, however collinear neighbouring jumps are.
 """
 
 import numpy as np
@@ -16,7 +16,9 @@ from tvnets.compiled import kernel
 
 PANEL = 8  # pivots eliminated by one matrix product: a vector register's worth
 MAX_STEPS = 40
-HALVINGS = 40
+HALVINGS = 12
+LEAST_RIDGE = 1e-11
+SOFT = 1e-3
 DAMPING = 1e-14  # of a diagonal entry, just above its rounding error
 GROUP, SINGLE, LEVEL = range(3)
 """The norms, in the order of their gradients in `duals`."""
@@ -33,10 +35,11 @@ def newton(
     inverses = np.empty((count, size, size))
     b, slope, pull, step = np.empty((count, d)), np.empty((count, d)), np.empty((count, d)), np.empty((count, d))
     diagonal, bend, move = np.empty((count, d)), np.empty((count, d)), np.empty((count, d))
+    ridge = 0.0
     for _ in range(MAX_STEPS):
         _slopes(gram, cross, x, b, slope)
         _linearise(group, single, mu, x, duals, pull, diagonal, bend)
-        _eliminate(gram, level, mu, x, b, duals[LEVEL], slope, pull, diagonal, bend, inverses, move)
+        _eliminate(gram, level, mu, ridge, x, b, duals[LEVEL], slope, pull, diagonal, bend, inverses, move)
         _substitute(inverses, x, diagonal, bend, move, step)
         linear, square, promise = 0.0, 0.0, 0.0
         for k in range(count):
@@ -51,14 +54,14 @@ def newton(
         length = 1.0
         for _ in range(HALVINGS):
             rise = length * (linear + length * square) + _rise(group, single, level, mu, x, b, step, move, length)
-            if rise <= -1e-4 * length * promise:
+            if promise >= 0 and rise <= -1e-4 * length * promise:
+                _advance(mu, x, b, step, move, length, duals)
                 break
             length /= 2
-        else:
+        if promise <= tol and length == 1:
             return
-        _advance(mu, x, b, step, move, length, duals)
-        if promise <= tol:
-            return
+        # A stretch with fewer rows than free coefficients has flat directions, along which a step overshoots.
+        ridge = ridge / 10 if length == 1 else max(ridge, LEAST_RIDGE) / length
 
 
 @kernel
@@ -94,8 +97,8 @@ def _linearise(
 
 @kernel
 def _eliminate(
-    gram: Floats, level: Floats, mu: float, x: Floats, b: Floats, signs: Floats, slope: Floats, pull: Floats,
-    diagonal: Floats, bend: Floats, inverses: Floats, move: Floats,
+    gram: Floats, level: Floats, mu: float, ridge: float, x: Floats, b: Floats, signs: Floats, slope: Floats,
+    pull: Floats, diagonal: Floats, bend: Floats, inverses: Floats, move: Floats,
 ) -> None:  # fmt: skip
     """From the last stretch back: X = (P + M)⁻¹, and the move of bₖ if bₖ₋₁ stayed.
 
@@ -118,7 +121,7 @@ def _eliminate(
                 X[i, j] = gram[k, i, j] + later[i, j] - a[i] * v[j] - v[i] * a[j]
             inverse = 1 / np.sqrt(b[k, i] ** 2 + mu * mu)
             X[i, i] += m[i] + level[k] * inverse * (1 - signs[k, i] * b[k, i] * inverse)
-            X[i, i] += DAMPING * (X[i, i] + m[i] + 1)
+            X[i, i] += DAMPING * (X[i, i] + m[i]) + ridge * (gram[k, i, i] + m[i] * SOFT)
             h[i] += slope[k, i] + level[k] * inverse * b[k, i] + pull[k, i]
         _invert(X, pivot, left, top, product)
         aXa, aXv, vXv, a_move, v_move = 0.0, 0.0, 0.0, 0.0, 0.0
