@@ -1,4 +1,4 @@
-"""Every verb with its defaults on large inputs: time, peak memory, growth with the rows, and the gain from two cores."""
+"""Every verb on large inputs: time, peak memory, growth with the rows, and the gain from two cores."""
 
 import subprocess
 import sys

@@ -33,6 +33,8 @@ class Moments:
     """For each pair of series, the part of `count` in which either was filled in."""
     inflation: Floats | None = None
     """The factor by which shared volatility inflates each Granger test, then each contemporaneous one."""
+    unsettled: bool = False
+    """Whether EM is under way, so that the filled cells echo the solver's `start` and not yet the truth."""
 
     @classmethod
     def of(cls, lagged: Floats, lags: int, weights: Floats | None = None, kernel: Floats | None = None) -> Self:

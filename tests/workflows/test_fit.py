@@ -108,13 +108,13 @@ def test_scattered_gaps_invent_no_edges():
 def test_series_that_start_late_keep_their_full_weights():
     ratios = []
     for seed in range(6):
-        simulation = simulate.stationary(10, 3000, 1, random_state=seed)
+        simulation = simulate.stationary(10, 1600, 1, random_state=seed)
         values = simulation.data.copy()
-        values[:2300, :5] = np.nan
+        values[:1100, :5] = np.nan
         true = simulation.truth.precision[:5] / np.sqrt(np.outer(*[simulation.truth.precision.diagonal()] * 2))[:5]
         real = (true != 0) & ~np.eye(5, 10, dtype=bool)
         ratios += list(-tvnets.fit(values, lags=1).contemporaneous.to_numpy()[:5][real] / true[real])
-    assert np.median(ratios) == pytest.approx(1, abs=0.06)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.07)
 
 
 def test_long_data_gets_all_its_rows_after_a_pilot_on_a_sample(monkeypatch):

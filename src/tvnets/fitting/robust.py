@@ -70,17 +70,20 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
         guide = _with_volatility(panel, fit.guide) if weigh and done < WEIGHT_ROUNDS else fit.guide
         if guide.tails is None and guide.inflation is None and not gaps:
             break
-        before, fit = fit, _refit(panel, solver, replace(fit, guide=guide))
+        before, fit = fit, _refit(panel, solver, replace(fit, guide=guide), gaps)
         last, moved = moved, _distance_left(before, fit)
         # An edge at the threshold may come and go for ever, and then the moves stop shrinking.
-        if moved < (SETTLED if gaps else 10 * SETTLED) or (done > WEIGHT_ROUNDS and moved > last):
+        if moved < (SETTLED if gaps else 10 * SETTLED) or (done > 3 * WEIGHT_ROUNDS and last < moved < 10 * SETTLED):
             break
-    return fit
+    return _solve(solver, fit.moments, fit) if gaps else fit
 
 
-def _refit(panel: Panel, solver: Solver, fit: Settled) -> Settled:
-    moments = accumulate(panel, fit.moments.lags, fit.guide)
-    estimate = solver(moments, fit.estimate)
+def _refit(panel: Panel, solver: Solver, fit: Settled, unsettled: bool = False) -> Settled:
+    return _solve(solver, accumulate(panel, fit.moments.lags, fit.guide), fit, unsettled)
+
+
+def _solve(solver: Solver, moments: Moments, fit: Settled, unsettled: bool = False) -> Settled:
+    estimate = solver(replace(moments, unsettled=unsettled), fit.estimate)
     return Settled(estimate, moments, replace(fit.guide, model=estimate.model.whole))
 
 

@@ -6,6 +6,7 @@ from tvnets.arrays import Floats
 from tvnets.errors import DataError
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
+from tvnets.solvers.standardised import observed_share
 
 COLLINEAR = 1e13  # a variance inflation beyond which the solution is rounding error
 
@@ -47,6 +48,14 @@ def fit_many_least_squares(many: list[Moments], intercept: bool = True) -> list[
     diagonal = np.einsum("tii->ti", precision)
     squares = precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * (1 - np.eye(n))
     contemporaneous = -np.maximum(free - n + 0.5, 0) * np.log1p(-np.minimum(squares, 1 - 1e-15))
+
+    if any(isinstance(moments.missing, np.ndarray) for moments in many):
+        share = np.array([observed_share(moments) for moments in many])
+        granger, contemporaneous, error = (
+            granger * share,
+            contemporaneous * share,
+            error / np.sqrt(np.maximum(share, 1 / free)),
+        )
 
     coef = np.ascontiguousarray(groups.transpose(0, 2, 3, 1))
     return [

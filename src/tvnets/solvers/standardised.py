@@ -5,14 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from tvnets.arrays import Bools, Floats
+from tvnets.arrays import Floats
 from tvnets.model import Model
 from tvnets.moments import Moments
 from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.stepwise import OWN_KEPT, Regressions
 
 LEAST_SHARED_ROWS = 10  # two series seen together less often than this cannot be tested
-LEAST_SHARE = 0.25  # bounds how far a test is scaled up for gaps
 
 
 @dataclass(frozen=True)
@@ -64,30 +63,18 @@ class Standardised:
         return np.asarray(np.sqrt(np.maximum(sum_variance, 0) / scale) * (self.scales[:, None] / self.scales))
 
 
-def statistic_scales(
-    moments: Moments, parents: Bools | None = None, neighbours: Bools | None = None
-) -> tuple[Floats, Floats]:
+def statistic_scales(moments: Moments) -> tuple[Floats, Floats]:
     """What to multiply Granger and contemporaneous statistics by, for gaps and for shared volatility.
 
-    `parents` and `neighbours` are the edges of the model that filled the gaps: by default, all.
+    Filled cells echo the model. With a share f of a pair's rows observed, they overstate its edge by 1/f.
     """
-    every = np.ones((moments.n_series, moments.n_series), bool)
-    granger, contemporaneous = (
-        gap_scale(moments, every if edges is None else edges) for edges in (parents, neighbours)
-    )
-    if moments.inflation is None:
-        return granger, contemporaneous
-    return granger / moments.inflation[0], contemporaneous / moments.inflation[1]
+    share = observed_share(moments)
+    return (share, share) if moments.inflation is None else (share / moments.inflation[0], share / moments.inflation[1])
 
 
-def gap_scale(moments: Moments, filled_with: Bools) -> Floats:
-    """What to multiply each pair's statistic by, where gaps were filled under a model with the given edges.
-
-    Filled cells echo that model. With a share f of rows observed, they overstate an edge that it has by 1/f, and
-    understate one that it lacks by f.
-    """
+def observed_share(moments: Moments) -> Floats:
+    """The share of rows in which both of a pair were observed, or 0 if they are too few for a test."""
     if not isinstance(moments.missing, np.ndarray):
-        return np.ones(filled_with.shape)
+        return np.ones((moments.n_series, moments.n_series))
     share = np.clip(1 - moments.missing / moments.count, 0, 1)
-    scale = np.where(filled_with, share, share / np.maximum(share, LEAST_SHARE) ** 2)
-    return np.where(share * moments.rows >= min(LEAST_SHARED_ROWS, moments.rows / 2), scale, 0.0)
+    return np.where(share * moments.rows >= min(LEAST_SHARED_ROWS, moments.rows / 2), share, 0.0)

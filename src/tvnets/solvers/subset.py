@@ -3,29 +3,33 @@
 import numpy as np
 
 from tvnets.arrays import Bools, Floats
-from tvnets.model import Estimate, Evidence
+from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
 from tvnets.solvers.precision import opening_cutoffs, select_neighbours
 from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision, sparse_product
-from tvnets.solvers.standardised import Standardised, statistic_scales
+from tvnets.solvers.standardised import Standardised, observed_share, statistic_scales
 from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, select
 
 # Added to the precision's diagonal, as a share of it, when targets borrow from their neighbours' residuals. It costs
 # about 1% of the gain, and keeps nearly collinear series from passing each other's errors around.
 DAMPING = 0.1
+LEAST_SHARE = 0.1  # of a pair's rows that are taken to be observed; it bounds how far EM is extrapolated
 
 
 def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> Estimate:
     """Select Granger and contemporaneous edges at the false discovery rate `fdr`, and fit them by likelihood.
 
-    `start` is a fit of similar moments. Where gaps were filled, it must be the one that filled them.
+    `start` is a fit of similar moments.
     """
     n, lags, data = moments.n_series, moments.lags, Standardised.of(moments)
     parents, neighbours = np.eye(n, dtype=bool), np.eye(n, dtype=bool)
     if start is not None:
         parents, neighbours = parents | start.model.coef.any(axis=0), start.model.precision != 0
-    granger_scale, neighbour_scale = statistic_scales(moments, parents, neighbours)
+    granger_scale, neighbour_scale = statistic_scales(moments)
+    if start is not None and moments.unsettled:
+        ahead = _still_to_grow(data, start.model)
+        granger_scale, neighbour_scale = granger_scale * ahead[0], neighbour_scale * ahead[1]
 
     def contemporaneous(coef: Floats, edges: Bools) -> tuple[Floats, Floats]:
         covariance = data.residuals(coef)[1]
@@ -42,7 +46,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
 
     found = select(data.regressions(), parents, *opening_cutoffs(n, lags, fdr), granger_scale)
     precision, _ = contemporaneous(found.coef, neighbours)
-    metric = precision + DAMPING * np.diag(precision.diagonal())
+    metric = _damped(precision)
     coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
     for last in (False, True):
         cutoff = edge_cutoff(found.statistic, lags, fdr)
@@ -60,6 +64,31 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     error, strength = data.weight_error(found.sum_variance * joint), found.strength(own_noise * most[:, 0])
     evidence = Evidence(moments.rows, found.statistic, error, statistic, strength)
     return Estimate(data.model(coef, precision), evidence, {"fdr": fdr})
+
+
+def _damped(precision: Floats) -> Floats:
+    return np.asarray(precision + DAMPING * np.diag(precision.diagonal()))
+
+
+def _still_to_grow(data: Standardised, filler: Model) -> Floats:
+    """By what factor each pair's statistics will have grown when EM has settled.
+
+    With a share f of a pair's rows observed, a round takes its weight f of the way from the filler's value to the
+    final one. Judged on less than the whole way, an edge that the filler lacks could never enter, or would not stay.
+    """
+    n, before, precision = (
+        filler.n_series,
+        data.stack(filler.coef),
+        filler.precision * np.outer(data.scales, data.scales),
+    )
+    after = restricted_coef(data.gram, data.cross, _damped(precision), before, data.moments.rows)
+    refitted = restricted_precision(data.residuals(after)[1], precision != 0)
+    sizes = [np.linalg.norm(coef.reshape(n, filler.lags, n), axis=1) for coef in (before, after)]
+    links = [
+        np.abs(matrix) / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal())) for matrix in (precision, refitted)
+    ]
+    done = np.minimum(np.array([sizes[0], links[0]]) / np.maximum([sizes[1], links[1]], RIDGE), 1.0)
+    return np.asarray((done + (1 - done) / np.maximum(observed_share(data.moments), LEAST_SHARE)) ** 2)
 
 
 def _given_neighbours(data: Standardised, coef: Floats, metric: Floats) -> tuple[Regressions, Floats, Floats]:
