@@ -27,6 +27,10 @@ ESTIMATORS = [
     tvnets.OBCD(lags=1),
     tvnets.RRLS(lags=1),
     tvnets.KernelSmoothed(tvnets.LassoVAR(lags=1), bandwidth=100),
+    tvnets.SparseGroupBreaks(lags=1),
+    tvnets.ParsimoniousVAR(lags=1),
+    tvnets.TDLasso(),
+    tvnets.PiecewiseNETS(lags=1),
 ]
 
 # scikit-learn's checks are all run, apart from those that assume what a time series lacks.

@@ -129,16 +129,8 @@ class _Problem:
         kinds = self.penalty.kinds[working.knots]
         prices = self.group[kinds], self.single[kinds].take(working.columns, axis=1)
         level = self.penalty.level * self._lengths(working.knots)
-        newton(
-            gram,
-            cross,
-            *prices,
-            level,
-            mu * self.unit,
-            SLACK * mu * self.unit * self.price,
-            working.jumps,
-            working.duals,
-        )
+        mu *= self.unit
+        newton(gram, cross, *prices, level, mu, SLACK * mu * self.price, working.jumps, working.duals)
 
     def certify(self, working: _Working) -> tuple[Dual, float, Ints, Floats]:
         """A dual point, the share by which it was scaled down to be feasible, and what `pressures` found."""

@@ -17,8 +17,8 @@ from tvnets.compiled import kernel
 PANEL = 8  # pivots eliminated by one matrix product: a vector register's worth
 MAX_STEPS = 40
 HALVINGS = 12
-LEAST_RIDGE = 1e-11
-SOFT = 1e-3
+LEAST_RIDGE = 1e-11  # of the loss's curvature: where damping starts after a step fails
+SOFT = 1e-3  # the penalty's curvature counts this much in it, as it is huge at every zero
 DAMPING = 1e-14  # of a diagonal entry, just above its rounding error
 GROUP, SINGLE, LEVEL = range(3)
 """The norms, in the order of their gradients in `duals`."""
@@ -122,6 +122,7 @@ def _eliminate(
             inverse = 1 / np.sqrt(b[k, i] ** 2 + mu * mu)
             X[i, i] += m[i] + level[k] * inverse * (1 - signs[k, i] * b[k, i] * inverse)
             X[i, i] += DAMPING * (X[i, i] + m[i]) + ridge * (gram[k, i, i] + m[i] * SOFT)
+            X[i, i] += X[i, i] == 0  # a source that is always zero, and free
             h[i] += slope[k, i] + level[k] * inverse * b[k, i] + pull[k, i]
         _invert(X, pivot, left, top, product)
         aXa, aXv, vXv, a_move, v_move = 0.0, 0.0, 0.0, 0.0, 0.0
