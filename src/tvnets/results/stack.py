@@ -56,7 +56,7 @@ class Stack:
             evidence.granger[None],
             evidence.weight_error[None],
             evidence.contemporaneous[None],
-            np.resize(evidence.strength, model.precision.shape)[None],
+            evidence.strength[None],
             model.whole.coef[None],
             model.whole.precision[None],
         )

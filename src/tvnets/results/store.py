@@ -129,7 +129,7 @@ def _pack(estimate: Estimate, all_tests: bool) -> _Record:
         granger = np.where(model.coef.any(axis=0), granger, 0.0)
         contemporaneous = np.where(model.precision, contemporaneous, 0.0)
     parts = [model.coef, model.intercept, model.precision]
-    parts += [granger, evidence.weight_error, contemporaneous, np.resize(evidence.strength, model.precision.shape)]
+    parts += [granger, evidence.weight_error, contemporaneous, evidence.strength]
     if factors:
         parts += [factors.coef, factors.intercept, factors.precision]
     values = np.concatenate(parts, axis=None, dtype=float)
