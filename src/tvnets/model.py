@@ -68,7 +68,7 @@ class Evidence:
     """The standard error of each Granger weight Σₖ coef[k], and 0 where there is no edge."""
     contemporaneous: Floats
     """Likelihood-ratio statistics, χ² with one degree of freedom."""
-    strength: Floats = field(default_factory=lambda: np.zeros(0))
+    strength: Floats
     """The partial correlation of each Granger edge's target with all lags of its source, or 0 without an edge."""
 
 

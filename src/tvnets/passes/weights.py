@@ -11,7 +11,7 @@ from tvnets.arrays import Floats
 from tvnets.compiled import kernel
 
 FREEDOMS = np.array([60.0, 24.0, 12.0, 7.0, 4.5, 3.0])  # tried in turn; at the first, weights would gain about 3%
-MOST_WEIGHT = 4.0  # rows with no news at all, such as market holidays, must not outvote the rest
+MOST_WEIGHT = 3.0  # times the median: rows with no news, such as holidays or unanimous votes, must not outvote the rest
 WILD = 100.0  # a row counts for at most this many typical ones in the innovations' variance
 MOST_ROWS = 4000  # enough to tell the degrees of freedom apart
 
@@ -22,13 +22,14 @@ class Tails:
 
     freedom: float
     scale: float
+    most: float = np.inf
     gain: float = 1.0
     """Makes the weighted residuals' covariance equal the innovations' own."""
 
     def weights(self, distances: Floats, observed: Floats) -> Floats:
         """`observed` is the number of series that each distance sums over."""
         weights = (self.freedom + observed) / (self.freedom + distances / self.scale)
-        return np.asarray(self.gain * np.minimum(weights, MOST_WEIGHT))
+        return np.asarray(self.gain * np.minimum(weights, self.most))
 
     def sizes(self, distances: Floats, observed: Floats) -> Floats:
         """The distances, with the wildest cut down."""
@@ -62,6 +63,7 @@ def fit_tails(distances: Floats, observed: Floats) -> Tails | None:
     if best == 0:
         return None
     tails = Tails(float(FREEDOMS[best]), scale)
+    tails = replace(tails, most=MOST_WEIGHT * float(np.median(tails.weights(distances, observed))))
     sizes = tails.sizes(distances, observed)
     return replace(tails, gain=float(sizes.sum() / (tails.weights(distances, observed) @ sizes)))
 
