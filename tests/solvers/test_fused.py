@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
+from tvnets.errors import DataError
 from tvnets.solvers import fused
 from tvnets.solvers.fused import fuse
 from tvnets.solvers.fused_penalties import reweighted, row_kinds, sparse_group
@@ -135,6 +136,12 @@ def test_memory_is_linear_in_the_rows():
     tracemalloc.stop()
     assert peak < 3 * sources.nbytes
     assert_certified(sources, target, penalty, path, 1e-6)
+
+
+def test_a_path_past_the_memory_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(fused, "MAX_CELLS", 100)
+    with pytest.raises(DataError, match="larger penalty"):
+        fuse(*regression(4, 60, 4), sparse_group(row_kinds(np.arange(60)), 4, 1e-3, 0.5, False), 1e-6)
 
 
 def test_stopping_short_warns_with_the_gap(monkeypatch):

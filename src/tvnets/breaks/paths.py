@@ -13,11 +13,13 @@ from tvnets.arrays import Bools, Floats, Ints
 from tvnets.moments import Moments
 from tvnets.passes.design import Design
 from tvnets.progress import steps
-from tvnets.solvers.fused import Path
+from tvnets.solvers.fused import Path, fuse
+from tvnets.solvers.fused_penalties import row_kinds, sparse_group
 from tvnets.solvers.subset import fit_subset
 from tvnets.threads import each
 
 LEAST_NOISE = 1e-3  # of a target's spread, so that one which others explain exactly still pays for its jumps
+BRIDGE = 1.36  # a Brownian bridge passes this in 5% of cases (Kolmogorov)
 NOTABLE = 4.0  # pooled jumps, in standard errors: against 1 it halves chance candidates and loses no true ones
 
 
@@ -123,3 +125,15 @@ class Paths:
     def _in_units(self, target: int, values: Floats) -> Floats:
         values = values if self.lags else np.insert(values, target, 0.0, axis=1)
         return np.asarray(values * (self.scales[target] / np.tile(self.scales, self.lags or 1)))
+
+
+def follow_spreads(innovations: Design, tol: float) -> Paths:
+    """Each series' mean absolute innovation, by a fused lasso. Row weights stay out, as they would undo a change."""
+    sizes = Lines.of(Design(0, innovations.rows, np.abs(innovations.values)), standardize=True, centre=True)
+    n, error = len(sizes.scales), 1 / np.sqrt(len(sizes.values))
+    penalty, ones = (
+        sparse_group(row_kinds(innovations.rows), 1, BRIDGE * error, 0.0, True),
+        np.ones((len(sizes.values), 1)),
+    )
+    solved = [fuse(ones, size.copy(), penalty, tol) for size in sizes.values.T]
+    return Paths(solved, innovations.rows, 0, sizes.scales, np.full(n, error))

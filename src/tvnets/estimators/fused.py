@@ -22,6 +22,7 @@ from tvnets.passes.design import Design, Guide, gather
 from tvnets.results.segmented import series_of
 from tvnets.threads import using_threads
 
+MAX_SOURCES = 1000  # series × lags: a Newton step costs the cube of this, for each jump of each target
 COPIES = 5  # of the lagged rows in memory at once: as gathered, scaled, and a solver's columns of them
 
 
@@ -60,9 +61,8 @@ class FusedEstimator(SeriesEstimator):
         raise NotImplementedError
 
     def _segment(self, panel: Panel, view: View) -> Segmentation:
-        self._check()
-        size = 8 * COPIES * panel.usable(view.lags) * panel.n_series * (view.lags + 1)
-        check_memory(size, f"{type(self).__name__} holds all rows in memory, and", 'Use segment(method="scan").')
+        self._check_options()
+        self._check_size(panel, view.lags)
         record = Record(panel, view, self.min_length)
         near = self._propose(record, gather(panel, view.lags, view.guide))
         breaks = find_breaks(record, self.significance, self.max_breaks, near) if near else []
@@ -76,7 +76,14 @@ class FusedEstimator(SeriesEstimator):
     def _lines(self, design: Design) -> Lines:
         return Lines.of(design, self.standardize, self.fit_intercept)
 
-    def _check(self) -> None:
+    def _check_size(self, panel: Panel, lags: int) -> None:
+        name, way_out = type(self).__name__, 'Use fewer series or lags, or segment(method="scan").'
+        if (sources := panel.n_series * max(lags, 1)) > MAX_SOURCES:
+            raise DataError(f"{name} takes {MAX_SOURCES:,} coefficients for each series, not {sources:,}. {way_out}")
+        size = 8 * COPIES * panel.usable(lags) * panel.n_series * (lags + 1)
+        check_memory(size, f"{name} holds all rows in memory, and", way_out)
+
+    def _check_options(self) -> None:
         probability("significance", self.significance)
         probability("fdr", self.fdr)
         non_negative("tol", self.tol)

@@ -1,9 +1,10 @@
-"""NETS with breaks in the lag order, the coefficients or the innovations' partial correlations."""
+"""NETS with breaks in the lag order, the coefficients or the innovations' covariance."""
 
 from itertools import pairwise
 
 import numpy as np
 
+from tvnets.breaks.paths import follow_spreads
 from tvnets.breaks.record import Record
 from tvnets.breaks.screening import find_breaks
 from tvnets.data.panel import Panel
@@ -70,14 +71,17 @@ class PiecewiseNETS(FusedEstimator):
         first = SparseGroupBreaks(design.lags, self.alpha, self.l1_ratio, self.adaptive).set_params(**shared)
         self._second = second = TDLasso(self.alpha_contemporaneous, self.alpha_fuse).set_params(**shared)
         lagged = first.follow(design).candidates(record.min_length)
-        contemporaneous = second.follow(self._innovations(record, design, lagged)).candidates(record.min_length)
+        innovations = self._innovations(record, design, lagged)
+        contemporaneous = second.follow(innovations).candidates(record.min_length)
+        # TDLasso's regressions are blind to a change in the size of all innovations, which is also a break in C.
+        spreads = follow_spreads(innovations, self.tol).candidates(record.min_length)
         self.increments_, self.paths_, self.gaps_ = (
             first.increments_,
             second.paths_,
             np.maximum(first.gaps_, second.gaps_),
         )
         self.alpha_, self.alpha_contemporaneous_, self.alpha_fuse_ = first.alpha_, second.alpha_, second.alpha_fuse_
-        return sorted({*lagged, *contemporaneous})
+        return sorted({*lagged, *contemporaneous, *spreads})
 
     def _innovations(self, record: Record, design: Design, candidates: list[int]) -> Design:
         """The residuals of a refit between the candidates that pass. Those of the shrunken paths keep some dynamics."""

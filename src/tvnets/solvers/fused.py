@@ -15,12 +15,13 @@ import numpy as np
 from scipy.linalg import orth
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.limits import check_memory
+from tvnets.errors import DataError
 from tvnets.solvers.convergence import warn_unconverged
 from tvnets.solvers.fused_dual import pressures, residuals_of
 from tvnets.solvers.fused_newton import GROUP, LEVEL, SINGLE, newton
 
 MAX_ROUNDS = 100
+MAX_CELLS = 2**27  # of the stretches' Gram matrices: with their inverses, 2 GB
 FIRST_SMOOTHING = 3e-3  # for coefficients of order 1
 LEAST_SMOOTHING = 1e-11
 # These three gave about the fewest inverses and rounds on 20 and 60 series; halving or doubling them matters little.
@@ -119,7 +120,8 @@ class _Problem:
 
     def descend(self, working: _Working, mu: float) -> None:
         count, d = working.jumps.shape
-        check_memory(16 * count * d * d, f"A path with {count:,} jumps", "Use a larger penalty.")
+        if count * d * d > MAX_CELLS:
+            raise DataError(f"A path with {count:,} jumps in {d:,} coefficients is too large. Use a larger penalty.")
         sources = self.sources if d == self.d else self.sources.take(working.columns, axis=1)
         gram, cross = np.empty((count, d, d)), np.empty((count, d))
         for k, (start, stop) in enumerate(pairwise([*working.knots.tolist(), self.n])):
