@@ -37,7 +37,36 @@ _HOMES = {
 }
 __all__ = [*_HOMES, "simulate"]
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from tvnets import simulate as simulate
+    from tvnets.data.reading import read as read
+    from tvnets.errors import DataError as DataError
+    from tvnets.estimators.graphical_lasso import GraphicalLasso as GraphicalLasso
+    from tvnets.estimators.group_lasso_var import GroupLassoVAR as GroupLassoVAR
+    from tvnets.estimators.kernel_smoothed import KernelSmoothed as KernelSmoothed
+    from tvnets.estimators.lasso_var import LassoVAR as LassoVAR
+    from tvnets.estimators.least_squares_var import LeastSquaresVAR as LeastSquaresVAR
+    from tvnets.estimators.neighborhood import NeighborhoodSelection as NeighborhoodSelection
+    from tvnets.estimators.nets import NETS as NETS
+    from tvnets.estimators.obcd import OBCD as OBCD
+    from tvnets.estimators.parsimonious_var import ParsimoniousVAR as ParsimoniousVAR
+    from tvnets.estimators.partial_correlation import PartialCorrelation as PartialCorrelation
+    from tvnets.estimators.piecewise_nets import PiecewiseNETS as PiecewiseNETS
+    from tvnets.estimators.rrls import RRLS as RRLS
+    from tvnets.estimators.space import SPACE as SPACE
+    from tvnets.estimators.sparse_group_breaks import SparseGroupBreaks as SparseGroupBreaks
+    from tvnets.estimators.subset_var import SubsetVAR as SubsetVAR
+    from tvnets.estimators.td_lasso import TDLasso as TDLasso
+    from tvnets.results.network import Network as Network
+    from tvnets.results.series import NetworkSeries as NetworkSeries
+    from tvnets.workflows.fit import fit as fit
+    from tvnets.workflows.load import load as load
+    from tvnets.workflows.segment import segment as segment
+    from tvnets.workflows.smooth import smooth as smooth
+    from tvnets.workflows.stability import stability as stability
+    from tvnets.workflows.track import track as track
+    from tvnets.workflows.tracker import Tracker as Tracker
+else:
 
     def __getattr__(name: str) -> object:
         if name == "simulate":

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 from statsmodels.tsa.api import VAR
 
 import tvnets
@@ -156,3 +157,14 @@ def test_factors_leave_the_sparse_network_and_forecasts_add_them_back():
 def test_an_impossible_option_is_named(options, words):
     with pytest.raises(DataError, match=words):
         tvnets.fit(simulate.stationary(5, 100).data, **options)
+
+
+def test_p_values_rank_the_weak_edges_of_hubs_well_and_stay_uniform_without_hubs():
+    coef = 0.3 * np.eye(60)[None]
+    coef[0, 3:, :3] = np.random.default_rng(0).uniform(0, 0.25, (57, 3))
+    network = tvnets.fit(simulate.run([Model(coef, np.zeros(60), np.eye(60))], 300).data)
+    pairs, evidence = ~np.eye(60, dtype=bool), network.estimate.evidence
+    weighted = roc_auc_score(links(coef)[pairs], -network.p_values().to_numpy()[pairs])
+    assert weighted > 0.05 + roc_auc_score(links(coef)[pairs], evidence.granger[pairs])
+    unconnected = tvnets.fit(simulate.stationary(60, 300, parents=0).data).p_values().to_numpy()[pairs]
+    np.testing.assert_allclose(np.quantile(unconnected, [0.05, 0.5, 0.9]), [0.05, 0.5, 0.9], atol=0.025)

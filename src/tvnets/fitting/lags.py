@@ -8,11 +8,12 @@ from tvnets.data.panel import Block, Panel
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.robust import sample_of, settle
 from tvnets.moments import Moments
-from tvnets.passes.design import design
+from tvnets.passes.design import accumulate, design
 from tvnets.solvers.lag_order import choose_lags
 
 MOST_LAGS = 24
 MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
+PILOT_LAGS = 3  # enough to weight rows and fill gaps, and far cheaper than a fit with dozens
 LEAST_USABLE = 0.6  # of the rows, where recordings are short and each lag costs one row of each
 
 
@@ -38,10 +39,10 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     if order == 1:
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
-    fit = settle(sample, order, default_solver(0.05))
+    fit = settle(sample, min(order, PILOT_LAGS), default_solver(0.05))
     if fit.guide.tails is None and fit.guide.inflation is None and not np.any(fit.moments.missing):
         return order
-    return choose_lags(fit.moments)
+    return choose_lags(fit.moments if order <= PILOT_LAGS else accumulate(sample, order, fit.guide))
 
 
 def _shifted_moments(block: Block, lags: int) -> Moments:

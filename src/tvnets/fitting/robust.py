@@ -19,6 +19,7 @@ from tvnets.passes.weights import fit_tails
 SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
 SAMPLE_ROWS = 6000  # but never on fewer rows
 LEAST_ROWS = 5
+FEW_GAPS = 0.02  # with a smaller share of each series missing, one round of EM is as good as many
 WEIGHT_ROUNDS = 3
 MOST_ROUNDS = 50  # of EM: enough where nine tenths of a series are missing
 SETTLED = 0.1  # the mean squared distance left, in sampling variances
@@ -53,22 +54,22 @@ def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settl
         return fit
     fit = _refit(panel, solver, fit)
     # Filled cells echo the sample's fit, and one more pass takes most of that out.
-    return _refit(panel, solver, fit) if _filled_share(fit.moments) > 0.02 else fit
+    return _refit(panel, solver, fit) if _filled_share(fit.moments) > FEW_GAPS else fit
 
 
 def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
-    mean, scales, gaps = _levels(panel)
-    if gaps:
+    mean, scales, missing = _levels(panel)
+    if missing:
         blank = Model(np.zeros((lags, len(mean), len(mean))), mean, np.diag(scales**-2.0))
         moments = replace(accumulate(panel, lags, Guide(blank, mean, scales)), missing=0.0)
     else:
         moments = accumulate(panel, lags)
     estimate = solver(moments, None)
     fit = Settled(estimate, moments, Guide(estimate.model.whole, mean, scales))
-    moved = np.inf
+    moved, gaps = np.inf, missing > FEW_GAPS
     for done in range(MOST_ROUNDS if gaps else WEIGHT_ROUNDS):
         guide = _with_volatility(panel, fit.guide) if weigh and done < WEIGHT_ROUNDS else fit.guide
-        if guide.tails is None and guide.inflation is None and not gaps:
+        if guide.tails is None and guide.inflation is None and not missing:
             break
         before, fit = fit, _refit(panel, solver, replace(fit, guide=guide), gaps)
         last, moved = moved, _distance_left(before, fit)
@@ -87,8 +88,8 @@ def _solve(solver: Solver, moments: Moments, fit: Settled, unsettled: bool = Fal
     return Settled(estimate, moments, replace(fit.guide, model=estimate.model.whole))
 
 
-def _levels(panel: Panel) -> tuple[Floats, Floats, bool]:
-    """Each series' mean and standard deviation, and whether any cell is missing."""
+def _levels(panel: Panel) -> tuple[Floats, Floats, float]:
+    """Each series' mean and standard deviation, and the largest share of a series that is missing."""
     values = np.concatenate(list(panel.map(_present_rows, 0)))
     seen = ~np.isnan(values)
     if seen.all():
@@ -97,7 +98,7 @@ def _levels(panel: Panel) -> tuple[Floats, Floats, bool]:
         counts = np.maximum(seen.sum(axis=0), 1)
         mean = np.nansum(values, axis=0) / counts
         spread = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / counts)
-    return mean, np.where(spread > 1e-14 * np.abs(mean), spread, 1.0), not seen.all()
+    return mean, np.where(spread > 1e-14 * np.abs(mean), spread, 1.0), float(1 - seen.mean(axis=0).min())
 
 
 def _present_rows(block: Block) -> Floats:

@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats, Ints
 from tvnets.checks import one_of
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
-from tvnets.results.significance import Z_95, correlation_interval, discoveries, fisher, implied_rows, p_value
+from tvnets.results.significance import (
+    Z_95,
+    correlation_interval,
+    discoveries,
+    fisher,
+    implied_rows,
+    p_value,
+    source_weights,
+)
 from tvnets.results.stack import Stack, partial_correlation
 
 EDGE_KINDS = ("granger", "contemporaneous", "long_run")
@@ -58,7 +66,7 @@ def pair_p_values(stack: Stack, kind: str) -> Floats:
     """A p-value for every pair of series in each network, and 1 on the diagonal."""
     check_kind(kind)
     if kind == "granger":
-        p_values = p_value(stack.granger, stack.coef.shape[1])
+        p_values = np.minimum(p_value(stack.granger, stack.coef.shape[1]) / source_weights(_links(stack)), 1.0)
     elif kind == "contemporaneous":
         p_values = p_value(stack.contemporaneous)
     else:
@@ -78,11 +86,15 @@ def node_strengths(edges: Edges, kind: str, context: Context) -> pd.DataFrame:
     return pd.DataFrame(columns, context.labels.rename("series"))
 
 
+def _links(stack: Stack) -> Bools:
+    return np.asarray(stack.coef.any(axis=1) & ~np.eye(stack.precision.shape[-1], dtype=bool))
+
+
 def _granger(stack: Stack) -> Edges:
-    present = stack.coef.any(axis=1) & ~np.eye(stack.precision.shape[-1], dtype=bool)
+    present = _links(stack)
     network, target, source = at = np.nonzero(present)
     weight, margin = stack.coef[network, :, target, source].sum(axis=1), Z_95 * stack.weight_error[at]
-    tested = p_value(stack.granger[at], stack.coef.shape[1])
+    tested = np.minimum(p_value(stack.granger[at], stack.coef.shape[1]) / source_weights(present)[at], 1.0)
     return Edges(network, source, target, weight, stack.strength[at], weight - margin, weight + margin, tested)
 
 

@@ -7,6 +7,7 @@ from tvnets.arrays import Bools, Floats, Ints
 
 Z_95 = 1.959963984540054
 SMALLEST_P = 1e-290  # leaves room above the smallest float to divide by any statistic
+HUB_EVIDENCE = 4.0  # standard errors by which the variance of the out-degrees must exceed a random graph's
 ALMOST_ONE = 1 - 1e-15
 
 
@@ -15,6 +16,21 @@ def p_value(statistic: Floats, freedom: int = 1) -> Floats:
     statistic = np.clip(statistic, 0, 1e17)
     tail = erfc(np.sqrt(statistic / 2)) if freedom <= 1 else chdtrc(freedom, statistic)
     return np.asarray(np.maximum(tail, SMALLEST_P / (1 + statistic)))
+
+
+def source_weights(present: Bools) -> Floats:
+    """How much likelier than the average pair each one is to be linked, judged by its source's other edges.
+
+    Dividing p-values by weights that average 1 keeps their error rates (Genovese, Roeder and Wasserman), and a pair's
+    own test has no say in its weight. The weights are all 1 unless out-degrees differ by more than chance would make
+    them; then they are a beta-binomial's posterior means.
+    """
+    n = present.shape[-1]
+    degrees = present.sum(axis=-2, keepdims=True)
+    density = np.clip(degrees.mean(axis=-1, keepdims=True) / max(n - 1, 1), 1e-9, 1 - 1e-9)
+    excess = degrees.var(axis=-1, keepdims=True) / (max(n - 1, 1) * density * (1 - density)) - 1
+    excess = np.where(excess > HUB_EVIDENCE * np.sqrt(2 / n), excess, 0.0)
+    return np.asarray(1 + excess / (1 + excess) * ((degrees - present) / (max(n - 2, 1) * density) - 1))
 
 
 def discoveries(p_values: Floats, tests: int, fdr: Floats | float, family: Ints | None = None) -> Bools:
