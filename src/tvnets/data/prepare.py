@@ -86,7 +86,7 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
         work = partial(Census.of_block, faults)
         census = treated(table.panel, recipe, age, numbers).total(work, faults.margin if faults else 0)
     blanked = np.array([rows - census.count - census.spiked - census.frozen, census.spiked, census.frozen], dtype=int)
-    aside, kept = _set_aside(census.useless(formed.profile, rows, clean), raw, formed, forms, clean)
+    aside, kept = set_aside(census.useless(formed.profile, rows, clean), raw, formed, forms, clean)
     recipe = Recipe(forms, kept, aside, faults if blanked[1:].any() else None, blanked=blanked)
     _check_series(table, recipe)
 
@@ -107,7 +107,7 @@ def _chosen(table: Table, transform: Transform) -> list[bool]:
     return [given.get(name, rest) == "auto" and name not in table.codes for name in table.names]
 
 
-def _set_aside(
+def set_aside(
     aside: list[Aside], raw: Sample, formed: Sample, forms: tuple[str, ...], clean: bool
 ) -> tuple[tuple[Aside, ...], Ints]:
     """Add the series that others determine, and say which are left."""

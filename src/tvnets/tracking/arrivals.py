@@ -111,7 +111,7 @@ class Timeline:
             if (clock := _clock(times)) is not None:
                 before = _clock(self.pieces[-1][-1:]) if self.pieces else None
                 steps[1:], steps[0] = clock[1:] - clock[:-1], 0 if before is None else clock[0] - before[0]
-            self.pieces.append(times)
+            self.pieces.append(times.rename(self.pieces[0].name) if self.pieces else times)  # a single row has no name
         self.stop += count
         return steps
 

@@ -41,7 +41,7 @@ class Cleaner:
     age: int = 0
 
     @classmethod
-    def start(cls, sample: Floats, first: int, keep: int, lost: int) -> Self:
+    def start(cls, sample: Floats, seams: Ints, first: int, keep: int, lost: int) -> Self:
         """Ready for row `first`, with levels and sizes guessed from a sample that may hold anything."""
         n = sample.shape[1]
         running = np.zeros((GAPS + 1, n))
@@ -51,7 +51,7 @@ class Cleaner:
             steps, sizes = np.abs(np.diff(seen)), np.abs(seen - column[CENTRE])
             column[STEP] = np.median(steps[steps > 0])
             column[SPREAD] = column[NOISE] = (1.5 * np.median(sizes[sizes > 0])) ** 2
-        running[SEEN] = LEVEL_ROWS
+        running[SEEN] = 0 if RECORDING in seams else LEVEL_ROWS  # among several, the first has its own level too
         return cls(Tape.blank(keep, (4, n), first), Tape.blank(keep, (2,), first), running, lost)
 
     @property
@@ -140,6 +140,7 @@ def _clean(
         for i in range(n):
             centre, reach = running[CENTRE, i], 10 * np.sqrt(running[SPREAD, i])
             value = rows[t, i] if age >= lost else np.nan
+            running[GAPS, i] += age >= lost and np.isnan(value)
             if seams[t] == RECORDING:
                 running[SEEN, i] = 0
             if running[SEEN, i] == 0 and not np.isnan(value):
@@ -169,7 +170,6 @@ def _screen(error: Floats, forecast: Floats, cell: Floats, running: Floats, jump
         size, before = abs(error[i]), running[LAST_ERROR, i]
         cell[ERROR, i] = error[i]
         if np.isnan(size):
-            running[GAPS, i] += 1
             continue
         running[LAST_ERROR, i] = error[i]
         others = (total - min(size / cell[SIZE, i], 3.0)) / (0.8 * max(seen - 1, 1))

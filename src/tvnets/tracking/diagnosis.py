@@ -9,7 +9,7 @@ from tvnets.arrays import Floats, Ints
 from tvnets.events import KINDS, Break, Change
 from tvnets.model import Model
 from tvnets.tracking.cleaning import Lines
-from tvnets.tracking.links import EFFECT
+from tvnets.tracking.mixture import EFFECT
 from tvnets.tracking.monitor import LONGEST, WINDOWS, Monitor
 
 DATES = 48  # starts that are tried
@@ -37,15 +37,15 @@ def diagnose(monitor: Monitor, window: int, kind: int, lines: Lines) -> Alarm:
     dispersion = np.maximum(monitor.dispersion[window], 1.0)
     longest = min(3 * WINDOWS[window], LONGEST, links.count // 2, len(lines.rows))
     lengths = np.unique(np.append(np.linspace(4, longest, DATES).round(), min(WINDOWS[window], longest)))
-    profile = monitor.evidence(lengths, np.tile(dispersion, (len(lengths), 1)))[0][:, kind]
+    profile = monitor.evidence(lengths, np.tile(dispersion, (len(lengths), 1)), WINDOWS[window])[0][:, kind]
     best, shortest, longest = _plausible(lengths, profile)
     row, latest, earliest = (int(lines.rows[-min(length, len(lines.rows))]) for length in (best, shortest, longest))
 
     length = max(best, 8)
     of_edges, odds, statistic = links.explain(length, dispersion)
-    of_sizes, each = (part[0] for part in sizes.evidence(np.array([float(length)])))
+    of_sizes, each = (part[0] for part in sizes.evidence(np.array([float(length)]), min(length, WINDOWS[window])))
     evidence = np.concatenate([of_edges, of_sizes[:2]])
-    kinds = np.flatnonzero(evidence > ALSO).tolist() or [kind]
+    kinds = np.flatnonzero(evidence > ALSO).tolist() or [int(np.argmax(evidence))]
     n, changes = links.model.n_series, []
     blame = np.zeros(n)
     for named in kinds:

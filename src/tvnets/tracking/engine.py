@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.clock import longest_step
+from tvnets.data.recipe import Recipe
 from tvnets.data.transforms import apply_transforms
 from tvnets.events import Break
 from tvnets.model import Estimate, Model
@@ -16,7 +18,7 @@ from tvnets.tracking.cleaning import GAP, GAPS, OFFSET, PATIENCE, RECORDING, SPI
 from tvnets.tracking.diagnosis import Alarm, diagnose
 from tvnets.tracking.ladder import Ladder
 from tvnets.tracking.monitor import LONGEST, Monitor
-from tvnets.tracking.review import AWAKE, Replay, Rows, choose_order
+from tvnets.tracking.review import AWAKE, DORMANT, Replay, Rows, choose_order, moves
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.tape import Tape
 
@@ -26,7 +28,9 @@ LONGEST_REVIEW = 4096  # rows between reviews of a settled stream
 
 
 @dataclass(frozen=True)
-class Choice:
+class Proposal:
+    """What a review would have chosen."""
+
     forms: tuple[str, ...]
     lags: int
     factors: int
@@ -36,8 +40,7 @@ class Choice:
 class Live:
     """What exists once the warm-up is over."""
 
-    choice: Choice
-    kept: Ints
+    recipe: Recipe
     cleaner: Cleaner
     ladder: Ladder
     monitor: Monitor
@@ -56,9 +59,7 @@ class Engine:
     """For each series, the spikes and the gaps that were filled before the present cleaner's."""
     longest_step: float = np.inf
     live: Live | None = None
-    proposal: Choice | None = None
-    """What the last review would have chosen."""
-    dormant: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    proposal: Proposal | None = None
     unsettled: int = 0
     """The row at which the stream began, or a series last woke."""
     regime: int = 0
@@ -88,7 +89,7 @@ class Engine:
         alarm = self._advance(self.live) if self.live else None
         if stop % GLANCE == 0 or stop == self.review_at:
             self.longest_step = longest_step(self.steps.last(4 * GLANCE))
-            if self.live and self._has_woken(self.live):
+            if self.live and self._has_woken(self.live.recipe):
                 self.unsettled, self.review_at = stop - self.settings.warm_up, stop
         if stop == self.review_at:
             self._review()
@@ -106,7 +107,7 @@ class Engine:
         """For each series, how many spikes and how many gaps have been filled."""
         counts = self.repairs.copy()
         if self.live:
-            counts[:, self.live.kept] += self.live.cleaner.running[[SPIKES, GAPS]]
+            counts[:, self.live.recipe.kept] += self.live.cleaner.running[[SPIKES, GAPS]]
         return counts
 
     def rows(self, start: int) -> Rows:
@@ -116,14 +117,14 @@ class Engine:
     def _advance(self, live: Live) -> Alarm | None:
         cleaner, start, stop = live.cleaner, live.cleaner.stop, self.n_rows
         rows = self.rows(start - cleaner.lost)
-        values = apply_transforms(rows.values, live.choice.forms)[cleaner.lost :].take(live.kept, axis=1)
+        values = apply_transforms(rows.values, live.recipe.forms)[cleaner.lost :].take(live.recipe.kept, axis=1)
         jumps = cleaner.add(values, rows.seams[cleaner.lost :], live.ladder.model)
-        lines = cleaner.lagged(start, stop, live.choice.lags)
+        lines = cleaner.lagged(start, stop, live.ladder.model.lags)
         live.ladder.advance(lines, cleaner)
         if live.monitor.links and jumps.max() >= 0:
             alarm = _jump_alarm(jumps, live.monitor.threshold)
         elif trigger := live.monitor.watch(lines):
-            alarm = diagnose(live.monitor, *trigger, cleaner.lagged(stop - 2 * LONGEST, stop, live.choice.lags))
+            alarm = diagnose(live.monitor, *trigger, cleaner.lagged(stop - 2 * LONGEST, stop, live.ladder.model.lags))
             self.regime = alarm.found.row
             live.ladder.begin_regime(self.regime, cleaner)
             if "granger" in alarm.found.kinds:  # the lag order may have changed too
@@ -131,14 +132,15 @@ class Engine:
         else:
             return None
         live.monitor.restart(stop)
-        return replace(alarm, found=replace(alarm.found, raised=stop - 1)).among(live.kept)
+        return replace(alarm, found=replace(alarm.found, raised=stop - 1)).among(live.recipe.kept)
 
-    def _has_woken(self, live: Live) -> bool:
-        if not len(self.dormant):
+    def _has_woken(self, recipe: Recipe) -> bool:
+        dormant = [one.series for one in recipe.aside if one.reason == DORMANT]
+        if not dormant:
             return False
         rows = self.rows(self.raw.oldest)
-        forms = tuple(live.choice.forms[k] for k in self.dormant)
-        return bool(replace(rows, values=rows.values[:, self.dormant]).moves(forms).max() >= 2 * AWAKE)
+        sample = replace(rows, values=rows.values[:, dormant]).sample(tuple(recipe.forms[k] for k in dormant))
+        return bool(moves(sample).max() >= 2 * AWAKE)
 
     def _review(self) -> None:
         """Choose again. Starting over forgets the rows before the buffer, so a settled stream must ask twice."""
@@ -147,26 +149,26 @@ class Engine:
         before = self.proposal if live and age > BUFFER else None
         forms = asked = rows.forms(self.settings, self.names)
         if live and before:
-            forms = tuple(a if a == b else c for a, b, c in zip(asked, before.forms, live.choice.forms, strict=True))
-        kept, self.dormant = rows.sort_out(forms, live.kept if live else np.empty(0, np.int64))
-        if not len(kept):
+            forms = tuple(a if a == b else c for a, b, c in zip(asked, before.forms, live.recipe.forms, strict=True))
+        recipe = rows.recipe(forms, live.recipe if live else None)
+        if not len(recipe.kept):
             return
-        same = live and np.array_equal(kept, live.kept) and all(forms[k] == live.choice.forms[k] for k in kept)
-        rough = live.cleaner if live and same else Replay.of(rows, forms, kept).rough()
-        lags, factors = choose_order(rough, self.settings)
-        self.proposal = Choice(asked, lags, factors)
+        same = live and _analysed(recipe) == _analysed(live.recipe)
+        rough = live.cleaner if live and same else Replay.of(rows, recipe).rough()
+        lags, factors = choose_order(rough, rows, self.settings)
+        self.proposal = Proposal(asked, lags, factors)
         if live and before and same:
-            lags = sorted([lags, before.lags, live.choice.lags])[1]
-            factors = sorted([factors, before.factors, live.choice.factors])[1]
-        if not live or not same or lags > live.choice.lags or factors != live.choice.factors:
-            self._start_over(Replay.of(rows, forms, kept), rough, Choice(forms, lags, factors), kept)
-        elif lags < live.choice.lags and self.settings.method == "subset":
-            live.choice, live.monitor.renew_at = replace(live.choice, lags=lags), 0
+            lags = median_low([lags, before.lags, live.ladder.model.lags])
+            factors = median_low([factors, before.factors, live.ladder.factors])
+        if not live or not same or lags > live.ladder.model.lags or factors != live.ladder.factors:
+            self._start_over(Replay.of(rows, recipe), rough, recipe, lags, factors)
+        elif lags < live.ladder.model.lags and self.settings.method == "subset":
+            live.monitor.renew_at = 0
             live.ladder.shorten(lags, live.cleaner)
 
-    def _start_over(self, replay: Replay, rough: Cleaner, choice: Choice, kept: Ints) -> None:
+    def _start_over(self, replay: Replay, rough: Cleaner, recipe: Recipe, lags: int, factors: int) -> None:
         settings = self.settings
-        cleaner = replay.under_fit(rough, choice.lags, choice.factors, settings.fdr)
+        cleaner = replay.under_fit(rough, lags, factors, settings.fdr)
         if cleaner is None:
             return
         since = replay.all_awake
@@ -176,11 +178,15 @@ class Engine:
         else:
             self.review_at = self.n_rows + settings.warm_up
             self.unsettled = self.n_rows - settings.warm_up
-        ladder = Ladder.start(cleaner, choice.lags, self.half_life, settings.method, settings.fdr, choice.factors)
+        ladder = Ladder.start(cleaner, lags, self.half_life, settings.method, settings.fdr, factors)
         for row in sorted({self.regime, replay.all_awake}):
             if row > cleaner.oldest:
                 ladder.begin_regime(row, cleaner)
-        self.live = Live(choice, kept, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
+        self.live = Live(recipe, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
+
+
+def _analysed(recipe: Recipe) -> list[tuple[int, str]]:
+    return [(k, recipe.forms[k]) for k in recipe.kept.tolist()]
 
 
 def _shifted(model: Model, offset: Floats) -> Model:

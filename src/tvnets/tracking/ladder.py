@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import median
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Ladder:
     model: Model
     """What predicts the series: each target's row from its chosen memory."""
     bank: Bank
+    _estimate: Estimate | None = field(default=None, init=False)
 
     @classmethod
     def start(
@@ -70,7 +72,8 @@ class Ladder:
             _add_regret(
                 errors, self.bank.precision, self.bank.determinant, lines.cells, lines.weights, self.choice, self.regret
             )
-        due = [k for k, memory in enumerate(self.memories) if memory.is_due(cleaner.stop)]
+        used = {*self.choice.tolist(), *range(self.rungs, len(self.memories))}
+        due = [k for k, memory in enumerate(self.memories) if memory.is_due(cleaner.stop, k in used)]
         for k in due:
             self._refit(k, cleaner)
         regret = self.regret[: len(self._fits)]
@@ -80,7 +83,7 @@ class Ladder:
         if due:
             self._restack()
         elif moved:
-            self.model = self.bank.mixed(choice)
+            self.model, self._estimate = self.bank.mixed(choice), None
 
     def begin_regime(self, row: int, cleaner: Cleaner) -> None:
         """Add a memory without the rows before `row`. The others stay, for the targets that did not change."""
@@ -106,16 +109,21 @@ class Ladder:
 
     def estimate(self) -> Estimate:
         """The network, with each target's tests from its own memory."""
+        self._estimate = self._estimate or self._mixed_estimate()
+        return self._estimate
+
+    def _mixed_estimate(self) -> Estimate:
         fits, targets = self._fits, self.choice[:-1]
         model = self.model
         if self.factors:
             model = replace(Bank.of([fit.model for fit in fits]).mixed(self.choice), with_factors=model)
-        pick = (targets, np.arange(len(targets)))
-        tests = [fit.evidence for fit in fits]
-        granger, error = np.array([t.granger for t in tests])[pick], np.array([t.weight_error for t in tests])[pick]
-        shared = tests[self.choice[-1]]
-        evidence = Evidence(float(np.median([tests[k].rows for k in targets])), granger, error, shared.contemporaneous)
-        half_life = float(np.median([self.memories[k].half_life for k in targets]))
+        pick, tests = (targets, np.arange(len(targets))), [fit.evidence for fit in fits]
+        granger, error, strength = np.array([(t.granger, t.weight_error, t.strength) for t in tests]).swapaxes(0, 1)[
+            :, *pick
+        ]
+        rows = median(tests[k].rows for k in targets.tolist())
+        evidence = Evidence(rows, granger, error, tests[self.choice[-1]].contemporaneous, strength)
+        half_life = median(self.memories[k].half_life for k in targets.tolist())
         return Estimate(model, evidence, {"fdr": self.fdr, "half_life": half_life})
 
     def dense_memory(self) -> Memory:
@@ -147,7 +155,7 @@ class Ladder:
 
     def _restack(self) -> None:
         self.bank = Bank.of([fit.model.whole for fit in self._fits], self.bank)
-        self.model = self.bank.mixed(self.choice)
+        self.model, self._estimate = self.bank.mixed(self.choice), None
 
 
 @kernel

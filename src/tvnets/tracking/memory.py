@@ -17,7 +17,8 @@ from tvnets.tracking.online import Online
 from tvnets.tracking.revising import brought_forward, carried_over
 
 REFITS = 4  # in a half-life, or in the memory's life so far
-LONGEST_WAIT = 512  # rows between refits; the buffer must hold them
+IDLE_REFITS = 1.25  # the same for a memory that no target uses, which need only be good enough to be noticed
+LONGEST_LIFE = 2000  # that counts for this, so that the buffer holds the rows between refits
 TREND_ROWS = 200  # fewer show no trend
 
 
@@ -44,9 +45,10 @@ class Memory:
     def decay(self) -> float:
         return float(0.5 ** (1 / self.half_life))
 
-    def is_due(self, row: int) -> bool:
+    def is_due(self, row: int, in_use: bool) -> bool:
         """Whether enough of the memory is new to be worth a refit."""
-        return row - self.stop >= min(self.half_life / REFITS, (self.stop - self.start) / REFITS, LONGEST_WAIT)
+        life = min(self.half_life, self.stop - self.start, LONGEST_LIFE)
+        return row - self.stop >= life / (REFITS if in_use else IDLE_REFITS)
 
     def fold(self, cleaner: Cleaner) -> None:
         """Take in the rows that have come since the last time. Only usable ones age the past: outages erase nothing."""

@@ -15,8 +15,9 @@ from tvnets.tracking.sizes import Sizes
 WINDOWS = np.array([16.0, 24.0, 32.0, 48.0, 64.0, 128.0, 256.0, 512.0])
 PACES = np.array([1, 1, 1, 1, 2, 4, 8, 16])  # blocks between looks at each window
 LONGEST = int(WINDOWS[-1])
-LEAST_REFERENCE = 64  # rows of a regime before it is watched
-MOST_REFERENCE = 2048  # rows between fresh references, once a regime is that old
+LEAST_REFERENCE = 32  # rows of a regime before it is watched
+LONGEST_WAIT = 4096  # rows between fresh references, once a regime is that old
+WIDE = 20_000  # correlations from which it looks half as often, as a look then costs more than the rows' other work
 LOOKS = 0.02  # independent looks per row; measured, so that Gaussian noise gives about the rate that is asked for
 RISING = 0.6  # the chance that a change of Granger edges shows in the size of the errors
 LEARNING = 1 / 24  # rate at which the correlations' excess spread is followed, per look
@@ -45,7 +46,10 @@ class Monitor:
         self.links.add(lines)
         self.sizes.add(lines)
         self.blocks += 1
-        due = np.flatnonzero((self.blocks % PACES == 0) & (self.links.count >= 2 * WINDOWS))
+        paces = PACES * (2 if self.links.products.size > WIDE else 1)
+        due = np.flatnonzero((self.blocks % paces == 0) & (self.links.count >= 2 * WINDOWS))
+        if not len(due):
+            return None
         dispersion = self.dispersion[due]
         evidence, typical = self.evidence(WINDOWS[due], dispersion)
         if evidence.max() > self.threshold:
@@ -54,11 +58,11 @@ class Monitor:
         self.dispersion[due] = dispersion + LEARNING * (typical - dispersion)
         return None
 
-    def evidence(self, windows: Floats, dispersion: Floats) -> tuple[Floats, Floats]:
+    def evidence(self, windows: Floats, dispersion: Floats, like: float | None = None) -> tuple[Floats, Floats]:
         """Log Bayes factors by window and by kind, in the order of `KINDS`, and the correlations' mean χ²."""
         assert self.links and self.sizes
         edges, typical = self.links.evidence(windows, np.maximum(dispersion, 1.0))
-        sizes = self.sizes.evidence(windows)[0]
+        sizes = self.sizes.evidence(windows, like)[0]
         # Changed edges mostly make the errors a little larger too, which correlations do not see.
         edges[:, 0] += np.logaddexp(np.log(1 - RISING), np.log(RISING) + np.minimum(sizes[:, 2], self.threshold - 2))
         return np.hstack([edges, sizes[:, :2]]), typical
@@ -79,4 +83,4 @@ class Monitor:
         self.links = Links.of(model, lines, LONGEST)
         spent = np.count_nonzero(model.coef) / model.n_series + 1
         self.sizes = Sizes.of(lines, spent, LONGEST, self.sizes)
-        self.renew_at = cleaner.stop + min(count, MOST_REFERENCE)
+        self.renew_at = cleaner.stop + min(cleaner.stop - self.since, LONGEST_WAIT)

@@ -4,14 +4,15 @@ import numpy as np
 
 from tvnets.data.reading.options import listed
 from tvnets.tracking.engine import Engine
+from tvnets.tracking.review import DORMANT
 
 
 def describe(engine: Engine) -> tuple[str, ...]:
     live, names, notes = engine.live, engine.names, []
     assert live
-    dormant = np.setdiff1d(engine.dormant, live.kept)
-    copies = np.setdiff1d(np.arange(len(names)), np.union1d(live.kept, dormant))
-    for series, reason in ((dormant, "while flat or missing"), (copies, "as copies of other series")):
+    dormant = [one.series for one in live.recipe.aside if one.reason == DORMANT]
+    dependent = [one.series for one in live.recipe.aside if one.reason != DORMANT]
+    for series, reason in ((dormant, "while flat or missing"), (dependent, "as copies or sums of other series")):
         if len(series):
             notes.append(f"Set aside {reason}: {listed(names[k] for k in series)}.")
     for counts, what in zip(engine.repaired(), ("Spikes", "Missing cells"), strict=True):
@@ -20,6 +21,6 @@ def describe(engine: Engine) -> tuple[str, ...]:
             notes.append(
                 f"{what} were filled from the forecast, {counts.sum():,.0f} in all: {listed(names[k] for k in worst)}."
             )
-    if count := live.choice.factors:
+    if count := live.ladder.factors:
         notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")
     return tuple(notes)

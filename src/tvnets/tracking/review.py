@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.panel import Panel
-from tvnets.data.profile import Profile, flat_age, flat_rows, varies
+from tvnets.data.prepare import Sample, set_aside
+from tvnets.data.profile import flat_age, varies
+from tvnets.data.recipe import Aside, Recipe
 from tvnets.data.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import search_limit
 from tvnets.solvers.lag_order import choose_lags
-from tvnets.tracking.cleaning import AGE, NOISE, VALUE, Cleaner
+from tvnets.tracking.cleaning import AGE, NOISE, RECORDING, VALUE, Cleaner
 from tvnets.tracking.settings import BUFFER, Settings
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
 LEAST_ROWS = 8
+DORMANT = "still"
+ROWS_PER_LAG = 16  # in a recording: taking out its level mimics deep lags where it is short
 
 
 @dataclass(frozen=True)
@@ -37,20 +41,28 @@ class Rows:
     def forms(self, settings: Settings, names: tuple[Hashable, ...]) -> tuple[str, ...]:
         return choose_transforms(self.values, settings.transform, names, self.age, settings.codes)
 
-    def moves(self, forms: tuple[str, ...]) -> Floats:
-        """How often each transformed series changes, by more than rounding."""
-        profile = Profile.of(flat_rows(apply_transforms(self.values, forms)), self.age - rows_lost(forms))
-        return np.where(varies(profile.low, profile.high), profile.moves, 0)
+    def sample(self, forms: tuple[str, ...]) -> Sample:
+        return Sample.of(apply_transforms(self.values, forms), self.age - rows_lost(forms))
 
-    def sort_out(self, forms: tuple[str, ...], kept: Ints) -> tuple[Ints, Ints]:
-        """The series to analyse, and those that are dormant. The rest are copies. `kept` are analysed now."""
-        needed = np.full(len(forms), max(min(AWAKE, len(self.values) // 4), 1))
-        needed[kept] = 1
-        alive = self.moves(forms) >= needed
-        firsts: dict[bytes, int] = {}
-        for series in np.flatnonzero(alive).tolist():
-            firsts.setdefault(self.values[:, series].tobytes(), series)
-        return np.array(list(firsts.values()), dtype=np.int64), np.flatnonzero(~alive)
+    def recipe(self, forms: tuple[str, ...], now: Recipe | None) -> Recipe:
+        """Set aside the series that are dormant, or that others determine."""
+        formed, needed = self.sample(forms), np.full(len(forms), max(min(AWAKE, len(self.values) // 4), 1))
+        needed[now.kept if now else []] = 1
+        levels = np.where(formed.profile.count > 0, formed.profile.mean, np.nan).tolist()
+        quiet = [Aside(k, DORMANT, levels[k]) for k in np.flatnonzero(moves(formed) < needed).tolist()]
+        aside, kept = set_aside(quiet, Sample.of(self.values, self.age), formed, forms, clean=True)
+        if now and len(kept) == len(now.kept) and _sources(aside) == _sources(now.aside):
+            return replace(now, forms=forms)  # any member of a dependence would do, so the one that was chosen stays
+        return Recipe(forms, kept, aside)
+
+
+def moves(sample: Sample) -> Floats:
+    """How often each series changes, by more than rounding."""
+    return np.where(varies(sample.profile.low, sample.profile.high), sample.profile.moves, 0)
+
+
+def _sources(aside: tuple[Aside, ...]) -> set[int]:
+    return {k for one in aside for k in (one.series, *one.sources.tolist())}
 
 
 @dataclass
@@ -64,7 +76,8 @@ class Replay:
     """The row from which every series has moved."""
 
     @classmethod
-    def of(cls, rows: Rows, forms: tuple[str, ...], kept: Ints) -> Replay:
+    def of(cls, rows: Rows, recipe: Recipe) -> Replay:
+        forms, kept = recipe.forms, recipe.kept
         values, lost = np.ascontiguousarray(apply_transforms(rows.values, forms)[:, kept]), rows_lost(forms)
         values[rows.age < lost] = np.nan
         wakes = (np.fmax.accumulate(values) > np.fmin.accumulate(values)).argmax(axis=0)
@@ -74,7 +87,7 @@ class Replay:
 
     def rough(self) -> Cleaner:
         """Cleaned with no model."""
-        cleaner = Cleaner.start(self.values, self.rows.first, BUFFER, self.lost)
+        cleaner = Cleaner.start(self.values, self.rows.seams, self.rows.first, BUFFER, self.lost)
         cleaner.add(self.values, self.rows.seams, cleaner.naive_model())
         return cleaner
 
@@ -84,19 +97,21 @@ class Replay:
         if len(lines.rows) < LEAST_ROWS:
             return None
         model = default_solver(fdr, factors)(lines.moments(), None).model.whole
-        cleaner = Cleaner.start(self.values, self.rows.first, BUFFER, self.lost)
+        cleaner = Cleaner.start(self.values, self.rows.seams, self.rows.first, BUFFER, self.lost)
         typical = 2.2 * np.median(model.residuals(lines.values) ** 2, axis=0)  # a normal's median square is 0.455
         cleaner.running[NOISE] = np.maximum(typical, 0.25 / model.precision.diagonal())
         cleaner.add(self.values, self.rows.seams, model)
         return cleaner
 
 
-def choose_order(cleaner: Cleaner, settings: Settings) -> tuple[int, int]:
+def choose_order(cleaner: Cleaner, rows: Rows, settings: Settings) -> tuple[int, int]:
     """The lags and the number of factors."""
     lags, factors = settings.lags, settings.factors
     values, age = cleaner.cells.last(BUFFER)[:, VALUE], cleaner.lines.last(BUFFER)[:, AGE]
     if lags is None:
         limit = search_limit(Panel.of(values, age.astype(np.int32)), settings.max_lags)
+        if not settings.max_lags and (recordings := np.count_nonzero(rows.seams == RECORDING)):
+            limit = min(limit, max(len(values) // (recordings * ROWS_PER_LAG), 2))
         lines = cleaner.lagged(cleaner.oldest, cleaner.stop, limit)
         lags = choose_lags(lines.moments()) if limit > 1 and len(lines.rows) >= LEAST_ROWS else 1
     if factors is None:

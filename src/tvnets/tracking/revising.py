@@ -58,6 +58,7 @@ def carried_over(young: Estimate, old: Estimate, moments: Moments) -> Estimate:
         young.evidence,
         granger=np.where(held, statistic, young.evidence.granger),
         weight_error=np.where(gone, 0.0, np.where(held & (own_error == 0), old_error, own_error)),
+        strength=np.where(gone, 0.0, np.where(held & (own_error == 0), old.evidence.strength, young.evidence.strength)),
     )
     return Estimate(_with_weights(model, stacked, moments), evidence, young.settings)
 

@@ -54,7 +54,7 @@ class Settings:
     ) -> Settings:
         if not isinstance(false_alarm_every, Real) or not float(false_alarm_every) >= 100:
             raise DataError(
-                f"false_alarm_every must be a number of rows from 100 up, or inf for no alarms, not {false_alarm_every!r}."
+                f"false_alarm_every must be a number of rows from 100 up, or inf, not {false_alarm_every!r}."
             )
         settings = cls(
             whole_or_auto("lags", lags),

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tvnets.data.baseline import Baseline
+from tvnets.data.recipe import Aside, Recipe
 from tvnets.events import Break, Change
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
@@ -13,7 +15,7 @@ from tvnets.solvers.rrls import RRLSState
 from tvnets.tracking.bank import Bank
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.diagnosis import Alarm
-from tvnets.tracking.engine import Choice, Engine, Live
+from tvnets.tracking.engine import Engine, Live, Proposal
 from tvnets.tracking.ladder import Ladder
 from tvnets.tracking.links import Links
 from tvnets.tracking.memory import Memory
@@ -24,7 +26,7 @@ from tvnets.tracking.sizes import Sizes
 from tvnets.tracking.tape import Tape
 
 _PARTS = (
-    *(Engine, Settings, Live, Choice, Tape, Cleaner),
+    *(Engine, Settings, Live, Proposal, Recipe, Aside, Baseline, Tape, Cleaner),
     *(Ladder, Bank, Memory, Online, OBCDState, RRLSState, Moments, Estimate, Evidence, Model),
     *(Monitor, Links, Sizes, Alarm, Break, Change),
 )

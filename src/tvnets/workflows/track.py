@@ -130,7 +130,7 @@ class _History:
         if self.rows[-1] < table.panel.stop - 1 and not tracker.rows_to_go:
             self._keep(tracker, [table.panel.stop - 1])
         assert tracker.engine and tracker.engine.live and self.recipe
-        everyone, lags = np.arange(len(table.names)), tracker.engine.live.choice.lags
+        everyone, lags = np.arange(len(table.names)), tracker.engine.live.ladder.model.lags
         context = Context.of_table(table, self.recipe, everyone, call, describe(tracker.engine), keep_data, lags)
         changes = [change for alarm in self.alarms for change in alarm.changes]
         return NetworkSeries(self.store, self.rows, context, [alarm.found for alarm in self.alarms], changes)
@@ -144,9 +144,7 @@ class _History:
     def _keep(self, tracker: Tracker, rows: list[int]) -> None:
         if not rows:
             return
-        estimate, recipe = tracker.current()
-        if not self.recipe or recipe.forms != self.recipe.forms or recipe.kept is not self.recipe.kept:
-            self.recipe = recipe
+        estimate, self.recipe = tracker.current()
         for _ in rows:
             self.store.append(estimate, self.recipe)
         self.rows += rows

@@ -203,7 +203,7 @@ class Tracker:
         assert engine and engine.live
         ladder = engine.live.ladder
         estimate = ladder.dense_memory().least_squares() if self.settings.refit else ladder.estimate()
-        return engine.in_data_units(estimate), Recipe(engine.live.choice.forms, engine.live.kept)
+        return engine.in_data_units(estimate), engine.live.recipe
 
     def to_content(self) -> dict[str, Any]:
         return {

@@ -1,4 +1,4 @@
-"""Lines to rows. The first lines settle the layout as they would for a file; after that, a bad line is a missing row."""
+"""Lines to rows. The first settle the layout as they would for a file. After that, a bad line is a missing row."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from tvnets.data.reading.options import Options, listed
 from tvnets.data.reading.outline import sheet_values
 from tvnets.data.reading.roles import assign
 from tvnets.data.reading.sheet import Sheet, of_text, text_columns
-from tvnets.data.reading.text import Dialect, _split
+from tvnets.data.reading.text import Dialect, split_cells
 from tvnets.errors import DataError
 
 ANCHORS = 2  # rows from the top that are parsed with each batch, so that a small one is read as a large one would be
@@ -60,7 +60,8 @@ class Parser:
                 "None of the first lines is a whole row of numbers. Give a header, then a line for each time."
             )
         sheet = of_text(text_columns(rows, heading, len(self.above) + 1), heading, len(self.above) + 1, last=False)
-        self._roles, numbers, times = assign(sheet, options, in_file=True)
+        self._roles = assign(sheet, options, in_file=True)
+        numbers, times = self._roles.numbers, self._roles.times
         self._check_layout(times)
         self.names = tuple(selected(pd.DataFrame(columns=self._roles.values), sheet, options).columns.tolist())
         self.codes, self.notes = sheet.codes, [*sheet.notes, *self._roles.notes]
@@ -152,7 +153,7 @@ class Parser:
         if self._separator != " " and '"' not in line and " " not in line:
             return line.split(self._separator)
         try:
-            return [cell.strip() for cell in next(_split([line], self._separator), ())]
+            return [cell.strip() for cell in next(split_cells([line], self._separator), ())]
         except csv.Error:
             return [line]
 

@@ -85,7 +85,7 @@ class Dialect:
             raise UnicodeError
         declared = re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0]) if lines else None
         separator = declared[1] if declared else _separator(lines[options.header[-1] if options.header else 0 :])
-        reader, rows, ends = _split(lines, separator), [], [0]
+        reader, rows, ends = split_cells(lines, separator), [], [0]
         for row in reader:
             rows.append(list(map(str.strip, row)))
             ends.append(reader.line_num)
@@ -122,14 +122,14 @@ class Dialect:
                 return list(table.columns)
             except pa.ArrowInvalid:
                 pass
-        rows = list(_split(io.StringIO(text), self.separator))
+        rows = list(split_cells(io.StringIO(text), self.separator))
         if rows and "".join(rows[-1]).count("\n") > 1:
             raise DataError(f"Line {first_line + len(rows) - 1} opens a quote that is never closed. Correct the line.")
         columns = text_columns(rows, self.heading, first_line, ragged=self.separator != " ")
         return [pa.chunked_array([cells]) for cells in columns]
 
 
-def _split(lines: Iterable[str], separator: str) -> Any:
+def split_cells(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
         lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -141,7 +141,7 @@ def _separator(lines: list[str]) -> str:
     late = filled[len(filled) // 2 :][:JUDGED_ROWS]
 
     def share(separator: str) -> float:
-        rows = [row[:JUDGED_COLUMNS] for line in late for row in _split([line], separator) if len(row) > 1]
+        rows = [row[:JUDGED_COLUMNS] for line in late for row in split_cells([line], separator) if len(row) > 1]
         kinds = [kind_of(cell) for row in rows for cell in row if cell]
         return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * len(rows) / len(late) if kinds else 0
 
