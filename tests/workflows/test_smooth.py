@@ -5,6 +5,11 @@ from statsmodels.tsa.api import VAR
 
 import tvnets
 from tvnets import DataError, simulate
+from tvnets.data.panel import Panel
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.robust import settle
+from tvnets.fitting.rolling import window_moments
+from tvnets.passes.design import gather
 from tvnets.simulate import nmsd
 
 
@@ -90,3 +95,26 @@ def test_every_method_can_be_smoothed(method):
 def test_an_impossible_length_is_named(options, words):
     with pytest.raises(DataError, match=words):
         tvnets.smooth(simulate.stationary(3, 200).data, **options)
+
+
+def test_moving_windows_equal_windows_summed_afresh_with_weights_and_gaps():
+    values = simulate.stationary(4, 500, 2, noise="heavy", random_state=7).data
+    panel = Panel.of(
+        np.where(np.random.default_rng(0).random(values.shape) < 0.05, np.nan, values), np.arange(500) % 170
+    )
+    guide, stops = settle(panel, 2, default_solver(0.05)).guide, np.arange(100, 501, 7)
+    lines = gather(panel, 2, guide)
+    found = [batch[k] for batch in window_moments(panel, 2, guide, stops - 90, stops) for k in range(len(batch))]
+    for moments, stop in zip(found, stops, strict=True):
+        window = lines.between(stop - 90, stop)
+        expected = window.moments()
+        np.testing.assert_allclose(moments.scatter, expected.scatter * np.divide(*window.noise()), atol=1e-9)
+        np.testing.assert_allclose(moments.mean, expected.mean, atol=1e-12)
+        assert moments.rows == pytest.approx(expected.rows)
+
+
+def test_a_series_that_is_flat_in_one_window_is_an_error_for_least_squares():
+    values = simulate.stationary(3, 400).data.copy()
+    values[150:260, 1] = 0.3
+    with pytest.raises(DataError, match="no unique solution"):
+        tvnets.smooth(values, method="ols", window=60, lags=1)

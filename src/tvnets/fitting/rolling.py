@@ -7,22 +7,22 @@ from itertools import chain, islice
 
 import numpy as np
 
-from tvnets.arrays import Ints
+from tvnets.arrays import Floats, Ints
 from tvnets.data.panel import Panel
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.smoothing import CHAIN, Tuner
 from tvnets.model import Estimate
 from tvnets.moments import Moments
 from tvnets.passes.design import Design, Guide, designs, join
-from tvnets.passes.slices import local
+from tvnets.passes.slices import Slices
 from tvnets.progress import steps
 from tvnets.threads import each
 
-CHEAP = 2e6  # operations; under this, summing a window afresh is quicker than moving the last one
+BATCH_CELLS = 2**17
 
 
-def window_moments(panel: Panel, lags: int, guide: Guide | None, firsts: Ints, stops: Ints) -> Iterator[Moments]:
-    """The moments of the lagged rows from each first up to each stop, in one pass that holds little but a window."""
+def window_moments(panel: Panel, lags: int, guide: Guide | None, firsts: Ints, stops: Ints) -> Iterator[Slices]:
+    """In batches, the moments of the lagged rows from each first up to each stop. It holds little but one window."""
     held: list[Design] = []
     done = 0
     for block in chain(designs(panel, lags, guide), [None]):
@@ -31,13 +31,24 @@ def window_moments(panel: Panel, lags: int, guide: Guide | None, firsts: Ints, s
         ready = len(stops) if block is None else int(np.searchsorted(stops, block.rows[0], "right"))
         if held and ready > done:
             lines = join(held)
-            yield from _moving(lines, firsts[done:ready], stops[done:ready])
+            # Each batch starts afresh. Short ones stay in cache, and keep the rounding of subtractions from building up.
+            step = max(
+                min(
+                    BATCH_CELLS // lines.values.shape[1] ** 2,
+                    int((stops[done] - firsts[done]) * len(stops) / (stops[-1] - stops[0] + 1)),
+                ),
+                1,
+            )
+            for first in range(done, ready, step):
+                part = slice(first, min(first + step, ready))
+                yield _moving(lines, firsts[part], stops[part], guide.inflation if guide else None)
             held, done = [lines.between(firsts[min(ready, len(firsts) - 1)], panel.stop)], ready
         held += [] if block is None else [block]
 
 
-def rolling_estimates(windows: Iterator[Moments], count: int, tune: Tuner) -> Iterator[Estimate]:
+def rolling_estimates(batches: Iterator[Slices], count: int, tune: Tuner) -> Iterator[Estimate]:
     """The penalty is chosen on the first window, so no estimate depends on later rows through it."""
+    windows: Iterator[Moments] = (batch[k] for batch in batches for k in range(len(batch)))
     first = next(windows)
     solver, windows = tune(first), chain([first], windows)
     chains = iter(lambda: list(islice(windows, CHAIN)), [])
@@ -51,14 +62,36 @@ def _chain(windows: list[Moments], solver: Solver) -> list[Estimate]:
     return estimates
 
 
-def _moving(lines: Design, firsts: Ints, stops: Ints) -> Iterator[Moments]:
-    moments, was, summed_to = None, (0, 0), 0
-    for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True):
-        window = lines.between(first, stop)
-        # Starting afresh every half window keeps the rounding of subtractions from building up.
-        if moments is None or first + stop > 2 * summed_to or window.values.size * window.values.shape[1] < CHEAP:
-            moments, summed_to = window.moments(), stop
-        else:
-            moments = moments + lines.between(was[1], stop).moments() - lines.between(was[0], first).moments()
-        was = first, stop
-        yield local(moments, window.noise())
+def _moving(lines: Design, firsts: Ints, stops: Ints, inflation: Floats | None) -> Slices:
+    """Sum the first window. Each later one adds the lines that enter, and takes out those that leave."""
+    low, high = np.searchsorted(lines.rows, firsts), np.searchsorted(lines.rows, stops)
+    values, centre = lines.values[low[0] : high[-1]], lines.values[high[0] - 1]
+    weights, sizes = (np.ones(len(values)) if v is None else v[low[0] : high[-1]] for v in (lines.weights, lines.sizes))
+    values, low, high = values - centre, low - low[0], high - low[0]
+    weighted = values * weights[:, None]
+    running = np.cumsum(np.column_stack([weights, sizes, weights * sizes, weighted]), axis=0)
+    running = np.vstack([np.zeros(running.shape[1]), running])
+    totals, count = running[high] - running[low], (high - low).astype(float)
+    weight, level, shift = totals[:, 0], totals[:, 1] / totals[:, 2], totals[:, 3:] / totals[:, :1]
+
+    scatters = np.empty((len(low), len(centre), len(centre)))
+    scatters[0] = weighted[: high[0]].T @ values[: high[0]] - np.outer(shift[0], totals[0, 3:])
+    reach = np.arange(max(np.diff(low).max(initial=0), np.diff(high).max(initial=0)))
+    moved = np.minimum(np.hstack([high[:-1, None] + reach, low[:-1, None] + reach]), len(values) - 1)
+    signs = np.hstack([reach < np.diff(high)[:, None], -1.0 * (reach < np.diff(low)[:, None])])
+    # Two more terms move the scatter from the last window's mean to this one's.
+    left = np.concatenate([weighted[moved] * signs[..., None], totals[:-1, None, 3:], -totals[1:, None, 3:]], axis=1)
+    np.matmul(left.mT, np.concatenate([values[moved], shift[:-1, None], shift[1:, None]], axis=1), out=scatters[1:])
+    for k in range(1, len(scatters)):
+        scatters[k] += scatters[k - 1]
+
+    missing = None
+    if lines.spread is not None:
+        spreads, missing = map(
+            np.array, zip(*(lines.between(*ends).gaps() for ends in zip(firsts, stops, strict=True)), strict=True)
+        )
+        scatters += spreads
+    if lines.weights is not None:  # each window gets back its own noise level, which the weights even out
+        scatters *= level[:, None, None]
+    sums = np.column_stack([weight * level, count, count / lines.efficiency, count, count])
+    return Slices(lines.lags, centre + shift, scatters, sums, missing, inflation)

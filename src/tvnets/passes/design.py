@@ -52,14 +52,18 @@ class Design:
     def moments(self, kernel: Floats | None = None) -> Moments:
         moments = Moments.of(self.values, self.lags, self.weights, kernel)
         moments = replace(moments, count_squares=moments.count_squares / self.efficiency)
-        if self.filled is None or self.spread is None or not moments.count:
-            return moments
+        spread, missing = self.gaps(kernel)
+        return replace(moments, scatter=moments.scatter + spread, missing=missing) if np.ndim(missing) else moments
+
+    def gaps(self, kernel: Floats | None = None) -> tuple[Floats | float, Floats | float]:
+        """What filled cells add to `Moments.scatter` beyond their values, and `Moments.missing`."""
+        if self.filled is None or self.spread is None:
+            return 0.0, 0.0
         kernel = np.ones(len(self.rows)) if kernel is None else kernel
         gaps = self.filled * np.sqrt(kernel)[:, None]
         both = gaps.T @ gaps
         each = both.diagonal()
-        spread = self._spread_of(each, moments.count)
-        return replace(moments, scatter=moments.scatter + spread, missing=each + each[:, None] - both)
+        return self._spread_of(each, kernel.sum()), each + each[:, None] - both
 
     def between(self, start: int, stop: int) -> Design:
         """The lines whose row numbers are from `start` up to `stop`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -59,7 +59,10 @@ class Slices:
         )
 
     def pooled(self, kernels: Floats, first: int = 0) -> Iterator[Moments]:
-        """For each row of `kernels`, the sum of the slices from `first` on with those weights."""
+        """For each row of `kernels`, the sum of the slices from `first` on with those weights.
+
+        Each gets back its own noise level, which row weights from a fit of all the rows even out.
+        """
         part = slice(first, first + kernels.shape[1])
         means, totals = self.means[part], self.totals[part]
         scatters = np.tensordot(kernels, self.scatters[part], 1)
@@ -67,21 +70,10 @@ class Slices:
             between = Moments.of(means, self.lags, kernel * totals[:, 0])
             missing = 0.0 if self.missing is None else np.tensordot(kernel, self.missing[part], 1)
             scatter += between.scatter
-            yield local(
-                Moments(
-                    self.lags, between.mean, scatter, weight, count, kernel**2 @ totals[:, 2], missing, self.inflation
-                ),
-                noise,
-            )
-
-
-def local(moments: Moments, noise: Floats | list[float]) -> Moments:
-    """Put back a stretch's own noise level, which weights from a fit of all the rows even out."""
-    if noise[0] == noise[1] or noise[1] <= 0:
-        return moments
-    return replace(
-        moments, scatter=moments.scatter * (noise[0] / noise[1]), weight=moments.weight * noise[0] / noise[1]
-    )
+            level = noise[0] / noise[1] if noise[1] > 0 else 1.0
+            scatter *= level
+            squares = kernel**2 @ totals[:, 2]
+            yield Moments(self.lags, between.mean, scatter, weight * level, count, squares, missing, self.inflation)
 
 
 def _cut(block: Block, lags: int, guide: Guide | None, bounds: Ints) -> list[tuple[int, Moments, Floats]]:

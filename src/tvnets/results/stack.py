@@ -11,6 +11,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.model import Estimate
+from tvnets.solvers.inverse import invert_each
 
 DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty instead
 SPARSE_SHARE = 0.05  # BLAS does some ten times the arithmetic of a sparse product in the same time
@@ -75,11 +76,10 @@ def multiplier(matrices: Floats) -> Callable[[Floats], Floats]:
 
 
 def innovations(precision: Floats) -> tuple[Floats, Floats]:
-    """The correlations and the standard deviations that go with each precision. Scaling first saves digits."""
-    scale = np.einsum("tii->ti", precision) ** -0.5
-    covariance = np.linalg.inv(precision * scale[:, :, None] * scale[:, None, :])
-    inflation = np.sqrt(np.einsum("tii->ti", covariance))
-    return covariance / inflation[:, :, None] / inflation[:, None, :], scale * inflation
+    """The correlations and the standard deviations that go with each precision."""
+    covariance = invert_each(precision)
+    spread = np.sqrt(np.einsum("tii->ti", covariance))
+    return covariance / (spread[:, :, None] * spread[:, None, :]), spread
 
 
 def diagonal_roots(precision: Floats) -> Floats:

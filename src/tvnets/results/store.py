@@ -13,6 +13,7 @@ from tvnets.arrays import Floats, Ints
 from tvnets.data.recipe import Recipe
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.results.stack import Stack
+from tvnets.solvers.least_squares import Fits
 
 Item = TypeVar("Item")
 
@@ -52,6 +53,15 @@ class Store:
         self._records.append(self._records[-1] if estimate is self._last else _pack(estimate, self.all_tests))
         self.recipes.append(recipe)
         self._last = estimate
+
+    def extend(self, fits: Fits, rows: Floats, settings: Mapping[str, float]) -> None:
+        """Copy in many dense estimates at once."""
+        count, lags, n, _ = fits.coef.shape
+        lines = np.concatenate([part.reshape(count, -1) for part in fits], axis=1)
+        pairs = zip(rows.tolist(), lines, strict=True)
+        self._records += [_Record(n, lags, NO_FACTORS, effective, settings, DENSE, line) for effective, line in pairs]
+        self.recipes += [None] * count
+        self._last = None
 
     def lags(self) -> set[int]:
         return {record.lags for record in self._records}

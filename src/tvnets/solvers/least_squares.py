@@ -1,81 +1,79 @@
 """The textbook estimator: every coefficient by least squares."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tvnets.arrays import Floats
 from tvnets.errors import DataError
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
+from tvnets.solvers.inverse import invert_each
 from tvnets.solvers.standardised import observed_share
 
 COLLINEAR = 1e13  # a variance inflation beyond which the solution is rounding error
 
 
+class Fits(NamedTuple):
+    """The arrays of `Model` and then of `Evidence`, each with a first axis over fits."""
+
+    coef: Floats
+    intercept: Floats
+    precision: Floats
+    granger: Floats
+    weight_error: Floats
+    contemporaneous: Floats
+    strength: Floats
+
+
 def fit_least_squares(moments: Moments, intercept: bool = True) -> Estimate:
-    return fit_many_least_squares([moments], intercept)[0]
+    stacks = moments.mean[None], moments.covariance()[None], np.array([moments.rows]), observed_share(moments)
+    parts = [part[0] for part in fit_many_least_squares(moments.lags, *stacks, intercept)]
+    return Estimate(Model(parts[0], parts[1], parts[2]), Evidence(moments.rows, *parts[3:]))
 
 
-def fit_many_least_squares(many: list[Moments], intercept: bool = True) -> list[Estimate]:
-    """Fit several sets of moments in stacked calls, which is far quicker when each is small.
+def fit_many_least_squares(
+    lags: int, means: Floats, covariance: Floats, rows: Floats, observed: Floats | float, intercept: bool = True
+) -> Fits:
+    """Fit stacked moments, of whose pairs a share was `observed`.
 
     The innovations' covariance has the usual divisor: the rows less the coefficients of one equation.
     """
-    n, lags = many[0].n_series, many[0].lags
-    rows = np.array([moments.rows for moments in many])
+    count, n = len(means), means.shape[1] // (lags + 1)
     if rows.min() <= n * (lags + 1):
         raise DataError(
             f"Least squares on {n} series with {lags} lags needs more than {n * (lags + 1)} usable rows, and has "
             f"{rows.min():.0f}. Use more rows, fewer lags or the default method."
         )
-    covariance = np.stack([moments.scatter for moments in many]) / np.array([m.count for m in many])[:, None, None]
-    means = np.stack([moments.mean for moments in many])
-    free = (rows - n * lags - intercept)[:, None, None]
-
-    inverse = _invert(covariance[:, n:, n:])
-    stacked = covariance[:, :n, n:] @ inverse
-    stacked += (covariance[:, :n, n:] - stacked @ covariance[:, n:, n:]) @ inverse  # one refinement restores the digits
+    free, cross, gram = (rows - n * lags - intercept)[:, None, None], covariance[:, :n, n:], covariance[:, n:, n:]
+    inverse = _invert(gram)
+    stacked = cross @ inverse
+    stacked += (cross - stacked @ gram) @ inverse  # one refinement restores the digits that inverting loses
     residual = covariance[:, :n, :n] - stacked @ covariance[:, n:, :n]
-    precision = _invert((residual + residual.mT) / 2) * free / rows[:, None, None]
+    precision = _invert(residual)
+    precision = (precision + precision.mT) * (free / rows[:, None, None] / 2)
     constants = means[:, :n] - (stacked @ means[:, n:, None])[..., 0]
 
-    noise = np.einsum("tii->ti", residual)[..., None]
-    groups = stacked.reshape(len(many), n, lags, n).transpose(0, 3, 2, 1)  # fit, source, lag, target
-    blocks = np.einsum("tajbj->tjab", inverse.reshape(len(many), lags, n, lags, n))
-    loss = (groups * np.linalg.solve(blocks, groups)).sum(axis=2).mT
-    granger = (free + lags / 2 - 1) * np.log1p(loss / noise) * (1 - np.eye(n))
-    error = np.sqrt(noise / free * blocks.sum(axis=(2, 3))[:, None, :])
-    strength = np.sqrt(np.maximum(loss, 0) / (loss + noise))
+    noise, pairs = np.einsum("tii->ti", residual)[..., None], 1 - np.eye(n)
+    groups = stacked.reshape(count, n, lags, n).transpose(0, 3, 2, 1)  # fit, source, lag, target
+    blocks = np.einsum("tajbj->tjab", inverse.reshape(count, lags, n, lags, n))
+    gain = np.maximum(np.einsum("tjki,tjki->tij", groups, invert_each(blocks) @ groups), 0) / noise
+    granger = (free + lags / 2 - 1) * np.log1p(gain) * (pairs * observed)
+    error = np.sqrt(noise / free * blocks.sum(axis=(2, 3))[:, None, :] / np.maximum(observed, 1 / free))
     diagonal = np.einsum("tii->ti", precision)
-    squares = precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * (1 - np.eye(n))
-    contemporaneous = -np.maximum(free - n + 0.5, 0) * np.log1p(-np.minimum(squares, 1 - 1e-15))
-
-    if any(isinstance(moments.missing, np.ndarray) for moments in many):
-        share = np.array([observed_share(moments) for moments in many])
-        granger, contemporaneous, error = (
-            granger * share,
-            contemporaneous * share,
-            error / np.sqrt(np.maximum(share, 1 / free)),
-        )
-
+    squares = np.minimum(precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * pairs, 1 - 1e-15)
+    contemporaneous = np.log1p(-squares) * (-np.maximum(free - n + 0.5, 0) * observed)
     coef = np.ascontiguousarray(groups.transpose(0, 2, 3, 1))
-    return [
-        Estimate(
-            Model(coef[t], constants[t], precision[t]),
-            Evidence(count, granger[t], error[t], contemporaneous[t], strength[t]),
-        )
-        for t, count in enumerate(rows.tolist())
-    ]
+    return Fits(coef, constants, precision, granger, error, contemporaneous, np.sqrt(gain / (1 + gain)))
 
 
 def _invert(covariance: Floats) -> Floats:
-    variance = np.einsum("tii->ti", covariance)
     try:
-        if (variance > 0).all():
-            units = np.sqrt(variance[:, :, None] * variance[:, None, :])
-            inverse = np.linalg.inv(covariance / units)
-            inflation = np.einsum("tii->ti", inverse)
-            if ((inflation > 0) & (inflation < COLLINEAR)).all():
-                return np.asarray((inverse + inverse.mT) / (2 * units))
+        inverse = invert_each(covariance)
+        with np.errstate(over="ignore", invalid="ignore"):
+            inflation = np.einsum("tii,tii->ti", inverse, covariance)
+        if ((inflation > 0.99) & (inflation < COLLINEAR)).all():
+            return inverse
     except np.linalg.LinAlgError:
         pass
     raise DataError(

@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
+from tvnets.arrays import Floats
 from tvnets.checks import whole_number
 from tvnets.data.lengths import Length
 from tvnets.fitting.drift import Drift
 from tvnets.fitting.rolling import rolling_estimates, window_moments
-from tvnets.model import Estimate
-from tvnets.moments import Moments
+from tvnets.passes.slices import Slices
 from tvnets.results.series import NetworkSeries
 from tvnets.results.store import Store
-from tvnets.solvers.least_squares import fit_many_least_squares
+from tvnets.solvers.least_squares import Fits, fit_many_least_squares
 from tvnets.threads import each, using_threads
 from tvnets.workflows.methods import Method
 from tvnets.workflows.study import describe_call
-
-BATCH_CELLS = 2**17
 
 
 def smooth(
@@ -62,18 +59,29 @@ def smooth(
         tune, notes = partial(chosen.solver_near, study, pilot), study.notes_on(pilot)
         if window is None:
             rows, estimates, width = drift.smoothed(panel, study.lags, pilot.guide, times, tune)
+            store = Store(estimates)
             how = "chosen by cross-validation" if drift.bandwidth is None else "as given"
             notes.append(f"Rows were weighted by the {kernel} kernel, with a bandwidth of {width:,.0f} rows, {how}.")
         else:
             firsts, stops = drift.windows(panel, study.lags, times, dense=chosen.textbook)
             rows, windows = stops - 1, window_moments(panel, study.lags, pilot.guide, firsts, stops)
-            if chosen.textbook:
-                estimates = _least_squares(windows, max(BATCH_CELLS // pilot.moments.scatter.size, 1))
-            else:
-                estimates = rolling_estimates(windows, len(rows), tune)
+            store = (
+                _least_squares(windows, fdr) if chosen.textbook else Store(rolling_estimates(windows, len(rows), tune))
+            )
             notes.append(f"Each network comes from the trailing window ({window}) that ends at its own row.")
-        return NetworkSeries(Store(estimates), rows, study.context(call, keep_data, notes))
+        return NetworkSeries(store, rows, study.context(call, keep_data, notes))
 
 
-def _least_squares(windows: Iterator[Moments], batch: int) -> Iterator[Estimate]:
-    return chain.from_iterable(each(fit_many_least_squares, iter(lambda: list(islice(windows, batch)), [])))
+def _least_squares(batches: Iterator[Slices], fdr: float) -> Store:
+    store = Store()
+    for fits, rows in each(_fit_batch, batches):
+        store.extend(fits, rows, {"fdr": fdr})
+    return store
+
+
+def _fit_batch(windows: Slices) -> tuple[Fits, Floats]:
+    rows = windows.totals[:, 1]
+    observed = 1.0 if windows.missing is None else 1 - windows.missing / rows[:, None, None]
+    return fit_many_least_squares(
+        windows.lags, windows.means, windows.scatters / rows[:, None, None], rows, observed
+    ), rows
