@@ -31,14 +31,9 @@ def window_moments(panel: Panel, lags: int, guide: Guide | None, firsts: Ints, s
         ready = len(stops) if block is None else int(np.searchsorted(stops, block.rows[0], "right"))
         if held and ready > done:
             lines = join(held)
-            # Each batch starts afresh. Short ones stay in cache, and keep the rounding of subtractions from building up.
-            step = max(
-                min(
-                    BATCH_CELLS // lines.values.shape[1] ** 2,
-                    int((stops[done] - firsts[done]) * len(stops) / (stops[-1] - stops[0] + 1)),
-                ),
-                1,
-            )
+            # Each batch starts afresh. It fits in cache, and moves by at most one window, so rounding cannot build up.
+            turnover = (stops[done] - firsts[done]) * len(stops) // (stops[-1] - stops[0] + 1)
+            step = max(min(BATCH_CELLS // lines.values.shape[1] ** 2, int(turnover)), 1)
             for first in range(done, ready, step):
                 part = slice(first, min(first + step, ready))
                 yield _moving(lines, firsts[part], stops[part], guide.inflation if guide else None)
