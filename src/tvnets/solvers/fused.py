@@ -159,8 +159,7 @@ class _Problem:
         values, single = jumps.cumsum(axis=0), penalty.single[kinds]
         jumps[((np.abs(jumps) < least) & (single > 0)) | np.isinf(single)] = 0.0
         jumps[(np.einsum("kj,kj->k", jumps, jumps) < least**2) & (penalty.group[kinds] > 0)] = 0.0
-        kept = jumps.any(axis=1)
-        kept[0] = True
+        kept = jumps.any(axis=1) | (working.knots == 0)
         knots, kinds, jumps = working.knots[kept], kinds[kept], jumps[kept]
         if penalty.level:
             values = np.where(np.abs(values[kept]) < least, 0.0, values[kept])
@@ -186,12 +185,11 @@ class _Problem:
         used = (over != 0)[norms[:, 0] > self.group[kinds]].any(axis=0) | self.free
         used[working.columns] = True
         # New duals start where the slopes put them, so that a wanted jump leaves zero at once.
-        state = np.zeros((4, len(rows), self.d))
+        state = np.zeros((4, len(rows), self.d))  # the three duals, then the jumps
         state[GROUP] = over / np.maximum(norms, np.maximum(self.group[kinds, None], 1e-300))
         state[SINGLE] = (slopes - over) / np.maximum(single, 1e-300)
         state[3, ~old] = 3 * mu * self.unit * over[~old] / np.maximum(norms[~old], 1e-300)
-        cells = np.ix_(np.flatnonzero(old), working.columns)
-        state[:3, *cells], state[3, *cells] = working.duals, working.jumps
+        state[:, np.flatnonzero(old)[:, None], working.columns] = [*working.duals, working.jumps]
         state[LEVEL] = state[LEVEL, old][old.cumsum() - 1]
         columns = np.flatnonzero(used)
         state = state.take(columns, axis=2)
@@ -203,7 +201,7 @@ class _Problem:
         return np.asarray(orth(self.sources))
 
     def _lengths(self, knots: Ints) -> Floats:
-        return np.concatenate([knots[1:], [float(self.n)]]) - knots
+        return np.asarray(np.concatenate([knots[1:], [self.n]]) - knots, float)
 
     def _widened(self, values: Floats, working: _Working) -> Floats:
         wide = np.zeros((len(values), self.d))

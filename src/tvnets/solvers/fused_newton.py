@@ -243,4 +243,4 @@ def _advance(mu: float, x: Floats, b: Floats, step: Floats, move: Floats, length
 @kernel
 def _sign(old: float, value: float, step: float, mu: float) -> float:
     inverse = 1 / np.sqrt(value * value + mu * mu)
-    return min(max((value + step - old * value * step * inverse) * inverse, -1.0), 1.0)  # type: ignore[no-any-return]
+    return min(max((value + step - old * value * step * inverse) * inverse, -1.0), 1.0)
