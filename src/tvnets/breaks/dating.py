@@ -26,21 +26,25 @@ class Date:
     latest: int
 
 
-def date(record: Record, window: Window) -> Date:
-    """Fit each side of the window, and weigh each row as the one at which the first fit gives way to the second."""
+def date(record: Record, window: Window, doubt: float = 0.0) -> Date:
+    """Fit each side of the window, and weigh each row as the one at which the first fit gives way to the second.
+
+    The fits leave out the share `doubt` of each side that lies next to the split, in case it belongs to the other.
+    """
     start, split, stop = window
     inner = np.arange(start + 1, stop)
     allowed = record.admits(start, inner) & record.admits(inner, stop)
     if not allowed.any():
         return Date(split, split, split)
-    split = int(np.clip(split, inner[allowed][0], inner[allowed][-1]))
-    before, after, parameters = _alike(record.stretch(start, split), record.stretch(split, stop))
+    trimmed = [split - int(doubt * (split - start)), split + int(doubt * (stop - split))]
+    until, since = np.clip(trimmed, inner[allowed][0], inner[allowed][-1]).tolist()
+    before, after, parameters = _alike(record.stretch(start, until), record.stretch(since, stop))
     parts = record.map(partial(_log_ratios, before, after), start, stop)
     rows, ratios = map(np.concatenate, zip(*parts, strict=True))
     gain = np.bincount(rows - start, ratios, stop - start)
-    trust = _make_fair(gain[: split - start], gain[split - start :], parameters)
+    middle, trust = _make_fair(gain[: until - start], gain[since - start :], parameters)
 
-    profile = -trust * gain.cumsum()[:-1]
+    profile = trust * (middle - gain).cumsum()[:-1]
     profile -= profile[allowed].max()
     # The median of the likelihood misses by less than its peak does.
     mass = np.exp(np.where(allowed, profile, -np.inf)).cumsum()
@@ -57,8 +61,8 @@ def _log_ratios(before: Model, after: Model, design: Design) -> tuple[Ints, Floa
     return design.rows, likelihood(after) - likelihood(before)
 
 
-def _make_fair(left: Floats, right: Floats, parameters: float) -> float:
-    """Correct each side's log-likelihood ratios in place, and return how much of them to believe.
+def _make_fair(left: Floats, right: Floats, parameters: float) -> tuple[float, float]:
+    """Correct each side's log-likelihood ratios in place. Returns their zero, and how much to believe them.
 
     Each fit flatters its own rows, by Akaike's one unit for each parameter, which would hold the date where it is. And
     the longer side's fit may be the better one on every row, so zero is put equally many standard deviations from both
@@ -70,9 +74,7 @@ def _make_fair(left: Floats, right: Floats, parameters: float) -> float:
     right -= flattery / len(right)
     apart, spreads = right.mean() - left.mean(), [_long_run_spread(side) + 1e-12 for side in (left, right)]
     middle = left.mean() + apart * spreads[0] / sum(spreads)
-    left -= middle
-    right -= middle
-    return float(np.clip(apart / (sum(spreads) / 2) ** 2, 0.01, 1))
+    return float(middle), float(np.clip(apart / (sum(spreads) / 2) ** 2, 0.01, 1))
 
 
 def _long_run_spread(values: Floats) -> float:

@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
+from scipy.special import chdtrc
 
 from tvnets.arrays import Ints
 from tvnets.breaks.record import Record, Window
-from tvnets.breaks.scores import Lens, sum_scores
+from tvnets.breaks.scores import Family, Lens, sum_scores
 from tvnets.breaks.significance import Test, compare
 from tvnets.breaks.volatility import Swings
 
 BLOCKS = 64  # into which a window's rows are summed
 LEAST_BLOCKS = 4  # on each side
-SEARCH = 4.0  # for the families and the sizes of window; set so that records without breaks keep `significance`
+HEAVY = 3.0  # changes in scale have heavier tails under volatility clustering than their tests allow for
+SEARCH = 1.3  # for the families and the sizes of window; set so that records without breaks keep `significance`
 SMALLEST_P = 1e-300
 
 
@@ -24,11 +26,13 @@ SMALLEST_P = 1e-300
 class Judge:
     record: Record
     swings: Swings
+    restless: float
+    """How many times more often than in theory the edges' scores stray in this record."""
 
     def of_series(self, series: Ints) -> Judge:
         """The same with only some of the series."""
         record = Record(self.record.panel, replace(self.record.view, series=series), self.record.min_length)
-        return Judge(record, self.swings.subset(series))
+        return Judge(record, self.swings.subset(series), self.restless)
 
     def pooled(self, window: Window) -> list[Test]:
         """Compare a window's sides under one fit to both."""
@@ -48,6 +52,12 @@ class Judge:
 
         A window with p-value p has about |log p| independent positions within its own width, so narrow ones pay more.
         """
-        (start, split, stop), p = window, max(min(p for p, _ in tests), SMALLEST_P)
+        (start, split, stop), p_values = window, [max(p, SMALLEST_P) for p, _ in tests]
+        discounts = [self.restless, self.restless, HEAVY, HEAVY, HEAVY, 1, 1]
+        p_values = [min(1.0, p * discount) for p, discount in zip(p_values, discounts, strict=True)]
+        # Real events change several things a little, so Fisher's combination competes with the best single family.
+        # Shares and steps tell much the same story, and count once.
+        p_values.append(min(p_values.pop(Family.STEP), p_values.pop(Family.SHARE)))
+        p = max(min(*p_values, float(chdtrc(2 * len(p_values), -2 * sum(map(log, p_values))))), SMALLEST_P)
         positions = (self.record.stop - self.record.start) * (1 / (split - start) + 1 / (stop - split))
         return SEARCH * p * max(-log(p), 1) * positions

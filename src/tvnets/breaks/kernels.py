@@ -5,7 +5,7 @@ import numpy as np
 from tvnets.arrays import Floats, Ints
 from tvnets.compiled import kernel
 
-QUIET = 1e-3  # of a typical cell: a column that is quieter still holds only rounding errors
+QUIET = 0.05  # added to the local size, so that a series that stands still is not blown up to full size
 
 
 @kernel
@@ -21,7 +21,7 @@ def divide_by_local_size(x: Floats, reach: int) -> Floats:
                     count[j] += sign if x[line, j] != 0 else 0.0
         if t >= 0:
             for j in range(width):
-                out[t, j] = x[t, j] * count[j] / (total[j] + QUIET)
+                out[t, j] = x[t, j] * count[j] / (total[j] + QUIET * count[j] + 1e-30)
     return out
 
 

@@ -13,7 +13,7 @@ from tvnets.breaks.scores import Family, Lens, pairs
 from tvnets.breaks.significance import Test
 from tvnets.events import KINDS
 
-KIND_OF = np.array([0, 1, 2, 2, 3, 3])  # each family's place in KINDS
+KIND_OF = np.array([0, 1, 2, 2, 2, 3, 3])  # each family's place in KINDS
 LABEL_LEVEL = 1e-3  # the chance of naming a kind that did not change
 MOST_SERIES = 5
 UNEVEN = 0.15  # a difference between the sides in the share of a series that is missing
@@ -43,6 +43,8 @@ def describe(judge: Judge, window: Window, pooled: list[Test]) -> tuple[tuple[st
     granger = judge.compare(window, _own_levels(record, sides)) if shifted and record.lags else pooled
     tests = [granger[Family.GRANGER], *own[Family.CONTEMPORANEOUS : Family.DRIFT], *pooled[Family.DRIFT :]]
     p_values = np.array([p for p, _ in tests])
+    if p_values[[Family.GRANGER, Family.DRIFT, Family.HEIGHT]].min() < LABEL_LEVEL:
+        p_values[Family.STEP] = 1  # they change the steps too
     changed = np.flatnonzero(p_values <= max(LABEL_LEVEL, p_values.min()))
 
     blame = sum(_by_series(tests[f][1], Family(f), record.n_series) for f in changed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import ceil
 from typing import TypeVar
@@ -12,10 +12,13 @@ import numpy as np
 
 from tvnets.arrays import Bools, Ints
 from tvnets.data.panel import Block, Panel
-from tvnets.fitting.factors import default_solver
-from tvnets.model import Estimate
+from tvnets.fitting.factors import holding_factors
+from tvnets.model import Estimate, Evidence
 from tvnets.moments import Moments
 from tvnets.passes.design import Design, Guide, design
+from tvnets.solvers.precision import opening_cutoffs, select_precision
+from tvnets.solvers.standardised import Standardised, statistic_scales
+from tvnets.solvers.stepwise import RIDGE, select
 
 Result = TypeVar("Result")
 Window = tuple[int, int, int]
@@ -24,7 +27,14 @@ Window = tuple[int, int, int]
 FDR = 0.05  # of the fits that find breaks, so that the user's choice for edges moves no break
 LEAST_LINES = 10  # beyond the lags, in any regime: twice what a fit needs at all
 LEAST_ROWS = 4  # of aligned trials, where a few rows already hold many lines
+SCANNED_COLUMNS = 120  # series times lags
+LEAST_SCANNED_LAGS = 4
 REMEMBERED_CELLS = 2**24  # of the moments of recent stretches, which neighbouring breaks share
+
+
+def scanned_lags(lags: int, n_series: int) -> int:
+    """Breaks mimic deep lags when one order is chosen for all rows, and every lag dilutes the tests."""
+    return min(lags, max(LEAST_SCANNED_LAGS, SCANNED_COLUMNS // n_series))
 
 
 def shortest_regime(panel: Panel, lags: int) -> int:
@@ -66,7 +76,7 @@ class Record:
         self.panel, self.view, self.lags = panel, view, view.lags
         self.n_series = panel.n_series if view.series is None else len(view.series)
         self.min_length = min_length or shortest_regime(panel, self.lags)
-        self.solver = default_solver(FDR, factors)
+        self.solver = holding_factors(_sketch, factors)
         self.lines = np.concatenate([[0], np.count_nonzero(panel.age >= self.lags, axis=0).cumsum()])
         """How many lines come before each row."""
         self.start, self.stop = panel.start, panel.stop
@@ -89,3 +99,18 @@ class Record:
     def _fit(self, start: int, stop: int) -> Stretch:
         moments = self.panel.between(start, stop).total(partial(self.view.apply, Design.moments), self.lags)
         return Stretch(moments, self.solver(moments, None))
+
+
+def _sketch(moments: Moments, _start: Estimate | None) -> Estimate:
+    """The first stage of the default fit. The search makes many fits, and gains nothing from the later stages."""
+    n, lags, data = moments.n_series, moments.lags, Standardised.of(moments)
+    coef, granger, nothing = np.zeros((n, 0)), np.zeros((n, n)), np.zeros((n, n))
+    if lags:
+        cutoffs, scale = opening_cutoffs(n, lags, FDR), statistic_scales(moments)[0]
+        found = select(data.regressions(), np.eye(n, dtype=bool), *cutoffs, scale)
+        coef, granger = found.coef, found.statistic
+    model = data.model(coef, np.eye(n))
+    residuals = moments.residuals(model.coef)
+    residuals.scatter.flat[:: n + 1] = np.maximum(residuals.scatter.diagonal(), RIDGE * moments.count * data.scales**2)
+    precision, together = select_precision(residuals, FDR)
+    return Estimate(replace(model, precision=precision), Evidence(moments.rows, granger, nothing, together, nothing))

@@ -18,6 +18,8 @@ from tvnets.passes.design import Design
 
 REACH = 16  # lines on each side that give a series' local size: it follows volatility, and costs 3% in efficiency
 TAIL = 4.0  # lines are shortened as a t distribution with these degrees of freedom would weight them
+SMALL_SHARE = 0.15  # added before the log: smaller would show pegs better, and blur modest changes
+TYPICAL_SHARE = 0.77  # gives a filled cell the mean score of a normal one
 RIDGE = 0.02  # whitening lifts no direction by more than 1/√RIDGE, or collinear series would drown the rest in noise
 
 
@@ -28,14 +30,15 @@ class Family(IntEnum):
     CONTEMPORANEOUS = 1  # the whitened shocks times each other
     VOLATILITY = 2  # the log size of a line's shocks
     SHARE = 3  # each series' part in that size
-    DRIFT = 4  # the whitened shocks
-    HEIGHT = 5  # the series themselves: a fit mistakes a large shift in level for persistence, which hides it
+    STEP = 4  # the size of each series' own steps: a fit can absorb a new oscillation, which hides it
+    DRIFT = 5  # the whitened shocks
+    HEIGHT = 6  # the series themselves: a fit mistakes a large shift in level for persistence, which hides it
 
 
 @cache
 def family_bounds(n: int, lags: int) -> Ints:
     """The column at which each family starts, and the number of columns."""
-    return np.cumsum([0, n * n * lags, n * (n - 1) // 2, 1, n, n, n])
+    return np.cumsum([0, n * n * lags, n * (n - 1) // 2, 1, n, n, n, n])
 
 
 @cache
@@ -69,7 +72,7 @@ class Lens:
         step = np.sqrt(np.where(step > 0, step, np.inf))
         granger = _above_chance(evidence.granger, lags) | np.eye(n, dtype=bool)
         together = _above_chance(evidence.contemporaneous.take(pairs(n)), 1)
-        known = np.concatenate([np.tile(granger, lags).ravel(), together, np.zeros(3 * n + 1, bool)])
+        known = np.concatenate([np.tile(granger, lags).ravel(), together, np.zeros(4 * n + 1, bool)])
         return cls(model, moments.mean, size, step, whiten_errors, whiten_past / past_size[:, None], known)
 
 
@@ -148,7 +151,7 @@ def _block_sums(lens: Lens, edges: Ints, design: Design) -> tuple[int, Floats, I
 
 
 def _factors(lens: Lens, values: Floats, filled: Bools | None) -> Floats:
-    """For each line, the whitened past, and then the scores of the last four families."""
+    """For each line, the whitened past, and then the scores of the last five families."""
     n = lens.model.n_series
     errors, centred = lens.model.residuals(values) / lens.error_size, values - lens.mean
     seen: Ints | int = n
@@ -157,8 +160,11 @@ def _factors(lens: Lens, values: Floats, filled: Bools | None) -> Floats:
     size = (np.abs(errors) @ np.ones(n) / seen + 0.2 / n)[:, None]  # the floor keeps a few small shocks' log finite
     past = _tamed(divide_by_local_size(centred[:, n:] @ lens.whiten_past, REACH))
     shocks = _tamed(divide_by_local_size(errors, REACH) @ lens.whiten_errors)
-    share = np.log1p(np.square(errors / size, dtype=np.float32))
-    parts = [past, np.log(size), share, shocks, centred[:, :n] / lens.step_size]
+    steps = (values[:, :n] - values[:, n : 2 * n]) / (np.sqrt(2) * lens.step_size) if past.size else errors * 0
+    shares = np.abs(np.concatenate([errors, steps], axis=1) / size, dtype=np.float32)
+    if filled is not None:
+        shares[np.tile(filled, 2)] = TYPICAL_SHARE
+    parts = [past, np.log(size), np.log(shares + SMALL_SHARE), shocks, centred[:, :n] / lens.step_size]
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

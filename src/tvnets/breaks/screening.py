@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tvnets.breaks.dating import date
+from tvnets.breaks.dating import Date, date
 from tvnets.breaks.judge import Judge
 from tvnets.breaks.labels import describe, evenly_observed
 from tvnets.breaks.record import Record, Window
@@ -21,6 +21,9 @@ from tvnets.progress import steps
 from tvnets.threads import each
 
 ROUNDS = 4  # of scanning the new regimes; one that finds nothing ends the search sooner
+USUAL_CANDIDATES = 5  # in the first scan of a record with a few breaks or none
+FINAL_SWEEPS = 2
+FIRST_DOUBT = 0.25  # the scores date a gradual change at its middle, which can be this far from its onset
 LENIENT = 1.0  # expected false candidates that a first look, without refits, lets through
 
 
@@ -31,6 +34,7 @@ class Tested(NamedTuple):
     window: Window
 
 
+Rows = tuple[int, int]
 Examine = Callable[[Window, Window], Tested]
 """Judges a candidate from the window between its neighbours, and from the part of it that showed it before."""
 
@@ -43,27 +47,31 @@ def find_breaks(
         return []
     screen, ends = Screen(record, significance), (record.start, record.stop)
     found: list[Tested] = []
-    scanned: set[tuple[int, int]] = set()
     for _ in range(ROUNDS):
-        fresh = [rows for rows in pairwise(_edges(found, ends)) if rows not in scanned]
-        scanned.update(fresh)
-        parts = each(partial(screen.propose, near), fresh, screen.operations)
-        new = [candidate for part in steps(parts, "Scanning for breaks", len(fresh)) for candidate in part]
+        regimes = list(pairwise(_edges(found, ends)))
+        parts = each(partial(screen.propose, near), regimes, screen.operations)
+        new = [candidate for part in steps(parts, "Scanning for breaks", len(regimes)) for candidate in part]
         if not new:
             break
         found = sorted(found + new, key=lambda candidate: candidate.window[1])
         found = _sweep(found, ends, screen.locate, screen.operations)
         found = _prune(found, ends, screen.examine, significance, screen.operations)
+    # A test shows that there is a break between two neighbours. Where it lies is for the likelihood to say.
+    dated = found
+    for _ in range(FINAL_SWEEPS):
+        dated = _sweep(dated, ends, screen.locate_widely, screen.operations)
+    edges = _edges(dated, ends)
+    found = [Tested(tested.p_value, (edges[k], edges[k + 1], edges[k + 2])) for k, tested in enumerate(found)]
     breaks = steps(each(screen.describe, found, screen.operations), "Labelling breaks", len(found))
     strongest = sorted((each for each in breaks if each.p_value <= significance), key=lambda each: each.p_value)
     return sorted(strongest[:max_breaks], key=lambda each: each.row)
 
 
-def _edges(found: list[Tested], ends: tuple[int, int]) -> list[int]:
+def _edges(found: list[Tested], ends: Rows) -> list[int]:
     return [ends[0], *(candidate.window[1] for candidate in found), ends[1]]
 
 
-def _sweep(found: list[Tested], ends: tuple[int, int], examine: Examine, operations: float) -> list[Tested]:
+def _sweep(found: list[Tested], ends: Rows, examine: Examine, operations: float) -> list[Tested]:
     """Examine every other candidate, and then the rest, so that no two neighbours move at once."""
     found = list(found)
     for first in (0, 1):
@@ -75,14 +83,12 @@ def _sweep(found: list[Tested], ends: tuple[int, int], examine: Examine, operati
     return found
 
 
-def _prune(
-    found: list[Tested], ends: tuple[int, int], examine: Examine, level: float, operations: float
-) -> list[Tested]:
+def _prune(found: list[Tested], ends: Rows, examine: Examine, level: float, operations: float) -> list[Tested]:
     """Drop each failing candidate that is weaker than both neighbours, which gives them more rows, until none fails."""
     while True:
         found = _sweep(found, ends, examine, operations)
         p = [-1.0, *(candidate.p_value for candidate in found), -1.0]
-        kept = [each for k, each in enumerate(found, 1) if not (p[k] > level and p[k - 1] < p[k] >= p[k + 1])]
+        kept = [one for k, one in enumerate(found, 1) if not (p[k] > level and p[k - 1] < p[k] >= p[k + 1])]
         if len(kept) == len(found):
             return found
         found = kept
@@ -94,30 +100,41 @@ class Screen:
     def __init__(self, record: Record, significance: float) -> None:
         self.record, self.significance = record, significance
         self.operations = float(record.lines[-1]) * (record.n_series * (record.lags + 1)) ** 2
-        self._date = cache(partial(date, record))
+        self._dates: dict[Window, Date] = {}
         whole = scan_scores(record, record.start, record.stop)
-        self._ready = {(record.start, record.stop): whole}
-        self.judge = Judge(record, Swings.of(whole))
+        promising = candidates(whole, record.min_length, None, [])
+        self._ready = {(record.start, record.stop): (whole, promising)}
+        self._tried: dict[Rows, list[int] | None] = {}  # None where a regime has no candidates left
+        self.judge = Judge(record, Swings.of(whole), max(1.0, len(promising) / USUAL_CANDIDATES))
         self._pooled = cache(self.judge.pooled)
 
-    def propose(self, near: Sequence[int] | None, rows: tuple[int, int]) -> list[Tested]:
-        """Candidates within one regime that survive a first look at its block sums."""
-        record, judge = self.record, self.judge
-        if not record.can_split(*rows):
+    def propose(self, near: Sequence[int] | None, rows: Rows) -> list[Tested]:
+        """Candidates within one regime that survive a first look at its block sums.
+
+        If the regime is still whole, its last candidates failed, and others that they were hiding get their turn.
+        """
+        record, judge, tried = self.record, self.judge, self._tried.get(rows, [])
+        if tried is None or not record.can_split(*rows):
             return []
-        scores = self._ready.pop(rows, None) or scan_scores(record, *rows)
+        scores, promising = self._ready.pop(rows, None) or (scan_scores(record, *rows), None)
+        if promising is None or near is not None:
+            promising = candidates(scores, record.min_length, near, tried)
 
         @cache
         def test(blocks: Window) -> Tested:
             return Tested(judge.searched(scores.rows(blocks), compare(scores, blocks, judge.swings)), blocks)
 
-        found = [Tested(np.inf, blocks) for blocks in candidates(scores, record.min_length, near)]
+        found = [Tested(np.inf, blocks) for blocks in promising]
         found = _prune(found, (0, len(scores.edges) - 1), lambda *both: min(map(test, both)), LENIENT, 0)
+        self._tried[rows] = [*tried, *(scores.rows(blocks)[1] for _, blocks in found)] if found else None
         return [Tested(p_value, scores.rows(blocks)) for p_value, blocks in found]
 
     def locate(self, _wide: Window, narrow: Window) -> Tested:
         """A first date, so that no candidate is tested beside a neighbour that is off by part of a block."""
-        return Tested(np.inf, self._dated(narrow))
+        return Tested(np.inf, (narrow[0], date(self.record, narrow, FIRST_DOUBT).row, narrow[2]))
+
+    def locate_widely(self, wide: Window, _narrow: Window) -> Tested:
+        return Tested(np.inf, self._dated(wide))
 
     def examine(self, wide: Window, narrow: Window) -> Tested:
         """All rows between the neighbours give the best date. But slow change in them must not hide a sharp break."""
@@ -127,17 +144,25 @@ class Screen:
         return min(tested, self._test(self._dated(narrow)))
 
     def describe(self, found: Tested) -> Break:
-        judge, window, pooled = self.judge, found.window, self._pooled(found.window)
+        judge, (p_value, window), pooled = self.judge, found, self._pooled(found.window)
         even = evenly_observed(self.record, window)
         if len(even) < self.record.n_series:
             judge = judge.of_series(even)
             pooled = judge.pooled(window)
+            p_value = max(p_value, judge.searched(window, pooled))
         kinds, series = describe(judge, window, pooled)
-        row, dates, p_value = window[1], self._date(window), max(judge.searched(window, pooled), found.p_value)
+        row, dates = window[1], self._date(window)
         return Break(row, min(dates.earliest, row), max(dates.latest, row), kinds, p_value, series=series)
 
+    def _date(self, window: Window) -> Date:
+        return self._dates.get(window) or self._dates.setdefault(window, date(self.record, window))
+
     def _dated(self, window: Window) -> Window:
-        return window[0], self._date(window).row, window[2]
+        found = self._date(window)
+        moved = window[0], found.row, window[2]
+        if found.earliest <= window[1] <= found.latest:  # the fits would hardly change
+            self._dates.setdefault(moved, found)
+        return moved
 
     def _test(self, window: Window) -> Tested:
         start, split, stop = window

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import energies
 from tvnets.breaks.record import Record, Window
 from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
-from tvnets.breaks.significance import MOST_FREEDOM
+from tvnets.breaks.significance import LEAST_HEIGHT_NOISE, MOST_FREEDOM
 
 CELLS = 2**25  # block sums held at once
 LEAST_BLOCKS = 24  # even if they need more cells
@@ -30,16 +30,16 @@ def scan_scores(record: Record, start: int, stop: int) -> Scores:
     return sum_scores(record, edges, {start: Lens.of(record.stretch(start, stop))})
 
 
-def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = None) -> list[Window]:
+def candidates(scores: Scores, min_length: int, near: Sequence[int] | None, tried: Sequence[int]) -> list[Window]:
     """Split the strongest window, then the strongest that holds no split, and so on. Returns windows of blocks.
 
-    With `near`, only windows that split close to one of those rows take part.
+    With `near`, only windows that split close to one of those rows take part. None splits close to a `tried` row.
     """
     blocks = len(scores.edges) - 1
-    windows = _windows(blocks, max(1, round(min_length * blocks / (scores.edges[-1] - scores.edges[0]))))
-    if near is not None:
-        after = np.searchsorted(scores.edges, near)
-        windows = windows[np.isin(windows[:, 1], after + np.arange(-2, 2)[:, None])]
+    shortest = max(1, round(min_length * blocks / (scores.edges[-1] - scores.edges[0])))
+    windows = _windows(blocks, shortest, None if near is None else _close(scores, near))
+    if tried:
+        windows = windows[~_close(scores, tried)[windows[:, 1]]]
     # Narrow windows are many, so chance lifts their best one further.
     strength = _strength(scores, windows) - np.log(blocks / (windows[:, 2] - windows[:, 0]))
     order = np.argsort(-strength, kind="stable")
@@ -53,12 +53,22 @@ def candidates(scores: Scores, min_length: int, near: Sequence[int] | None = Non
     return found
 
 
-def _windows(blocks: int, shortest: int) -> Ints:
-    """First, splitting and last edges of windows of all sizes. There are a few for each block."""
+def _close(scores: Scores, rows: Sequence[int]) -> Bools:
+    """Which edges are within the shortest regime's length of any of the rows."""
+    steps = np.arange(-BLOCKS_IN_SHORTEST, BLOCKS_IN_SHORTEST)[:, None]
+    return np.isin(np.arange(len(scores.edges)), np.searchsorted(scores.edges, rows) + steps)
+
+
+def _windows(blocks: int, shortest: int, only: Bools | None) -> Ints:
+    """First, splitting and last edges of windows of all sizes. There are a few for each block.
+
+    Given `only`, every size splits at all of those edges.
+    """
     windows, reach = [np.zeros((0, 3), np.int64)], float(shortest)
     while reach < blocks:
-        step = max(int(reach / STEPS), 1)
+        step = max(int(reach / STEPS), 1) if only is None else 1
         splits = np.arange(shortest + (blocks - 2 * shortest) % step // 2, blocks - shortest + 1, step)
+        splits = splits if only is None else splits[only[splits]]
         windows.append(splits[:, None] + np.array([-1, 0, 1]) * int(reach))
         reach *= GROWTH
     return np.concatenate(windows).clip(0, blocks)
@@ -72,7 +82,9 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
     weight = 2 / (variance + typical)
     expected = np.stack([np.bincount(family, weight * variance * part) for part in (1, scores.known)], axis=1)
     height = scores.columns(Family.HEIGHT)
-    weight[height] = 1 / (4 * variance[height] * np.maximum(variance[height], 1))  # as `compare` discounts them
+    weight[height] = 1 / (
+        4 * np.maximum(variance[height], LEAST_HEIGHT_NOISE) * np.maximum(variance[height], 1)
+    )  # as `compare` discounts them
 
     known = scores.known.astype(np.float32)
     energy = energies(scores.running, scores.lines, windows, weight.astype(np.float32), known, scores.bounds)

@@ -33,7 +33,7 @@ LOUDEST = 9.0  # the most that one series' share counts towards a change in many
 HEIGHT_MARGIN = 2.0  # the series themselves are not steadied for volatility
 CALM_MARGIN = 4.0  # a further one when only the calmer side gives the noise
 CALM_MODES = 9
-DEBUG = False
+LEAST_HEIGHT_NOISE = 0.25  # of an uncorrelated series': one that seldom moves may show none in a window
 
 Test = tuple[float, Floats]
 """A family's p-value, as if the window had been chosen beforehand, and its scores' squared standard contrasts."""
@@ -50,12 +50,13 @@ def compare(scores: Scores, window: Window, swings: Swings) -> list[Test]:
     width, n = 2 * left * right / (left + right), scores.bounds[-1] - scores.bounds[-2]
     usual = swings.at(width)
     columns = [scores.columns(family) for family in Family]
-    granger, together, volatility, share, drift, height = (modes[:, part] for part in columns)
+    granger, together, volatility, share, step, drift, height = (modes[:, part] for part in columns)
     return [
         _edges(granger, scores.known[columns[Family.GRANGER]], n),
         _edges(together, scores.known[columns[Family.CONTEMPORANEOUS]]),
         _series(volatility, usual[:1], SPELL_FREEDOM + width / SPELL),
-        _series(share, usual[1:], SPELL_FREEDOM + width / SPELL),
+        _series(share, usual[1 : n + 1], SPELL_FREEDOM + width / SPELL),
+        _series(step, usual[n + 1 :], SPELL_FREEDOM + width / SPELL),
         _series(drift),
         _heights(height, inner[:, 2] <= split),
     ]
@@ -125,8 +126,6 @@ def _edges(modes: Floats, known: Bools, n: int = 0) -> Test:
         largest = max(grid.sum(axis=(1, 2)).max(), grid.sum(axis=(0, 1)).max())
         freedom = max(1.0, min(len(squares), total.freedom) / n / 1.5)
         p_values.append(2 * n * _tail(largest * n / len(squares), freedom, freedom * noise.freedom))
-    if DEBUG:
-        print("edges", np.log10(np.array(p_values) + 1e-99).round(1), total)
     return min(1.0, len(p_values) * min(p_values)), squares
 
 
@@ -138,14 +137,6 @@ def _series(modes: Floats, usual: Floats | float = 0.0, most_freedom: float = np
     squares = noise.across / np.maximum(noise.slow, variance)
     one = _tail(squares.max(), 1, min(noise.freedom, most_freedom)) * len(squares)
     many = total.p_value(np.minimum(noise.across / variance, LOUDEST).sum() * total.wander)
-    if DEBUG:
-        print(
-            "series",
-            np.log10(np.array([one, many]) + 1e-99).round(1),
-            total,
-            np.mean(usual / noise.fast),
-            squares.max(),
-        )
     return (min(1.0, 2 * one, 2 * many) if len(squares) > 1 else one), squares
 
 
@@ -159,7 +150,9 @@ def _heights(modes: Floats, on_left: Bools) -> Test:
     calm = [(np.concatenate([modes[:1], side]), CALM_MARGIN) for side in sides if len(side) >= CALM_MODES]
     for some, margin in [(modes, 1.0), *calm]:
         noise = _Noise.of(some, pooled=False)
-        squares = noise.across / (noise.slow * np.maximum(noise.fast, 1) * HEIGHT_MARGIN * margin)
+        squares = noise.across / (
+            np.maximum(noise.slow, LEAST_HEIGHT_NOISE) * np.maximum(noise.fast, 1) * HEIGHT_MARGIN * margin
+        )
         tests.append((min(1.0, _tail(squares.max(), 1, noise.freedom) * len(squares)), squares))
     return min(tests, key=lambda test: test[0])
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from typing import Any
 
-from tvnets.breaks.record import LEAST_LINES, Record, View, shortest_regime
+from tvnets.breaks.record import LEAST_LINES, Record, View, scanned_lags, shortest_regime
 from tvnets.breaks.regimes import Segmentation, fit_regimes, regimes
 from tvnets.breaks.screening import find_breaks
 from tvnets.checks import non_negative, one_of, probability, whole_number
 from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.data.panel import Panel
 from tvnets.errors import DataError
-from tvnets.fitting.factors import default_solver
+from tvnets.fitting.factors import Solver, default_solver
 from tvnets.fitting.lags import choose_order
 from tvnets.fitting.robust import Settled, settle
 from tvnets.results.segmented import series_of
@@ -84,15 +85,25 @@ def segment(
             align=align,
             read_options=read_options,
         )
-        panel, shortest = study.panel, _shortest(study, min_length, refit)
-        pilot = settle(panel, study.lags, default_solver(fdr, study.factors))
+        panel = study.panel
+        order = scanned_lags(study.lags, panel.n_series) if method == "scan" and study.chose_lags else study.lags
+        shortest = _shortest(study, study.lags if refit else order, min_length, refit)
+        solver = default_solver(fdr, study.factors)
+        pilot = settle(panel, order, solver)
         if method == "scan":
-            record = Record(panel, View(study.lags, pilot.guide), shortest, study.factors)
+            record = Record(panel, View(order, pilot.guide), shortest, study.factors)
             breaks = find_breaks(record, significance, max_breaks)
-            found = fit_regimes(panel, breaks, _RegimeFit(study, pilot, fdr, max_lags), fdr, study.factors)
+            found = fit_regimes(panel, breaks, partial(_fit_regime, study, pilot, solver, max_lags), fdr, study.factors)
         else:
             options = {"significance": significance, "min_length": shortest, "max_breaks": max_breaks}
-            estimator = build(FUSED[method], lags=study.lags, alpha=alpha, fdr=fdr, **options)
+            estimator = build(
+                FUSED[method],
+                lags="auto" if study.chose_lags else order,
+                max_lags=max_lags,
+                alpha=alpha,
+                fdr=fdr,
+                **options,
+            )
             found = estimator.segment(panel, pilot.guide)
         if refit:
             found = _dense(found, study)
@@ -123,9 +134,9 @@ def _check_method(
     return 0 if method == "td-lasso" else lags
 
 
-def _shortest(study: Study, min_length: Length | None, refit: str | None) -> int:
+def _shortest(study: Study, lags: int, min_length: Length | None, refit: str | None) -> int:
     """The shortest regime in rows."""
-    panel, lags = study.panel, study.lags
+    panel = study.panel
     lines = LEAST_LINES + lags + (panel.n_series * (lags + 1) if refit else 0)
     least = max(2, ceil(lines * (panel.n_rows - lags) / max(panel.usable(lags), 1) - 0.1))
     if min_length is None:
@@ -137,19 +148,11 @@ def _shortest(study: Study, min_length: Length | None, refit: str | None) -> int
     return rows
 
 
-class _RegimeFit:
-    """The default fit of one regime, with its own lag order unless the user gave one."""
-
-    def __init__(self, study: Study, pilot: Settled, fdr: float, max_lags: int | None) -> None:
-        self.study, self.pilot, self.max_lags = study, pilot, max_lags
-        self.solver = default_solver(fdr, study.factors)
-
-    def __call__(self, rows: Panel) -> Settled:
-        if rows.n_rows == self.study.panel.n_rows:
-            return self.pilot
-        return settle(
-            rows, choose_order(rows, self.max_lags) if self.study.chose_lags else self.study.lags, self.solver
-        )
+def _fit_regime(study: Study, pilot: Settled, solver: Solver, max_lags: int | None, rows: Panel) -> Settled:
+    """The default fit, with the regime's own lag order unless the user gave one."""
+    whole = rows.n_rows == study.panel.n_rows
+    lags = choose_order(rows, max_lags) if study.chose_lags and not whole else study.lags
+    return pilot if whole and lags == pilot.moments.lags else settle(rows, lags, solver)
 
 
 def _dense(found: Segmentation, study: Study) -> Segmentation:
