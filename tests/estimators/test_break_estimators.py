@@ -111,6 +111,14 @@ def test_a_constant_network_has_no_break(method):
     assert tvnets.segment(data, method=method).breaks.empty
 
 
+def test_only_an_automatic_order_is_capped_in_the_paths(monkeypatch):
+    monkeypatch.setattr("tvnets.estimators.fused.AUTO_SOURCES", 12)
+    data = stationary(4, 3000, 5, random_state=1007).data
+    chosen, given = tvnets.PiecewiseNETS().fit(data), tvnets.PiecewiseNETS(5).fit(data)
+    assert (chosen.increments_[0].shape[1], given.increments_[0].shape[1]) == (12, 20)
+    assert chosen.series_.networks[0].lags == 5
+
+
 def test_breaks_come_only_from_the_penalised_paths():
     data = jumping(6, 600, 1, 1, random_state=1003).data
     assert len(tvnets.SparseGroupBreaks(1).fit(data).series_.breaks) == 1

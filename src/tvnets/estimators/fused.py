@@ -23,6 +23,7 @@ from tvnets.results.segmented import series_of
 from tvnets.threads import using_threads
 
 MAX_SOURCES = 1000  # series × lags: a Newton step costs the cube of this, for each jump of each target
+AUTO_SOURCES, AUTO_LAGS = 128, 3  # where the order is automatic, paths take that many sources, or else that many lags
 COPIES = 5  # of the lagged rows in memory at once: as gathered, scaled, and a solver's columns of them
 
 
@@ -74,11 +75,18 @@ class FusedEstimator(SeriesEstimator):
         return replace(pilot, estimate=replace(estimate, settings={**estimate.settings, "fdr": self.fdr}))
 
     def _lines(self, design: Design) -> Lines:
-        return Lines.of(design, self.standardize, self.fit_intercept)
+        n = design.values.shape[1] // (design.lags + 1)
+        lags = self._path_lags(n, design.lags)
+        recent = Design(lags, design.rows, design.values[:, : n * (lags + 1)], design.weights)
+        return Lines.of(recent, self.standardize, self.fit_intercept)
+
+    def _path_lags(self, n_series: int, lags: int) -> int:
+        """Deep lags are weak, yet each raises the penalty and the cost. Tests and regimes still have them all."""
+        return min(lags, max(AUTO_SOURCES // n_series, AUTO_LAGS)) if self.lags == "auto" else lags
 
     def _check_size(self, panel: Panel, lags: int) -> None:
         name, way_out = type(self).__name__, 'Use fewer series or lags, or segment(method="scan").'
-        if (sources := panel.n_series * max(lags, 1)) > MAX_SOURCES:
+        if (sources := panel.n_series * max(self._path_lags(panel.n_series, lags), 1)) > MAX_SOURCES:
             raise DataError(f"{name} takes {MAX_SOURCES:,} coefficients for each series, not {sources:,}. {way_out}")
         size = 8 * COPIES * panel.usable(lags) * panel.n_series * (lags + 1)
         check_memory(size, f"{name} holds all rows in memory, and", way_out)

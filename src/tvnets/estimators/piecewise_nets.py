@@ -68,18 +68,15 @@ class PiecewiseNETS(FusedEstimator):
 
     def _propose(self, record: Record, design: Design) -> list[int]:
         shared = {"tol": self.tol, "standardize": self.standardize, "fit_intercept": self.fit_intercept}
-        first = SparseGroupBreaks(design.lags, self.alpha, self.l1_ratio, self.adaptive).set_params(**shared)
+        first = SparseGroupBreaks(self.lags, self.alpha, self.l1_ratio, self.adaptive).set_params(**shared)
         self._second = second = TDLasso(self.alpha_contemporaneous, self.alpha_fuse).set_params(**shared)
         lagged = first.follow(design).candidates(record.min_length)
         innovations = self._innovations(record, design, lagged)
         contemporaneous = second.follow(innovations).candidates(record.min_length)
         # TDLasso's regressions are blind to a change in the size of all innovations, which is also a break in C.
         spreads = follow_spreads(innovations, self.tol).candidates(record.min_length)
-        self.increments_, self.paths_, self.gaps_ = (
-            first.increments_,
-            second.paths_,
-            np.maximum(first.gaps_, second.gaps_),
-        )
+        self.increments_, self.paths_ = first.increments_, second.paths_
+        self.gaps_ = np.maximum(first.gaps_, second.gaps_)
         self.alpha_, self.alpha_contemporaneous_, self.alpha_fuse_ = first.alpha_, second.alpha_, second.alpha_fuse_
         return sorted({*lagged, *contemporaneous, *spreads})
 

@@ -21,6 +21,7 @@ from tvnets.solvers.fused_dual import pressures, residuals_of
 from tvnets.solvers.fused_newton import GROUP, LEVEL, SINGLE, newton
 
 MAX_ROUNDS = 100
+JOINING = 16  # sources that may join in a round, or a quarter more; a step costs the cube of their number
 MAX_CELLS = 2**27  # of the stretches' Gram matrices: with their inverses, 2 GB
 FIRST_SMOOTHING = 3e-3  # for coefficients of order 1
 LEAST_SMOOTHING = 1e-11
@@ -182,8 +183,7 @@ class _Problem:
         single = self.single[kinds]
         over = slopes - np.clip(slopes, -single, single)
         norms = np.linalg.norm(over, axis=1, keepdims=True)
-        used = (over != 0)[norms[:, 0] > self.group[kinds]].any(axis=0) | self.free
-        used[working.columns] = True
+        columns = self._columns(working.columns, np.abs(over[norms[:, 0] > self.group[kinds]]).max(axis=0, initial=0))
         # New duals start where the slopes put them, so that a wanted jump leaves zero at once.
         state = np.zeros((4, len(rows), self.d))  # the three duals, then the jumps
         state[GROUP] = over / np.maximum(norms, np.maximum(self.group[kinds, None], 1e-300))
@@ -191,9 +191,16 @@ class _Problem:
         state[3, ~old] = 3 * mu * self.unit * over[~old] / np.maximum(norms[~old], 1e-300)
         state[:, np.flatnonzero(old)[:, None], working.columns] = [*working.duals, working.jumps]
         state[LEVEL] = state[LEVEL, old][old.cumsum() - 1]
-        columns = np.flatnonzero(used)
         state = state.take(columns, axis=2)
         return _Working(rows, columns, state[3], state[:3])
+
+    def _columns(self, old: Ints, wish: Floats) -> Ints:
+        """The old sources and the most wanted new ones. Correlated sources all look wanted until a few are in."""
+        if self.free or not self.penalty.single.min():
+            return np.arange(self.d)
+        wish[old] = np.inf
+        best = np.argsort(-wish, kind="stable")[: len(old) + max(JOINING, len(old) // 4)]
+        return np.sort(best[wish[best] > 0])
 
     @cached_property
     def _basis(self) -> Floats:
