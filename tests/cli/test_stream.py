@@ -53,7 +53,7 @@ def test_events_tell_the_story_of_the_tracker(run, frame, lines):
 
 def test_malformed_lines_are_reported_and_count_as_missing_rows(run, frame, lines, tmp_path):
     bad, expected = list(lines), frame.copy()
-    faults = {2: "garbage", 30: lines[29] + ",1", 200: lines[199][:30], 201: "x" + lines[200], 400: '"open'}
+    faults = {3: "garbage", 30: lines[29] + ",1", 200: lines[199][:30], 201: "x" + lines[200], 400: '"open'}
     faults |= {600: lines[599] + "kg", 601: lines[600].rsplit(",", 1)[0] + ",inf"}
     for number, line in faults.items():
         bad[number - 1], expected.iloc[number - 2] = line, np.nan

@@ -181,7 +181,7 @@ class Engine:
         ladder = Ladder.start(cleaner, lags, self.half_life, settings.method, settings.fdr, factors)
         for row in sorted({self.regime, replay.all_awake}):
             if row > cleaner.oldest:
-                ladder.begin_regime(row, cleaner)
+                ladder.begin_regime(row, cleaner, replayed=True)
         self.live = Live(recipe, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
 
 

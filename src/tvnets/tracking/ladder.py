@@ -13,9 +13,10 @@ from tvnets.fitting.factors import default_solver
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
 from tvnets.tracking.bank import Bank
-from tvnets.tracking.cleaning import FILLED, SIZE, Cleaner, Lines
+from tvnets.tracking.cleaning import FILLED, SIZE, STEP, Cleaner, Lines
 from tvnets.tracking.memory import Memory
 from tvnets.tracking.online import Online
+from tvnets.tracking.volatility import Volatility
 
 RUNGS = 4
 RATIO = 4  # between neighbouring half-lives; the error is flat within a factor of two of the best
@@ -25,6 +26,7 @@ LEAST_ROWS = 12  # for a first fit
 REGRET = 6.0  # the most by which a memory can fall behind, in log-likelihood, and so the most it must win back
 POOLING = 1.5  # the weight of the average target's regret beside a target's own
 DENSE_ROWS = 2  # for each coefficient of an equation, below which least squares is mostly noise
+FORGOTTEN = 4  # half-lives
 SUDDEN = 128  # rows; a change seen sooner than this is a jump, whose new memory starts in the lead
 TAILS = 8.0  # degrees of freedom of the likelihood that scores a prediction
 
@@ -40,6 +42,8 @@ class Ladder:
     rungs: int
     regret: Floats
     """For each memory, how far it is behind the best on each target, and last on the precision."""
+    barred: Floats
+    """For each memory and target, the row before which it may not be chosen."""
     choice: Ints
     model: Model
     """What predicts the series: each target's row from its chosen memory."""
@@ -55,7 +59,18 @@ class Ladder:
         n = naive.n_series
         lives = [half_life] if half_life else [max(SHORTEST, n * (lags + 1)) * RATIO**k for k in range(RUNGS)]
         regret = np.repeat(np.linspace(REGRET / 2, 0, len(lives))[:, None], n + 1, axis=1)
-        ladder = cls(method, fdr, factors, [], len(lives), regret, regret.argmin(axis=0), naive, Bank.of([naive]))
+        ladder = cls(
+            method,
+            fdr,
+            factors,
+            [],
+            len(lives),
+            regret,
+            np.zeros(regret.shape),
+            regret.argmin(axis=0),
+            naive,
+            Bank.of([naive]),
+        )
         for life in lives:
             ladder._add(life, cleaner.oldest, cleaner, lags)
         ladder._restack()
@@ -77,7 +92,10 @@ class Ladder:
         for k in due:
             self._refit(k, cleaner)
         regret = self.regret[: len(self._fits)]
-        choice = (regret + POOLING * regret[:, :-1].mean(axis=1, keepdims=True)).argmin(axis=0)
+        if self.memories[-1].before and self.memories[-1].estimate:
+            self._bar_outdated()
+        cost = regret + POOLING * regret[:, :-1].mean(axis=1, keepdims=True)
+        choice = np.where(self.barred[: len(regret)] > cleaner.stop, np.inf, cost).argmin(axis=0)
         choice[-1] = regret[:, -1].argmin()
         moved, self.choice = (choice != self.choice).any(), choice
         if due:
@@ -85,8 +103,11 @@ class Ladder:
         elif moved:
             self.model, self._estimate = self.bank.mixed(choice), None
 
-    def begin_regime(self, row: int, cleaner: Cleaner) -> None:
-        """Add a memory without the rows before `row`. The others stay, for the targets that did not change."""
+    def begin_regime(self, row: int, cleaner: Cleaner, replayed: bool = False) -> None:
+        """Add a memory without the rows before `row`. The others stay, for the targets that did not change.
+
+        Memories that were just `replayed` have no record to compete with, so the longer, the further behind they start.
+        """
         if self.rungs == 1:
             return
         before = self.estimate()
@@ -96,7 +117,11 @@ class Ladder:
             self._drop(self.rungs)
         self._add(self.memories[self.rungs - 1].half_life, row, cleaner, self.model.lags, before)
         self.regret = np.vstack([self.regret, np.full(len(self.choice), REGRET / 2)])
-        if cleaner.stop - row < SUDDEN:
+        self.barred = np.vstack([self.barred, np.zeros(len(self.choice))])
+        if replayed:
+            self.regret[:-1], self.regret[-1] = REGRET * np.minimum(np.arange(1, len(self.regret)) / 3, 1)[:, None], 0
+            self.choice = np.full_like(self.choice, len(self._fits) - 1)
+        elif cleaner.stop - row < SUDDEN:
             self.regret[:-1, :-1], self.regret[-1, :-1] = np.minimum(self.regret[:-1, :-1] + REGRET / 3, REGRET), 0
         self._restack()
 
@@ -134,7 +159,13 @@ class Ladder:
         return next(enough, self.memories[self.rungs - 1])
 
     def _add(self, half_life: float, start: int, cleaner: Cleaner, lags: int, before: Estimate | None = None) -> None:
-        memory = Memory(half_life, start, start, Moments.empty(self.model.n_series, lags))
+        memory = Memory(
+            half_life,
+            start,
+            start,
+            Moments.empty(self.model.n_series, lags),
+            Volatility.start(cleaner.running[STEP].copy()),
+        )
         if self.method != "subset":
             memory.online = Online.start(self.method, cleaner, lags, memory.decay)
         elif self.memories and lags and not self.factors:  # the shortest memory has no use for a trend
@@ -142,9 +173,16 @@ class Ladder:
         self.memories.append(memory)
         self._refit(len(self.memories) - 1, cleaner)
 
+    def _bar_outdated(self) -> None:
+        """A memory that a young regime's has clearly beaten holds edges that have gone. It may soon predict as well
+        again, but it must forget them before it reports on that target.
+        """
+        until = self.memories[-1].start + FORGOTTEN * np.array([[memory.half_life] for memory in self.memories])
+        self.barred = np.where((self.regret >= REGRET) & (self.regret[-1] == 0), until, self.barred)
+
     def _drop(self, k: int) -> None:
         del self.memories[k]
-        self.regret = np.delete(self.regret, k, axis=0)
+        self.regret, self.barred = np.delete(self.regret, k, axis=0), np.delete(self.barred, k, axis=0)
         self.choice = np.where(self.choice >= k, self.choice - 1, self.choice)
 
     def _refit(self, k: int, cleaner: Cleaner) -> None:

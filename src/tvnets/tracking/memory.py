@@ -15,6 +15,7 @@ from tvnets.solvers.stepwise import RIDGE
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.online import Online
 from tvnets.tracking.revising import brought_forward, carried_over
+from tvnets.tracking.volatility import Volatility
 
 REFITS = 4  # in a half-life, or in the memory's life so far
 IDLE_REFITS = 1.25  # the same for a memory that no target uses, which need only be good enough to be noticed
@@ -30,6 +31,7 @@ class Memory:
     start: int
     stop: int
     moments: Moments
+    volatility: Volatility
     aged: Moments | None = None
     """The moments with each row weighted by its age as well, in a memory that follows trends."""
     before: Estimate | None = None
@@ -61,7 +63,8 @@ class Memory:
             self.aged = (self.aged + self.moments * count) * left + lines.moments(kernel * ages)
             older = self.sums @ [[1, count, count**2], [0, 1, 2 * count], [0, 0, 1]] * [[left], [left**2]]
             self.sums = older + np.array([kernel, kernel**2]) @ ages[:, None] ** np.arange(3)
-        self.moments = self.moments * left + lines.moments(kernel)
+        self.volatility.add(lines, kernel, left)
+        self.moments = self.volatility.discounting(self.moments * left + lines.moments(kernel))
         if self.online:
             self.online.update(lines, self.moments)
 

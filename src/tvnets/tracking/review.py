@@ -18,6 +18,7 @@ from tvnets.fitting.lags import search_limit
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.tracking.cleaning import AGE, NOISE, RECORDING, VALUE, Cleaner
 from tvnets.tracking.settings import BUFFER, Settings
+from tvnets.tracking.volatility import discounted
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
 LEAST_ROWS = 8
@@ -96,7 +97,7 @@ class Replay:
         lines = rough.lagged(rough.oldest, rough.stop, lags)
         if len(lines.rows) < LEAST_ROWS:
             return None
-        model = default_solver(fdr, factors)(lines.moments(), None).model.whole
+        model = default_solver(fdr, factors)(discounted(lines), None).model.whole
         cleaner = Cleaner.start(self.values, self.rows.seams, self.rows.first, BUFFER, self.lost)
         typical = 2.2 * np.median(model.residuals(lines.values) ** 2, axis=0)  # a normal's median square is 0.455
         cleaner.running[NOISE] = np.maximum(typical, 0.25 / model.precision.diagonal())
@@ -113,7 +114,7 @@ def choose_order(cleaner: Cleaner, rows: Rows, settings: Settings) -> tuple[int,
         if not settings.max_lags and (recordings := np.count_nonzero(rows.seams == RECORDING)):
             limit = min(limit, max(len(values) // (recordings * ROWS_PER_LAG), 2))
         lines = cleaner.lagged(cleaner.oldest, cleaner.stop, limit)
-        lags = choose_lags(lines.moments()) if limit > 1 and len(lines.rows) >= LEAST_ROWS else 1
+        lags = choose_lags(discounted(lines)) if limit > 1 and len(lines.rows) >= LEAST_ROWS else 1
     if factors is None:
         lines = cleaner.lagged(cleaner.oldest, cleaner.stop, 0)
         factors = choose_factors(lines.moments()) if len(lines.rows) >= LEAST_ROWS else 0

@@ -42,8 +42,9 @@ def brought_forward(model: Model, moments: Moments, aged: Moments, sums: Floats)
 def carried_over(young: Estimate, old: Estimate, moments: Moments) -> Estimate:
     """A young regime's fit, with the edges from before its break that its rows do not speak against."""
     model, n, lags = young.model, young.model.n_series, young.model.lags
-    statistic = young.evidence.granger + old.evidence.granger / 2
-    held = old.model.coef.any(axis=0) & ((statistic > critical(lags, CARRIED)) | np.eye(n, dtype=bool))
+    enough = critical(lags, CARRIED)
+    statistic = young.evidence.granger + np.minimum(old.evidence.granger / 2, enough)  # the past alone is never sure
+    held = old.model.coef.any(axis=0) & ((statistic >= enough) | np.eye(n, dtype=bool))
     stacked = old.model.stacked * np.tile(held, lags)
     spreads = _SPREADS + np.eye(len(_SPREADS))[0] * moments.rows / old.evidence.rows  # old weights have errors too
     mixture = Mixture(-np.eye(len(spreads))[GONE], spreads, _BREAK_PRIOR)

@@ -24,10 +24,11 @@ from tvnets.tracking.online import Online
 from tvnets.tracking.settings import Settings
 from tvnets.tracking.sizes import Sizes
 from tvnets.tracking.tape import Tape
+from tvnets.tracking.volatility import Volatility
 
 _PARTS = (
     *(Engine, Settings, Live, Proposal, Recipe, Aside, Baseline, Tape, Cleaner),
-    *(Ladder, Bank, Memory, Online, OBCDState, RRLSState, Moments, Estimate, Evidence, Model),
+    *(Ladder, Bank, Memory, Volatility, Online, OBCDState, RRLSState, Moments, Estimate, Evidence, Model),
     *(Monitor, Links, Sizes, Alarm, Break, Change),
 )
 _BY_NAME = {part.__name__: part for part in _PARTS}
