@@ -26,10 +26,11 @@ class Date:
     latest: int
 
 
-def date(record: Record, window: Window, doubt: float = 0.0) -> Date:
+def date(record: Record, window: Window, doubt: float = 0.0, caution: float = 1.0) -> Date:
     """Fit each side of the window, and weigh each row as the one at which the first fit gives way to the second.
 
     The fits leave out the share `doubt` of each side that lies next to the split, in case it belongs to the other.
+    `caution` widens the interval.
     """
     start, split, stop = window
     inner = np.arange(start + 1, stop)
@@ -48,7 +49,7 @@ def date(record: Record, window: Window, doubt: float = 0.0) -> Date:
     profile -= profile[allowed].max()
     # The median of the likelihood misses by less than its peak does.
     mass = np.exp(np.where(allowed, profile, -np.inf)).cumsum()
-    row, likely = inner[np.searchsorted(mass, mass[-1] / 2)], inner[profile >= -DROP]
+    row, likely = inner[np.searchsorted(mass, mass[-1] / 2)], inner[profile >= -DROP * caution]
     return Date(int(row), int(min(likely[0], row)), int(max(likely[-1], row)))
 
 

@@ -53,7 +53,8 @@ class Judge:
         A window with p-value p has about |log p| independent positions within its own width, so narrow ones pay more.
         """
         (start, split, stop), p_values = window, [max(p, SMALLEST_P) for p, _ in tests]
-        discounts = [self.restless, self.restless, HEAVY, HEAVY, HEAVY, 1, 1]
+        # In real records the lagged scores stray the most, since any flaw of the fit lands in them.
+        discounts = [self.restless, self.restless**0.5, HEAVY, HEAVY, HEAVY, 1, 1]
         p_values = [min(1.0, p * discount) for p, discount in zip(p_values, discounts, strict=True)]
         # Real events change several things a little, so Fisher's combination competes with the best single family.
         # Shares and steps tell much the same story, and count once.

@@ -20,8 +20,10 @@ from tvnets.events import Break
 from tvnets.progress import steps
 from tvnets.threads import each
 
-ROUNDS = 4  # of scanning the new regimes; one that finds nothing ends the search sooner
+ROUNDS = 5  # of scanning the new regimes; one that finds nothing ends the search sooner
 USUAL_CANDIDATES = 5  # in the first scan of a record with a few breaks or none
+LOPSIDED = 2  # beyond this ratio of the sides, more rows add little power and may bring in other events
+NEAR_MISS = 3.0
 FINAL_SWEEPS = 2
 FIRST_DOUBT = 0.25  # the scores date a gradual change at its middle, which can be this far from its onset
 LENIENT = 1.0  # expected false candidates that a first look, without refits, lets through
@@ -126,8 +128,16 @@ class Screen:
 
         found = [Tested(np.inf, blocks) for blocks in promising]
         found = _prune(found, (0, len(scores.edges) - 1), lambda *both: min(map(test, both)), LENIENT, 0)
-        self._tried[rows] = [*tried, *(scores.rows(blocks)[1] for _, blocks in found)] if found else None
-        return [Tested(p_value, scores.rows(blocks)) for p_value, blocks in found]
+        found = [Tested(p_value, scores.rows(blocks)) for p_value, blocks in found]
+        self._tried[rows] = [*tried, *(window[1] for _, window in found)] if found else None
+        if not found and near is None and len(promising) >= USUAL_CANDIDATES:
+            return [Tested(np.inf, self._likeliest(*rows))]
+        return found
+
+    def _likeliest(self, start: int, stop: int) -> Window:
+        """Where many candidates cancel each other, the likelihood may still see one event that stands out."""
+        row, reach = date(self.record, (start, (start + stop) // 2, stop), FIRST_DOUBT).row, (stop - start) // 4
+        return max(start, row - reach), row, min(stop, row + reach)
 
     def locate(self, _wide: Window, narrow: Window) -> Tested:
         """A first date, so that no candidate is tested beside a neighbour that is off by part of a block."""
@@ -139,9 +149,13 @@ class Screen:
     def examine(self, wide: Window, narrow: Window) -> Tested:
         """All rows between the neighbours give the best date. But slow change in them must not hide a sharp break."""
         tested = self._test(self._dated(wide))
-        if tested.p_value <= self.significance or narrow == wide:
-            return tested
-        return min(tested, self._test(self._dated(narrow)))
+        if tested.p_value > self.significance and narrow != wide:
+            tested = min(tested, self._test(self._dated(narrow)))
+        if self.significance < tested.p_value < NEAR_MISS:
+            start, split, stop = tested.window
+            reach = LOPSIDED * min(split - start, stop - split)
+            tested = min(tested, self._test((max(start, split - reach), split, min(stop, split + reach))))
+        return tested
 
     def describe(self, found: Tested) -> Break:
         judge, (p_value, window), pooled = self.judge, found, self._pooled(found.window)
@@ -155,7 +169,10 @@ class Screen:
         return Break(row, min(dates.earliest, row), max(dates.latest, row), kinds, p_value, series=series)
 
     def _date(self, window: Window) -> Date:
-        return self._dates.get(window) or self._dates.setdefault(window, date(self.record, window))
+        if window not in self._dates:
+            # Where the regimes themselves wander, two fixed fits overstate how sharp the break is.
+            self._dates[window] = date(self.record, window, caution=self.judge.restless**0.5)
+        return self._dates[window]
 
     def _dated(self, window: Window) -> Window:
         found = self._date(window)

@@ -11,7 +11,8 @@ from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import energies
 from tvnets.breaks.record import Record, Window
 from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
-from tvnets.breaks.significance import LEAST_HEIGHT_NOISE, MOST_FREEDOM
+from tvnets.breaks.significance import HEIGHT_MARGIN, LEAST_HEIGHT_NOISE, MOST_FREEDOM
+from tvnets.breaks.volatility import SQUARE_MEDIAN
 
 CELLS = 2**25  # block sums held at once
 LEAST_BLOCKS = 24  # even if they need more cells
@@ -36,6 +37,8 @@ def candidates(scores: Scores, min_length: int, near: Sequence[int] | None, trie
     With `near`, only windows that split close to one of those rows take part. None splits close to a `tried` row.
     """
     blocks = len(scores.edges) - 1
+    if blocks < BLOCKS_IN_SHORTEST:
+        return []
     shortest = max(1, round(min_length * blocks / (scores.edges[-1] - scores.edges[0])))
     windows = _windows(blocks, shortest, None if near is None else _close(scores, near))
     if tried:
@@ -82,9 +85,7 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
     weight = 2 / (variance + typical)
     expected = np.stack([np.bincount(family, weight * variance * part) for part in (1, scores.known)], axis=1)
     height = scores.columns(Family.HEIGHT)
-    weight[height] = 1 / (
-        4 * np.maximum(variance[height], LEAST_HEIGHT_NOISE) * np.maximum(variance[height], 1)
-    )  # as `compare` discounts them
+    weight[height] = 1 / _height_noise(scores)
 
     known = scores.known.astype(np.float32)
     energy = energies(scores.running, scores.lines, windows, weight.astype(np.float32), known, scores.bounds)
@@ -93,6 +94,14 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
     one = (energy[:, :, 2] / 2 - np.log(np.maximum(sizes, 1))).max(axis=1)
     hub = _surprise(energy[:, 0, 3], expected[0, 0] / n) - np.log(2 * n)
     return np.asarray(np.maximum(np.maximum(many, one), hub))
+
+
+def _height_noise(scores: Scores) -> Floats:
+    """As `compare` discounts the heights. It takes a median, because one gross shift would swamp a mean."""
+    lines = np.diff(scores.lines)[:, None]
+    means = np.diff(scores.running[:, scores.columns(Family.HEIGHT)], axis=0) / lines
+    noise = np.median(np.diff(means, axis=0) ** 2 / (1 / lines[1:] + 1 / lines[:-1]), axis=0) / SQUARE_MEDIAN
+    return np.asarray(2 * HEIGHT_MARGIN * np.maximum(noise, LEAST_HEIGHT_NOISE) * np.maximum(noise, 1))
 
 
 def _surprise(total: Floats, expected: Floats) -> Floats:

@@ -29,6 +29,7 @@ ONWARD = 4.0  # wandering that shows within the sides is up to this much larger 
 MOST_ONWARD = 0.3  # but beyond this margin the slow modes speak for themselves
 SPELL_FREEDOM = 8.0  # the log of a GARCH volatility has about the tail of this t distribution
 SPELL = 15.0  # and gains a degree of freedom with this many lines, as spells average out
+FEW = 10.0  # independent series
 LOUDEST = 9.0  # the most that one series' share counts towards a change in many
 HEIGHT_MARGIN = 2.0  # the series themselves are not steadied for volatility
 CALM_MARGIN = 4.0  # a further one when only the calmer side gives the noise
@@ -89,7 +90,7 @@ class _Noise:
 
     @classmethod
     def of(cls, modes: Floats, pooled: bool = True, persistent: bool = True) -> _Noise:
-        """`pooled` scores lean on each other as far as their variances agree. `persistent` ones get no benefit of doubt."""
+        """`pooled` scores lean on each other as far as they agree. In `persistent` ones, any wandering counts."""
         squares, wide = modes * modes, _wide(modes)
         narrow, size = len(modes) - 1 - wide, modes.shape[1]
         spans = np.arange(len(modes)) - np.array([[1 + wide], [1], [1]])
@@ -133,8 +134,10 @@ def _series(modes: Floats, usual: Floats | float = 0.0, most_freedom: float = np
     """One series, or many at once. No variance is taken to be below the `usual`."""
     noise = _Noise.of(modes)
     total = _Total.of(modes / np.sqrt(noise.fast, dtype=np.float32))
-    variance = np.maximum(total.wander * noise.fast, usual)
-    squares = noise.across / np.maximum(noise.slow, variance)
+    local = total.wander * noise.fast
+    squares = noise.across / np.maximum(noise.slow, np.maximum(local, usual))
+    # A search cannot find a spell in which many series all happen to be steady, so they need the floor less.
+    variance = local * np.maximum(usual / local, 1) ** min(1, FEW / total.freedom)
     one = _tail(squares.max(), 1, min(noise.freedom, most_freedom)) * len(squares)
     many = total.p_value(np.minimum(noise.across / variance, LOUDEST).sum() * total.wander)
     return (min(1.0, 2 * one, 2 * many) if len(squares) > 1 else one), squares
@@ -153,7 +156,11 @@ def _heights(modes: Floats, on_left: Bools) -> Test:
         squares = noise.across / (
             np.maximum(noise.slow, LEAST_HEIGHT_NOISE) * np.maximum(noise.fast, 1) * HEIGHT_MARGIN * margin
         )
-        tests.append((min(1.0, _tail(squares.max(), 1, noise.freedom) * len(squares)), squares))
+        p_value = _tail(squares.max(), 1, noise.freedom) * len(squares)
+        if some is modes:
+            freedom = min(_Total.of(modes / np.sqrt(noise.fast, dtype=np.float32)).freedom, len(squares))
+            p_value = min(p_value, _tail(squares.mean(), freedom, freedom * noise.freedom))
+        tests.append((min(1.0, p_value), squares))
     return min(tests, key=lambda test: test[0])
 
 

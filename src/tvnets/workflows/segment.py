@@ -56,7 +56,7 @@ def segment(
             `"diff"`, `"log-diff"`, `"diff2"`, `"log-diff2"`, `"pct-diff"`, or a mapping from series to those.
         significance: The chance of any false break.
         min_length: The shortest regime, in rows or as a duration such as `"200D"`. By default 24 rows with one lag,
-            and 5 more for each further lag.
+            and more with more lags.
         max_breaks: Keep only so many of the strongest breaks.
         fdr: At most this share of the edges of each kind, and of the listed changes, is expected to be false.
         alpha: A penalised method's penalty, on standardised series. By default the data chooses it.
