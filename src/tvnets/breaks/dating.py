@@ -42,7 +42,7 @@ def date(record: Record, window: Window, doubt: float = 0.0, caution: float = 1.
     before, after, parameters = _alike(record.stretch(start, until), record.stretch(since, stop))
     parts = record.map(partial(_log_ratios, before, after), start, stop)
     rows, ratios = map(np.concatenate, zip(*parts, strict=True))
-    gain = np.bincount(rows - start, ratios, stop - start)
+    gain = np.bincount(rows - start, ratios, stop - start).astype(float, copy=False)
     middle, trust = _make_fair(gain[: until - start], gain[since - start :], parameters)
 
     profile = trust * (middle - gain).cumsum()[:-1]
@@ -57,7 +57,7 @@ def _log_ratios(before: Model, after: Model, design: Design) -> tuple[Ints, Floa
     def likelihood(model: Model) -> Floats:
         distance, seen = design.distances(model)
         spread = np.linalg.slogdet(model.precision)[1] / model.n_series
-        return np.asarray(seen * spread - (TAIL + seen) * np.log1p(distance / TAIL)) / 2
+        return np.asarray((seen * spread - (TAIL + seen) * np.log1p(distance / TAIL)) / 2)
 
     return design.rows, likelihood(after) - likelihood(before)
 
@@ -110,8 +110,8 @@ def _alike(left: Stretch, right: Stretch) -> tuple[Model, Model, float]:
     variance = (both.scatter.diagonal()[n:] / both.count).reshape(-1, 1, n)
     coefs = closer(a.coef, b.coef, believed((b.coef - a.coef) ** 2 * variance * information[:, None]))
     common = [both.intercept(coef) for coef in coefs]
-    own = left.moments.intercept(coefs[0]) - common[0], right.moments.intercept(coefs[1]) - common[1]
-    own = closer(*own, believed((own[1] - own[0]) ** 2 * information))
+    apart = left.moments.intercept(coefs[0]) - common[0], right.moments.intercept(coefs[1]) - common[1]
+    own = closer(*apart, believed((apart[1] - apart[0]) ** 2 * information))
 
     # The precisions keep their sizes. Their shapes shrink as a whole, by James and Stein's rule, so they stay valid.
     size = np.exp(np.log(b.precision.diagonal() / a.precision.diagonal()).mean())

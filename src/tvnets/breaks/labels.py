@@ -47,16 +47,16 @@ def describe(judge: Judge, window: Window, pooled: list[Test]) -> tuple[tuple[st
         p_values[Family.STEP] = 1  # they change the steps too
     changed = np.flatnonzero(p_values <= max(LABEL_LEVEL, p_values.min()))
 
-    blame = sum(_by_series(tests[f][1], Family(f), record.n_series) for f in changed)
-    order = np.argsort(-np.asarray(blame), kind="stable")[:MOST_SERIES]
-    series = order[np.take(blame, order) > np.max(blame) / 4]
+    blame = np.sum([_by_series(tests[f][1], Family(f), record.n_series) for f in changed.tolist()], axis=0)
+    order = np.argsort(-blame, kind="stable")[:MOST_SERIES]
+    series = order[blame[order] > blame.max() / 4]
     series = series if record.view.series is None else record.view.series[series]
     return tuple(KINDS[kind] for kind in np.unique(KIND_OF[changed])), tuple(series.tolist())
 
 
 def _missing_share(side: Stretch) -> Floats:
     n = side.moments.n_series
-    return np.broadcast_to(side.moments.missing, (n, n)).diagonal() / side.moments.count
+    return np.asarray(np.broadcast_to(side.moments.missing, (n, n)).diagonal() / side.moments.count)
 
 
 def _own_levels(record: Record, sides: dict[int, Stretch]) -> dict[int, Lens]:
@@ -76,5 +76,5 @@ def _by_series(squares: Floats, family: Family, n: int) -> Floats:
     """Each series' total of the contrasts that stand out from chance. A Granger edge counts for its target."""
     excess = np.maximum(squares - 2 * np.log(2 * len(squares) + 2), 0)
     if family == Family.CONTEMPORANEOUS:
-        return sum((np.bincount(end, excess, n) for end in np.divmod(pairs(n), n)), np.zeros(n))
+        return np.asarray(np.sum([np.bincount(end, excess, n) for end in np.divmod(pairs(n), n)], axis=0), float)
     return np.zeros(n) if family == Family.VOLATILITY else excess.reshape(n, -1).sum(axis=1)

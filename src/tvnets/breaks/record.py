@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tvnets.arrays import Bools, Ints
+from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
 from tvnets.fitting.factors import holding_factors
 from tvnets.model import Estimate, Evidence
@@ -107,7 +107,8 @@ class Record:
 def _sketch(moments: Moments, _start: Estimate | None) -> Estimate:
     """The first stage of the default fit. The search makes many fits, and gains nothing from the later stages."""
     n, lags, data = moments.n_series, moments.lags, Standardised.of(moments)
-    coef, granger, nothing = np.zeros((n, 0)), np.zeros((n, n)), np.zeros((n, n))
+    nothing: Floats = np.zeros((n, n))
+    coef, granger = nothing[:, :0], nothing
     if lags:
         cutoffs, scale = opening_cutoffs(n, lags, FDR), statistic_scales(moments)[0]
         found = select(data.regressions(), np.eye(n, dtype=bool), *cutoffs, scale)

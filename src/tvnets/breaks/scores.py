@@ -123,8 +123,8 @@ def sum_scores(record: Record, edges: Ints, lenses: Mapping[int, Lens]) -> Score
             sums[np.append(0, kept)],
             np.append(0, counts[kept]),
         )
-    lines = counts.cumsum()
-    return Scores(edges, lines, sums, running_sums(sums, lines), lens.known, bounds)
+    before = counts.cumsum()
+    return Scores(edges, before, sums, running_sums(sums, before), lens.known, bounds)
 
 
 def _block_sums(lens: Lens, edges: Ints, design: Design) -> tuple[int, Floats, Ints]:

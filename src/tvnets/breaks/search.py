@@ -83,7 +83,9 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
     family = np.repeat(np.arange(len(Family)), sizes)
     typical = np.bincount(family, variance)[family] / sizes[family]
     weight = 2 / (variance + typical)
-    expected = np.stack([np.bincount(family, weight * variance * part) for part in (1, scores.known)], axis=1)
+    expected = np.stack(
+        [np.bincount(family, weight * variance * part) for part in (1, scores.known)], axis=1, dtype=float
+    )
     height = scores.columns(Family.HEIGHT)
     weight[height] = 1 / _height_noise(scores)
 
