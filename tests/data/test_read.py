@@ -90,6 +90,16 @@ SAVED = {
     "serial dates": TABLE.set_axis((DATES - pd.Timestamp("1899-12-30")).days).to_csv(),
     "unix time": TABLE.set_axis(DATES.as_unit("ms").asi8).to_csv(index_label="timestamp"),
     "local midnight": TABLE.tz_localize("Asia/Tokyo").to_csv(),
+    "short parts": TABLE.assign(YEAR=DATES.year, MO=DATES.month, DY=DATES.day).to_csv(index=False),
+    "day of the year": TABLE.assign(Year=DATES.year, DOY=DATES.day_of_year).to_csv(index=False),
+    "packed date and clock": TABLE.assign(Date=DATES.strftime("%Y%m%d"), Time="00:00").to_csv(index=False),
+    "intervals": dated("%d.%m.%Y 00:00 - %d.%m.%Y 01:00"),
+    "start and end": TABLE.assign(TIMESTAMP_END=DATES.strftime("%Y%m%d0030")).to_csv(
+        index_label="TIMESTAMP_START", date_format="%Y%m%d%H%M"
+    ),
+    "logger's line": f"TOA5,station,CR1000,12,Std.32,CPU:x.CR1,55,T1\n{HEADER}\nTS,V,C,%\n{BODY}",
+    "facts on each series": f"{HEADER}\nUnit,,,\nReleased,14-02-2024,14-02-2024,14-02-2024\nNotes,,,\n{BODY}",
+    "equal dates twice": TABLE.assign(day=DATES)[["oil", "day", "gas", "coal"]].to_csv(),
     "long": LONG.to_csv(index=False),
     "long by date": LONG.sort_values("date", kind="stable").assign(unit="USD").to_csv(),
     "long with a slip": LONG.to_csv(index=False).replace("oil", "Oil.", 1),
@@ -158,7 +168,8 @@ def test_encoding_is_declared(opened):
 @pytest.mark.parametrize(
     ("form", "frequency"),
     [("%Y-%m", "MS"), ("%Y%m", "MS"), ("%YM%m", "MS"), ("%b-%y", "MS"), ("%b %Y", "MS"), ("%m/%d/%y", "MS"),
-     ("%d/%m/%Y", "QS"), ("%m/%Y", "MS"), ("%Y:%m", "MS"), ("%G-W%V", "W-MON")],
+     ("%d/%m/%Y", "QS"), ("%m/%Y", "MS"), ("%Y:%m", "MS"), ("%Y.%m", "MS"),
+     ("%G-W%V", "W-MON")],
 )  # fmt: skip
 def test_months_and_weeks(opened, form, frequency):
     table = TABLE.set_axis(pd.date_range("1967-01-01", periods=40, freq=frequency, name="date"))
@@ -179,6 +190,11 @@ def test_times_of_day(opened):
     same(opened("time oil gas coal\n" + table.to_csv(header=False).replace(",", " ")), table)
 
 
+def test_spaces_in_times_do_not_split_a_file_with_tabs(opened):
+    table = pd.concat([TABLE.add_suffix(f" {k}") for k in range(3)], axis=1).shift(1, freq="h")
+    same(opened(table.assign(state="on").to_csv(sep="\t")), table)
+
+
 def test_hours(opened):
     times = pd.date_range("2021-03-13 18:00", periods=40, freq="h")
     table = TABLE.set_axis(times)
@@ -193,6 +209,85 @@ def test_the_end_of_summer_time_keeps_the_order(opened):
     local = opened(table.tz_localize(None).to_csv())
     assert local.index.is_monotonic_increasing
     np.testing.assert_array_equal(local, table)
+    np.testing.assert_array_equal(opened(table.tz_localize(None)[::-1].to_csv()), table)
+    np.testing.assert_array_equal(opened(table.tz_localize(None).assign(run="a").to_csv()), table)
+
+
+@pytest.mark.parametrize("name", ["Day", "millis", "Elapsed Time (s)", "Time_hr", "Relative Time"])
+def test_uneven_elapsed_time_is_no_series(opened, name):
+    table = TABLE.set_axis(np.random.default_rng(1001).integers(1, 9, 40).cumsum())
+    same(opened(table.to_csv(index_label=name)), table)
+    series = TABLE.reset_index(drop=True).rename(columns={"oil": name})
+    same(opened(series.to_csv(index=False)), series)
+
+
+def test_times_as_programs_write_them(opened):
+    rounded = TABLE.set_axis((np.arange(40) / 256).round(3))
+    same(opened(rounded.to_csv(header=False)), rounded.set_axis([1, 2, 3], axis=1))
+    same(opened("% a log\n% " + rounded.to_csv(sep=" ", index_label="time")), rounded)
+    elapsed = TABLE.set_axis(pd.to_timedelta(np.arange(40) * 5, "h"))
+    same(opened(elapsed.to_csv()), elapsed)
+    weeks = TABLE.set_axis(pd.period_range("2020-01-06", periods=40, freq="W"))
+    same(opened(weeks.to_csv()), weeks.to_timestamp())
+    quarters = pd.period_range("2000Q1", periods=40, freq="Q")
+    text = TABLE.assign(Year=quarters.year, Quarter=quarters.strftime("Q%q")).to_csv(index=False)
+    same(opened(text), TABLE.set_axis(quarters.to_timestamp()))
+
+
+def test_series_with_dates_of_their_own_are_not_mixed(opened):
+    table = TABLE.assign(day=DATES.delete(9).append(DATES[-1:] + pd.Timedelta(days=1)))
+    text = table[["oil", "day", "gas", "coal"]].to_csv()
+    with pytest.raises(DataError, match=r"'day', line 11.*`time`"):
+        opened(text)
+    same(opened(text, time="date"))
+
+
+@pytest.mark.parametrize("code", [-99, -999, -9999, -999.9, 9999, 9.96921e36, -3.4e38])
+def test_sentinel_codes(opened, code):
+    table = TABLE / 1000
+    table.iloc[[3, 4, 20], 1] = np.nan
+    text = table.fillna(code).to_csv()
+    same(frame := opened(text), table)
+    assert "Taken as missing" in frame.attrs["notes"][0]
+    same(opened(text, missing=False), table.fillna(code))
+
+
+def test_nines_that_may_be_values_stay(opened):
+    table = TABLE.assign(
+        oil=np.linspace(-999, 50, 40).round(), gas=[9999, *range(20, 9000, 231)], coal=1e31 * TABLE.coal
+    )
+    same(opened(table.to_csv()), table)
+    table = TABLE.assign(oil=[999, *TABLE.oil[1:] / 1000], gas=[999, *TABLE.gas[1:]])
+    same(opened(table.to_csv()), table)
+
+
+def test_headers_of_decimals(opened):
+    table = pd.DataFrame(
+        np.random.default_rng(1002).normal(size=(40, 12)), columns=[f"{400 + k / 4}" for k in range(12)]
+    )
+    same(opened(table.to_csv(index=False)), table)
+    few = table.iloc[:, :3]
+    same(opened(few.to_csv()), few)
+    with pytest.raises(DataError, match="names or values"):
+        opened(few.to_csv(index=False))
+    same(opened(few.to_csv(index=False), header=1), few)
+
+
+@pytest.mark.parametrize(
+    ("time", "label"), [("date", "TRANSFORM"), ("date", "T-code"), ("date", "'Tranform:"), ("sasdate", "Código")]
+)
+def test_the_label_of_the_codes_may_vary(opened, time, label):
+    frame = opened(f"{time},oil,gas,coal\n{label},5,1,2\n{BODY}")
+    assert frame.attrs["transform"] == {"oil": "log-diff", "gas": "none", "coal": "diff"}
+
+
+def test_other_digits_under_the_header_are_no_codes(opened):
+    assert not opened(f"{HEADER}\nDecimals,2,2,2\n{BODY}").attrs["transform"]
+
+
+def test_numbered_notes_below_years(opened):
+    table = TABLE.set_axis(range(1980, 2020))
+    same(opened(table.to_csv(index_label="Year") + "\nNotes:\n1,Provisional,,\n"), table)
 
 
 def test_ambiguous_dates_and_numbers_ask(opened):
@@ -346,6 +441,52 @@ def test_files_that_cannot_be_opened(tmp_path, opened):
         for content in (CSV, ""):
             with pytest.raises(DataError, match=f"table.{suffix}"):
                 opened(content, f"table.{suffix}")
+
+
+@st.composite
+def tables(draw):
+    """Any names and values, with missing cells, on a clock that proves whether the day comes first."""
+    names = draw(
+        st.lists(
+            st.from_regex(r"x[a-zé]{1,4}([ ,;\"][A-Z]{1,3})?", fullmatch=True), min_size=1, max_size=5, unique=True
+        )
+    )
+    rows, rng = draw(st.integers(8, 40)), np.random.default_rng(draw(st.integers(0, 2**32)))
+    values = rng.normal(draw(st.sampled_from([0, 5])), size=(rows, len(names))) * 10.0 ** draw(st.integers(-9, 9))
+    values[rng.random(values.shape) < draw(st.sampled_from([0, 0.2]))] = np.nan
+    start = pd.Timestamp(draw(st.integers(1900, 2040)), draw(st.integers(1, 12)), 13)
+    step = draw(st.sampled_from(["s", "15min", "h", "D", "7D"]))
+    return pd.DataFrame(values, pd.date_range(start, periods=rows, freq=step, name="date"), names)
+
+
+@settings(max_examples=80, deadline=None, derandomize=True)
+@given(
+    tables(),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ","), ("|", "."), (",", ",")]),
+    st.fixed_dictionaries(
+        {
+            "na_rep": st.sampled_from(["", "NA", "#N/A", "."]),
+            "lineterminator": st.sampled_from(["\n", "\r\n"]),
+            "date_format": st.sampled_from([None, "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S"]),
+        }
+    ),
+    st.sampled_from(["", "\ufeff", "Daily readings\n\n"]),
+    st.sampled_from(["", "\nSource: an agency\n"]),
+    st.sampled_from([1, -1]),
+)
+def test_any_table_comes_back_however_it_is_saved(tmp_path_factory, table, marks, style, above, below, direction):
+    text = table[::direction].to_csv(sep=marks[0], decimal=marks[1], **style)
+    (path := tmp_path_factory.getbasetemp() / "saved.csv").write_bytes((above + text + below).encode())
+    same(read(path), table)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(tables(), st.integers(0, 99))
+def test_long_rows_in_any_order_give_the_wide_table(tmp_path_factory, table, seed):
+    table = table.assign(other=1.5)
+    long = table.reset_index().melt("date").sample(frac=1, random_state=seed)
+    long.to_csv(path := tmp_path_factory.getbasetemp() / "long.csv", index=False)
+    same(read(path).sort_index(axis=1), table.sort_index(axis=1))
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

@@ -78,9 +78,11 @@ def across_clock_changes(times: pd.Index) -> pd.Index:
     """Let local time stand still in the hour that repeats as summer time ends, so that rows keep their order."""
     if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_monotonic_increasing:
         return times
+    if times[0] > times[-1]:
+        return across_clock_changes(times[::-1])[::-1]
     back = np.flatnonzero(times[1:] < times[:-1])
     before, after = times[back], times[back + 1]
-    repeated_hour = (before.floor("h") == after.floor("h")) & (after.hour <= 3) & after.month.isin((3, 4, 9, 10, 11))
+    repeated_hour = (before - after < pd.Timedelta(hours=1)) & (after.hour <= 3) & after.month.isin((3, 4, 9, 10, 11))
     if not repeated_hour.all() or not after.year.is_unique or times[0] >= after[0].floor("h"):
         return times
     return pd.DatetimeIndex(np.maximum.accumulate(times.to_numpy()), name=times.name)

@@ -51,7 +51,7 @@ def read(
         value: In a long table, the column of values.
         recording: The columns that name each row's recording.
         header: The line of the column names, counted from 1, or several lines to join. False if there is none.
-        missing: Further numbers or words that stand for a missing value.
+        missing: Further numbers or words that stand for a missing value. False keeps a code such as -9999 as a number.
         sheet: A workbook's sheet, by name or by number from 1.
         dayfirst: Whether 04/01/2000 is the 4th of January.
         decimal: The decimal mark, "." or ",".

@@ -34,7 +34,7 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
             f"There is no column of numbers among {listed(sheet.columns)}. Give a column for each series, or say how "
             "to read the file with `header`, `decimal` or `missing`."
         )
-    values = np.stack([roles.numbers.checked(name) for name in roles.values]).T
+    values = roles.numbers.table(roles.values)
     notes = [*sheet.notes, *roles.notes]
     recordings = labels(sheet, roles.recording) if roles.recording else None
     names: Sequence[Hashable] = roles.values
@@ -130,26 +130,29 @@ def ordered(
     if recordings is None:
         if times is None:
             return None, pd.RangeIndex(rows)
-        times = across_clock_changes(times)
-        order, starts, note = chronology(times)
-        notes += filter(None, [note])
-        times = times if order is None else times[order]
-        runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=rows))
-        return order, times if len(starts) == 1 else pd.MultiIndex.from_arrays(
+        order, times, runs = _oldest_first(times, notes)
+        return order, times if runs is None else pd.MultiIndex.from_arrays(
             [runs, times], names=["recording", times.name]
         )
-    codes, names = pd.factorize(recordings)
-    order = np.argsort(codes, kind="stable")
-    bounds = np.searchsorted(codes[order], np.arange(len(names) + 1))
-    times = pd.Index(np.arange(rows) - np.repeat(bounds[:-1], np.diff(bounds))) if times is None else times[order]
-    inner, runs = np.arange(rows), np.zeros(rows, dtype=int)
-    for start, stop in pairwise(bounds):
-        within, starts, note = chronology(times[start:stop])
-        notes += [note] if note and note not in notes else []
-        inner[start:stop] = inner[start:stop] if within is None else start + within
-        runs[start:stop] = np.repeat(np.arange(len(starts)), np.diff(starts, append=stop - start))
-    order, level = order[inner], recordings[order]
+    codes = pd.factorize(recordings)[0]
+    order, clocks, runs = np.argsort(codes, kind="stable"), [], np.zeros(rows, dtype=int)
+    for start, stop in pairwise([0, *np.bincount(codes).cumsum()]):
+        own = order[start:stop]
+        within, clock, restarts = _oldest_first(pd.RangeIndex(len(own)) if times is None else times[own], notes)
+        order[start:stop] = own if within is None else own[within]
+        runs[start:stop] = 0 if restarts is None else restarts
+        clocks.append(clock)
+    level, times = recordings[order], clocks[0].append(clocks[1:])
     if runs.any():
         level = level.astype(str) + "." + runs.astype(str).astype(object)
-    index = pd.MultiIndex.from_arrays([level, times[inner]], names=[recordings.name or "recording", times.name])
+    index = pd.MultiIndex.from_arrays([level, times], names=[recordings.name or "recording", times.name])
     return (None if (np.diff(order) == 1).all() else order), index
+
+
+def _oldest_first(times: pd.Index, notes: list[str]) -> tuple[Ints | None, pd.Index, Ints | None]:
+    """The order of the rows, their times in that order, and the number of each row's run if time restarts."""
+    times = across_clock_changes(times)
+    order, starts, note = chronology(times)
+    notes += [note] if note and note not in notes else []
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(times))) if len(starts) > 1 else None
+    return order, times if order is None else times[order], runs

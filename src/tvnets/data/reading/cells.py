@@ -12,7 +12,7 @@ MISSING = frozenset(
 """Spellings of a missing value, in lower case."""
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
+CLOCK = r"(?:\d+ days?,? )?\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?"
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?",
@@ -20,7 +20,8 @@ _DAYS = (
     rf"\d{{4}}[- /]?{_MONTH}(?:[- /]\d\d?)?",
 )
 _PERIODS = r"\d{4}(?:[-/:]\d\d?|[-: ]?[qmw]\d\d?)|q[1-4][- /]?\d{4}|\d\d?/\d{4}|\d{8}[t ]\d\d:?\d\d.*"
-DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:(?:t|,? +)\d\d?:\d\d.*)?|{_PERIODS}|{CLOCK})$"
+UNTIL = r"(?: - \d+[-/.]\d|/\d{4}-\d\d-).*"  # the end of an interval, which is known by its start
+DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:(?:t|,? +)\d\d?:\d\d.*|{UNTIL})?|{_PERIODS}|{CLOCK})$"
 
 _DIGITS = r"[-+−(]?[$€£¥]? ?-?(?:\d+(?:[.,]\d+|[' ’]\d\d\d)*\.?|[.,]\d+)(?:[ed][-+−]?\d+)?[-)]?"
 UNIT = r" ?[%‰$€£¥°a-zA-Zμ][^\d]{0,7}[23]?"

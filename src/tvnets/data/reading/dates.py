@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.reading.cells import CLOCK, DATE
+from tvnets.data.reading.cells import CLOCK, DATE, UNTIL
 from tvnets.data.reading.numbers import is_text, plain_numbers, present, sample, written_numbers
 from tvnets.data.reading.sheet import UNNAMED, Column, Sheet
 from tvnets.errors import DataError
@@ -21,8 +21,9 @@ from tvnets.errors import DataError
 Order = bool | Literal["guess"] | None
 """Whether the day comes first. "guess" is for a first look at a few rows."""
 
-PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
+PARTS = ("year", "quarter", "month", "doy", "day", "hour", "minute", "second")
 SHORT_PARTS = {"YYYY": "year", "YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute", "ss": "second"}
+SHORT_PARTS |= {"yr": "year", "qtr": "quarter", "mo": "month", "dy": "day", "hr": "hour"}
 LAST_SHORT_YEAR = 2049  # a table whose years have two digits is taken to end no later
 DAY_AND_MONTH = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)"
 OFFSET = r"(?i)(?<=\d)\s?(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
@@ -30,7 +31,7 @@ OFFSET = r"(?i)(?<=\d)\s?(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
 
 def part_of(name: Hashable) -> str | None:
     """Which part of a time a column's name stands for."""
-    part = SHORT_PARTS.get(str(name), str(name).lower())
+    part = SHORT_PARTS.get(str(name)) or SHORT_PARTS.get(str(name).lower(), str(name).lower())
     return part if part in PARTS else None
 
 
@@ -81,16 +82,24 @@ def times_of(sheet: Sheet, names: Sequence[Hashable], dayfirst: Order, decimal: 
                 for name, part in zip(names[1:], parts[1:], strict=True)
             ]
             return sum(rest, parts[0]).rename("time")
-        fields = {"month": 1, "day": 1, **fields}
-        if np.asarray(fields["month"]).dtype.kind == "O":
-            fields["month"] = pd.to_datetime(fields["month"].str[:3], format="%b").month
-        if "quarter" in fields:
-            fields["month"] = 3 * fields.pop("quarter") - 2
-        return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields)), name="time")
+        return _assembled(fields)
     raise DataError(
         f"The columns {list(names)} do not make a time. In `time`, name one column, a date and a time of day, or "
         f"columns called {', '.join(PARTS)}."
     )
+
+
+def _assembled(parts: dict[str | None, pd.Index]) -> pd.DatetimeIndex:
+    fields: dict[str | None, Any] = {"month": 1, "day": 1, **parts}
+    for part in ("quarter", "month"):
+        if part in parts and parts[part].dtype.kind == "O":
+            numbered = parts[part].str.fullmatch(r"(?i)[qm]\d+").all()
+            text = parts[part].str
+            fields[part] = text[1:].astype(int) if numbered else pd.to_datetime(text[:3], format="%b").month
+    if "quarter" in fields:
+        fields["month"] = 3 * fields.pop("quarter") - 2
+    into_year = pd.to_timedelta(fields.pop("doy", 1) - 1, unit="D")
+    return (pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields))) + into_year).rename("time")
 
 
 def _times(sheet: Sheet, name: Hashable, dayfirst: Order, decimal: str) -> pd.Index:
@@ -113,7 +122,7 @@ def _times(sheet: Sheet, name: Hashable, dayfirst: Order, decimal: str) -> pd.In
         times = _clock(texts)
     else:
         # Zones' abbreviations are ambiguous, so such times stay local. 24:00 is the end of a day.
-        texts = texts.str.replace(r" [A-Z]{1,2}[SDE]T$", "", regex=True)
+        texts = texts.str.replace(rf"(?: [A-Z]{{1,2}}[SDE]T|{UNTIL})$", "", regex=True)
         next_day = pd.to_timedelta(texts.str.contains(r"[T ]24:00").to_numpy(int), unit="D")
         texts = texts.str.replace(r"(?<=[T ])24:00", "00:00", regex=True)
         times = _dates(texts, _day_first(texts, name, dayfirst)) + next_day
@@ -202,7 +211,9 @@ def _past_midnight(times: pd.Index) -> pd.Index:
 
 
 def packed_dates(numbers: Floats | Ints) -> pd.DatetimeIndex | None:
-    """Whole numbers such as 192607 or 20240131 as dates, if all of them are."""
+    """Numbers such as 192607, 1926.07 or 20240131 as dates, if all of them are."""
+    if 1700 < numbers.min() < numbers.max() < 2200:
+        numbers = np.round(100.0 * numbers.astype(float), 6)
     for form, scale in (("%Y%m", 10**2), ("%Y%m%d", 10**4), ("%Y%m%d%H%M", 10**8), ("%Y%m%d%H%M%S", 10**10)):
         if numbers.min() >= 1700 * scale and numbers.max() < 2200 * scale and not (numbers % 1).any():
             with suppress(ValueError):
@@ -219,7 +230,7 @@ def _numbered(numbers: Floats, name: str) -> pd.Index:
         return dates
     if re.search("(?i)date|datum", name) and 366 < low <= high < 73_051 and not 1700 < low <= high < 2200:
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("ms").as_unit("us")  # a spreadsheet's days
-    if re.search("(?i)date|stamp|epoch|unix|^time$|^ts$", name):
+    if re.search("(?i)date|stamp|epoch|unix|time$|^ts$", name):
         for per_second in (1, 1e3, 1e6, 1e9):
             if 3e8 < low / per_second <= high / per_second < 4e9:
                 return pd.DatetimeIndex(np.round(numbers * (1e6 / per_second)).astype("datetime64[us]"))

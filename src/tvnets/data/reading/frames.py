@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tvnets.arrays import Floats
 from tvnets.data.clock import ticks
 from tvnets.data.reading import dates
 from tvnets.data.reading.arrange import arrange, ordered, refuse_sideways
@@ -43,18 +44,15 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def read_frame(frame: pd.DataFrame, options: Options, in_file: bool = False) -> pd.DataFrame:
-    if not frame.size:
-        raise DataError(f"The table is empty: its shape is {frame.shape}. Give rows of time by columns of series.")
+    refuse_empty(frame)
     frame, options = flattened(frame, options)
     times, notes = own_times(frame.index, options), list(frame.attrs.get("notes", ()))
-    numeric = all(dtype.kind in "fiub" for dtype in set(frame.dtypes))
-    if in_file or options.given or not numeric or any(map(has_role, frame.columns)):
+    if in_file or options.given or not is_numeric(frame) or any(map(has_role, frame.columns)):
         result = arrange(of_frame(frame, times), options, in_file)
     else:
         if times is None or ticks(times) is None:
             refuse_sideways(frame.columns)
-        values = frame.to_numpy(float, na_value=np.nan)
-        refuse_infinity(values, frame.columns)
+        values = finite_values(frame)
         order, index = ordered(times, None, len(frame), notes)
         result = pd.DataFrame(values if order is None else values[order], index, frame.columns, copy=False)
         result.attrs = {"transform": frame.attrs.get("transform", {}), "notes": notes}
@@ -63,6 +61,21 @@ def read_frame(frame: pd.DataFrame, options: Options, in_file: bool = False) -> 
     if frame.attrs.get("aligned"):
         result.attrs["aligned"] = True
     return result
+
+
+def is_numeric(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "fiub" for dtype in set(frame.dtypes))
+
+
+def finite_values(frame: pd.DataFrame, first_row: int = 0) -> Floats:
+    values = np.asarray(frame.to_numpy(float, na_value=np.nan))
+    refuse_infinity(values, frame.columns, first_row)
+    return values
+
+
+def refuse_empty(frame: pd.DataFrame) -> None:
+    if not frame.size:
+        raise DataError(f"The table is empty: its shape is {frame.shape}. Give rows of time by columns of series.")
 
 
 def rising(index: pd.Index) -> bool:

@@ -7,14 +7,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from tvnets.data.reading.cells import Kind, kind_of, tidy
-from tvnets.data.reading.options import Options
+from tvnets.data.reading.options import Options, listed
 from tvnets.data.reading.pattern import HEAD, RUN, Pattern, Row
 from tvnets.errors import DataError
 
 FRED_CODES = dict(enumerate(["none", "diff", "diff2", "log", "log-diff", "log-diff2", "pct-diff"], 1))
+SCALE = 10  # rising steps that chance does not give, where the other rows rise in about half of theirs
+MIXED = 0.7  # share of rising steps below which rows count as such
 CODE = re.compile(r"\d(?:[.,]0+)?(?:[eE][-+]?0+)?")
-TRANSFORM = re.compile(r"(?i)transform|t.?code")
+TRANSFORM = re.compile(r"(?i)\W*(?:tran?s?f|trans\b|t.?code)")
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def find_heading(rows: Sequence[Row], options: Options) -> Heading:
     lines = given if options.header is not None else _header_lines(rows, first, pattern)
     if options.header is None and not lines and _names_are_numbers(rows[first], rows[first + 1 :], pattern):
         lines, first = [first], first + 1
-    first, codes = _below_codes(rows, first, pattern) if lines else (first, {})
+    first, codes = _below_codes(rows, first, pattern, rows[lines[0]]) if lines else (first, {})
     width = Counter(len(row) for row in rows[first : first + HEAD] if any(row)).most_common(1)
     if not width:
         raise DataError("There is a header, but no rows of data below it. Check the export that made the file.")
@@ -106,8 +110,16 @@ def _header_lines(rows: Sequence[Row], first: int, pattern: Pattern) -> list[int
     while line >= 0 and pattern.is_wide(rows[line]):
         lines.insert(0, line)
         line -= 1
-    # A title that happens to hold the separator is narrower than the header.
-    return [line for line in lines if len(rows[line]) >= min(len(rows[lines[-1]]), max(pattern.kinds))]
+    if not lines:
+        return lines
+    # Statistical offices list facts on each series, some blank. A release date or a shared unit is not the names.
+    facts = [{rows[line][column] for column in pattern.kinds if 0 < column < len(rows[line])} for line in lines]
+    if len(pattern.kinds) > 2 and all(len(cells) == 1 for cells in facts) and line > 0 and any(rows[line]):
+        lines = _header_lines(rows, line, pattern) or lines
+    # A title that happens to hold the separator is narrower than the header, and a logger's own line is wider.
+    last = len(rows[lines[-1]])
+    least, most = min(last, max(pattern.kinds)), max(last, len(rows[first])) + 1
+    return [line for line in lines if len(rows[line]) >= least and _filled_width(rows[line]) <= most]
 
 
 def _names_are_numbers(row: Row, below: Sequence[Row], pattern: Pattern) -> bool:
@@ -119,20 +131,51 @@ def _names_are_numbers(row: Row, below: Sequence[Row], pattern: Pattern) -> bool
         return bool(cells)
     cells = {column: cell for column, cell in cells.items() if cell or column}
     whole = re.compile(r"\d+(?:[.,]0)?").fullmatch
-    if len(cells) < 2 or not all(map(whole, cells.values())) or len(set(cells.values())) < len(cells):
+    if len(cells) < 2 or len(set(cells.values())) < len(cells):
         return False
+    if not all(map(whole, cells.values())):
+        return _is_scale(row, [line for line in below[:RUN] if len(line) == len(row)])
     numbers = [int(re.split("[.,]", cell)[0]) for cell in cells.values()]
     later = [bool(whole(line[column].lstrip("-"))) for line in below[:RUN] for column in cells if column < len(line)]
     return 4 * sum(later) < len(later) or (len(numbers) > 3 and max(numbers) - min(numbers) == len(numbers) - 1)
 
 
-def _below_codes(rows: Sequence[Row], first: int, pattern: Pattern) -> tuple[int, dict[tuple[int, int], str]]:
+def _is_scale(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a first row of decimals names maturities, depths or wavelengths: it rises, and the others do not."""
+    start = int(not row[0])  # an empty corner stands above row numbers
+    texts = [[cell.replace(",", ".") for cell in line[start : _filled_width(row)]] for line in (row, *below)]
+    try:
+        values = np.array(texts, dtype=float)
+    except ValueError:
+        return False
+    steps = np.diff(np.nan_to_num(values, posinf=0, neginf=0))
+    if steps.shape[1] < 2 or not (steps[0] > 0).all() or (steps > 0).all():
+        return False
+    if (steps.shape[1] >= SCALE and (steps[1:] > 0).mean() < MIXED) or (
+        start and all(line[0].isdecimal() for line in below)
+    ):
+        return True
+    decimals = [max(len(cell.partition(".")[2]) for cell in line) for line in texts]
+    even, fewer = np.allclose(steps[0], steps[0, 0]), min(decimals[1:]) - decimals[0]
+    if fewer > 1 or (even and (fewer > 0 or steps.shape[1] > 2)):
+        raise DataError(
+            f"The first row, {listed(row)}, may be names or values. Give its line in `header`, or use header=False."
+        )
+    return False
+
+
+def _below_codes(
+    rows: Sequence[Row], first: int, pattern: Pattern, header: Row
+) -> tuple[int, dict[tuple[int, int], str]]:
     """Skip dashes and undated one-digit codes under a header. Returns FRED-MD's transforms, by row and column."""
-    codes = {}
+    codes: dict[tuple[int, int], str] = {}
     for line in range(first, len(rows)):
         row = rows[line]
         numbers = {column: float(cell.replace(",", ".")) for column, cell in enumerate(row) if CODE.fullmatch(cell)}
-        if any(TRANSFORM.match(cell) for cell in (row if pattern.dated(row) is False else row[:1])):
+        undated = pattern.dated(row) is False
+        # FRED-MD is known by its name for the dates, whatever became of the label. FRED-QD's factors are 0 or 1.
+        fred = undated and "sasdate" in map(str.lower, header) and max(numbers.values(), default=0) > 1
+        if (fred and not codes) or any(map(TRANSFORM.match, row if undated else row[:1])):
             for column, cell in enumerate(row):
                 coded = pattern.kinds.get(column) is Kind.NUMBER and not TRANSFORM.match(cell)
                 if coded and kind_of(cell) is not Kind.MISSING and numbers.get(column) not in FRED_CODES:
@@ -140,7 +183,7 @@ def _below_codes(rows: Sequence[Row], first: int, pattern: Pattern) -> tuple[int
             codes = {(line, column): FRED_CODES.get(int(numbers.get(column, 0)), "") for column in range(len(row))}
         elif "".join(row).strip("-–—="):
             others = "".join(cell for column, cell in enumerate(row) if column not in numbers)
-            if pattern.dated(row) is not False or re.search(r"\d", others):
+            if not undated or re.search(r"\d", others):
                 return line, codes
     return len(rows), codes
 

@@ -10,9 +10,7 @@ import pandas as pd
 
 from tvnets.arrays import Ints
 from tvnets.data.clock import SHORTEST_RECORDING
-from tvnets.data.reading.numbers import (
-    is_text,
-)
+from tvnets.data.reading.numbers import is_text
 from tvnets.data.reading.options import listed
 from tvnets.data.reading.sheet import Sheet
 from tvnets.data.reading.time_columns import is_counter
@@ -54,9 +52,8 @@ def series_columns(
         named = name not in numbers or KEY.fullmatch(str(name))
         if name not in numbers.dates and (named or (len(numeric) == 2 and not (numbers[name] % 1).any())):
             labels = _labels(sheet, name)
-            if labels.max() < (len(rows) / 2 if named else 1.5 * most) and 2 * sheet.columns[name].null_count < len(
-                rows
-            ):
+            filled = 2 * sheet.columns[name].null_count < len(rows)
+            if filled and labels.max() < (len(rows) / 2 if named else 1.5 * most):
                 keys[name] = labels
     chosen, start = list[Hashable](), rows.max() + 1
     while keys and rows.max() + 1 < len(rows):

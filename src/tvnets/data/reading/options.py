@@ -11,6 +11,7 @@ from typing import Any, Literal
 from tvnets.errors import DataError
 
 SHOWN = 8  # names in a message
+OFF = {"time": ("false", "none"), "header": ("false", "none"), "missing": ("false",)}
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Options:
     value: list[Hashable] | None = None
     recording: list[Hashable] | None = None
     header: list[int] | Literal[False] | None = None
-    missing: list[Hashable] | None = None
+    missing: list[Hashable] | Literal[False] | None = None
     sheet: str | int | None = None
     dayfirst: bool | None = None
     decimal: str | None = None
@@ -56,7 +57,7 @@ class Options:
 
 def _several(name: str, value: Any) -> Any:
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if name in ("time", "header") and len(values) == 1 and str(values[0]).lower() in ("false", "none"):
+    if len(values) == 1 and str(values[0]).lower() in OFF.get(name, ()):
         return False
     if name == "header":
         lines = "1" if value is True else ",".join(map(str, values))

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats
 from tvnets.data.reading.arrange import labels, ordered, selected
 from tvnets.data.reading.dates import times_of
-from tvnets.data.reading.frames import flattened, own_times, rising
+from tvnets.data.reading.frames import finite_values, flattened, is_numeric, own_times, refuse_empty, rising
 from tvnets.data.reading.key_columns import KEY
-from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.roles import assign
 from tvnets.data.reading.sheet import Sheet, of_frame
 from tvnets.data.reading.values import Numbers
-from tvnets.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,8 @@ class Outline:
     index: pd.Index
     codes: Mapping[Hashable, str]
     notes: Sequence[str]
-    decimal: str | None = None
+    options: Options = field(default_factory=Options)
+    """With what the first rows showed about the numbers, so that all later rows are read alike."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Outline:
@@ -54,21 +52,16 @@ def outline(head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Opti
     keyed = unused or len(roles.values) <= 2 or any(KEY.fullmatch(str(name)) for name in roles.values)
     if order is not None or (keyed and not roles.recording and times is not None and not times.is_unique):
         return None
-    return Outline(
-        roles.values,
-        index,
-        sheet.codes,
-        notes,
-        numbers.decimal if head.semicolons or numbers.decimal == "," else options.decimal,
-    )
+    decimal = numbers.decimal if head.semicolons or numbers.decimal == "," else options.decimal
+    settled = replace(options, decimal=decimal, missing=[*numbers.missing] or None)
+    return Outline(roles.values, index, sheet.codes, notes, settled)
 
 
 def outline_frame(
     head: pd.DataFrame, whole: Callable[[list[Hashable]], pd.DataFrame], options: Options, in_file: bool
 ) -> Outline | None:
     """`outline` for a table that comes as frames."""
-    if not head.size:
-        raise DataError(f"The table is empty: its shape is {head.shape}. Give rows of time by columns of series.")
+    refuse_empty(head)
     flat, flat_options = flattened(head, options)
     indexes = []
 
@@ -87,14 +80,11 @@ def outline_frame(
 
 def sheet_values(sheet: Sheet, names: Sequence[Hashable], options: Options) -> Floats:
     """Some rows of the series, checked as `read` checks them."""
-    numbers = Numbers(sheet, names, options)
-    return np.stack([numbers.checked(name) for name in names]).T
+    return Numbers(sheet, names, options).table(names)
 
 
 def frame_values(frame: pd.DataFrame, names: Sequence[Hashable], options: Options, first_row: int) -> Floats:
     frame = flattened(frame, options)[0][list(names)]
-    if options.missing or any(dtype.kind not in "fiub" for dtype in set(frame.dtypes)):
+    if options.missing or not is_numeric(frame):
         return sheet_values(of_frame(frame, None, first_row), names, options)
-    values = np.asarray(frame.to_numpy(float, na_value=np.nan))
-    refuse_infinity(values, names, first_row)
-    return values
+    return finite_values(frame, first_row)

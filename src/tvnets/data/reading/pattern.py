@@ -65,4 +65,4 @@ class Pattern:
         undated = [cell for column, cell in enumerate(row) if self.kinds.get(column) is Kind.DATE]
         if (undated and not re.search(r"\d", "".join(undated))) or any(map(SUMMARY.match, row[:JUDGED_COLUMNS])):
             return True
-        return not self.is_data(row) and (bool(undated) or not self.tally(row)[0])
+        return not self.is_data(row) and (bool(undated) or not self.tally(row)[0] or not self.is_wide(row))

@@ -67,7 +67,10 @@ def assign(sheet: Sheet, options: Options, in_file: bool, first_look: bool = Fal
     if series:
         value = value or value_column(left, numbers, series)
         notes.append(f"The table is long: {listed(series)} names the series, and {listed(value)} holds the values.")
-    return Roles(time, recording, series, value or _wide_values(left, numbers, in_file, notes), notes, numbers, times)
+    value = value or _wide_values(left, numbers, in_file, notes)
+    if in_file and options.missing is not False and len(sheet.lines) and (codes := numbers.add_sentinels(value)):
+        notes.append(f"Taken as missing, being far from all other values: {', '.join(codes)} (see `missing`).")
+    return Roles(time, recording, series, value, notes, numbers, times)
 
 
 def _known(wanted: list[Hashable] | None, sheet: Sheet) -> list[Hashable] | None:

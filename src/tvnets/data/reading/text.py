@@ -30,6 +30,7 @@ from tvnets.threads import each
 CHUNK = 2**23  # characters
 CELL_LINES = 100  # a quote that stays open for longer is a stray one
 STREAM = "A verb reads it in pieces if it is given the path, and the table is wide and oldest first."
+MOST = 0.6  # share of the lines; in a short file the rest can be a footer
 SEPARATORS = "\t;|,"  # in the order that settles a tie
 
 
@@ -81,8 +82,6 @@ class Dialect:
         """Also returns the lines of data that were read on the way."""
         lines = list(islice(iter(file.readline, ""), head_length(options)))
         lines += _to_closing_quote("".join(lines), file)
-        if any("\0" in line for line in lines[:1]):
-            raise UnicodeError
         declared = re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0]) if lines else None
         separator = declared[1] if declared else _separator(lines[options.header[-1] if options.header else 0 :])
         reader, rows, ends = split_cells(lines, separator), [], [0]
@@ -131,7 +130,7 @@ class Dialect:
 
 def split_cells(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
+        lines = (line.replace("\t", " ").strip().removeprefix("# ").removeprefix("% ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -143,12 +142,15 @@ def _separator(lines: list[str]) -> str:
     def share(separator: str) -> float:
         rows = [row[:JUDGED_COLUMNS] for line in late for row in split_cells([line], separator) if len(row) > 1]
         kinds = [kind_of(cell) for row in rows for cell in row if cell]
-        return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * len(rows) / len(late) if kinds else 0
+        if not kinds:
+            return 0
+        # A footer need not be split, but most lines must.
+        return sum(kind is not Kind.TEXT for kind in kinds) / len(kinds) * min(1, len(rows) / (MOST * len(late)))
 
     shares = {separator: share(separator) for separator in SEPARATORS}
     best = max(shares, key=shares.__getitem__)  # a tab if none splits the lines
     # Dates and labels hold spaces too, so spaces must do much better to win.
-    return " " if share(" ") > (shares[best] and max(shares[best], 0.9)) else best
+    return " " if share(" ") > (shares[best] and max(shares[best] + 0.1, 0.9)) else best
 
 
 def read_text(path: Path, options: Options) -> Sheet:

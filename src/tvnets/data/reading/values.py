@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,6 +20,7 @@ from tvnets.data.reading.numbers import (
     written_numbers,
 )
 from tvnets.data.reading.options import Options
+from tvnets.data.reading.sentinels import sentinels
 from tvnets.data.reading.sheet import Sheet
 
 NUMERIC = 0.2  # a column with this share of numbers is a series with faulty cells, and not a column of text
@@ -55,8 +56,17 @@ class Numbers:
     def __getitem__(self, name: Hashable) -> Floats:
         return self.found[name][0]
 
-    def checked(self, name: Hashable) -> Floats:
-        """A series: finite numbers, or NaN where missing."""
+    def table(self, names: Sequence[Hashable]) -> Floats:
+        """These series side by side: finite numbers, or NaN where missing."""
+        return np.stack([self._checked(name) for name in names]).T
+
+    def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
+        """Count as missing the codes that these series give away, and return them."""
+        found = sentinels([without_codes(self[name], self.missing) for name in names if name in self.found])
+        self.missing += found
+        return found
+
+    def _checked(self, name: Hashable) -> Floats:
         if name not in self.found:
             raise not_a_number(self.sheet, name, np.flatnonzero(np.asarray(self.sheet.columns[name].is_valid())))
         values, faulty = self.found[name]
