@@ -1,17 +1,19 @@
-"""Independent pieces of work on Python threads, with the same result for any number of them."""
+"""Independent pieces of work on Python threads or on a cluster, with the same result for any number of them."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from threading import Lock
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller sees it)
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from tvnets.errors import DataError
@@ -20,10 +22,23 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_THREADS = 2e7  # arithmetic operations; below this, starting threads costs more than it saves
+WORTH_WORKERS = 1e9  # about a second on one core; for less, shipping the inputs to a cluster is not repaid
 PIECES = 16  # ranges per job: enough to balance uneven work
 
-# A new thread sees the default, so work inside a worker stays serial.
+
+class Workers(Protocol):
+    """Other processes, such as a cluster's."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """`map` in order. `work` is sent once, with all that it holds."""
+
+
+# A new thread sees the defaults, so work inside a worker stays serial.
 _threads: ContextVar[int] = ContextVar("threads", default=1)
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
 class _SerialBlas:
@@ -60,12 +75,18 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         n_jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if not isinstance(n_jobs, Integral) or n_jobs < 1:
         raise DataError(f"n_jobs must be a whole number from 1 up, or -1 for all cores, not {n_jobs!r}.")
-    token = _threads.set(int(n_jobs))
+    threads, workers = _threads.set(int(n_jobs)), _workers.set(None)
     try:
         with _serial_blas:
             yield
     finally:
-        _threads.reset(token)
+        _threads.reset(threads)
+        _workers.reset(workers)
+
+
+def use_workers(workers: Workers | None) -> None:
+    """Let `each_anywhere` and `fill_rows` use these workers until the enclosing `using_threads` ends."""
+    _workers.set(workers)
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item], operations: float = WORTH_THREADS) -> Iterator[Result]:
@@ -89,5 +110,36 @@ def in_ranges(work: Callable[[int, int], object], count: int, operations: float)
     if _threads.get() == 1 or operations < WORTH_THREADS:
         work(0, count)
         return
-    step = -(-count // PIECES)
-    deque(each(lambda start: work(start, min(start + step, count)), range(0, count, step)), maxlen=0)
+    deque(each(lambda span: work(*span), _ranges(count, PIECES)), maxlen=0)
+
+
+def each_anywhere(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`each`, but on the workers if there are any. So `work` must pickle, and change nothing outside itself."""
+    workers = _workers.get()
+    return each(work, items) if workers is None else workers.map(work, items)
+
+
+def fill_rows(work: Callable[..., object], outputs: Sequence[NDArray[Any]], operations: float) -> None:
+    """`in_ranges` for a `work(start, stop, *outputs)` that pickles, and writes only those rows of arrays of zeros.
+
+    A large job goes to the workers, if they have more threads than there are here.
+    """
+    workers, count = _workers.get(), len(outputs[0])
+    if workers is None or operations < WORTH_WORKERS or (threads := workers.threads) <= _threads.get():
+        in_ranges(lambda start, stop: work(start, stop, *outputs), count, operations)
+        return
+    spans, layouts = _ranges(count, max(PIECES, threads)), [(output.shape, output.dtype) for output in outputs]
+    for (start, stop), parts in zip(spans, workers.map(partial(_filled, work, layouts), spans), strict=True):
+        for output, part in zip(outputs, parts, strict=True):
+            output[start:stop] = part
+
+
+def _filled(work: Callable[..., object], layouts: list[Any], span: tuple[int, int]) -> list[NDArray[Any]]:
+    outputs = [np.zeros(*layout) for layout in layouts]  # the rows that stay untouched take no memory
+    work(*span, *outputs)
+    return [output[slice(*span)].copy() for output in outputs]
+
+
+def _ranges(count: int, pieces: int) -> list[tuple[int, int]]:
+    step = -(-count // pieces)
+    return [(start, min(start + step, count)) for start in range(0, count, step)]

@@ -131,18 +131,6 @@ def test_several_files_are_recordings(run):
     assert strict_json(run("fit ~/data.csv ~/data.csv --json")[1])["rows"] == 1600
 
 
-@pytest.mark.parametrize("verb", ["fit", "segment"])
-def test_a_scheduler_does_the_work_and_gives_the_same_edges(run, verb):
-    distributed = pytest.importorskip("distributed")
-    here = pd.DataFrame(strict_json(run(f"{verb} ~/data.csv --lags 1 --json")[1])["edges"])
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=False, dashboard_address=None
-    ) as cluster:
-        status, printed, _ = run(f"{verb} ~/data.csv --lags 1 --json --scheduler {cluster.scheduler_address}")
-        assert (status, cluster.scheduler.n_tasks > 0) == (0, True)
-    pd.testing.assert_frame_equal(pd.DataFrame(strict_json(printed)["edges"]), here)
-
-
 def test_a_stream_gets_the_flags(run, monkeypatch):
     calls = []
     monkeypatch.setattr("tvnets.cli.stream.run_stream", lambda *arguments: calls.append(arguments))
@@ -168,6 +156,7 @@ def test_a_stream_gets_the_flags(run, monkeypatch):
         ("connectedness ~/fit.npz --at 2020-06-01", "one network"),
         ("export ~ graph.graphml", "--at"),
         ("plot ~ picture.gif", ".png"),
+        ("plot ~/fit.npz picture.png --row 3", "one network"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_nothing(run, tmp_path, line, message):
@@ -217,6 +206,10 @@ def test_saved_results_answer_as_in_python(run, folder, tmp_path):
     for line in ("report ~ -o page.html", "export ~ graph.graphml --row 0", "plot ~ picture.png --view timeline"):
         assert run(line)[0] == 0
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
+    assert run("plot ~ both.svg --row 5 --at 2020-06-01 --at 2020-07-01")[0] == 0
+    assert all(
+        heading in (tmp_path / "both.svg").read_text("utf-8") for heading in ("Row 5", "2020-06-01", "2020-07-01")
+    )
     assert {"page.html", "graph.graphml"} < set(files_in(tmp_path))
 
 

@@ -1,19 +1,23 @@
 """Dask frames and arrays, on worker processes, give what the same rows give in memory."""
 
+import json
 import os
 from functools import partial
 
+import cloudpickle
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
+from typer.testing import CliRunner
 
 import tvnets
-from tvnets import DataError, simulate
+from tvnets import DataError, simulate, threads
+from tvnets.cli import app
 from tvnets.data import large, panel
-from tvnets.data.cluster import Partitions, SharedFile
+from tvnets.data.cluster import Cluster, Partitions, SharedFile
 from tvnets.data.reading import text
 from tvnets.data.source import Task
 from tvnets.data.spool import Spooled
@@ -34,7 +38,8 @@ def client():
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
+def small_blocks(client, monkeypatch):
+    client.wait_for_workers(2)  # one may be restarting
     monkeypatch.setattr(panel, "BLOCK_CELLS", 1)
     monkeypatch.setattr(panel, "BLOCK_ROWS", 300)
 
@@ -105,3 +110,105 @@ def test_a_worker_dies_in_mid_run(client, tmp_path):
     assert (tmp_path / "died").exists()
     assert moments.count == ROWS - 2
     np.testing.assert_allclose(moments.scatter, accumulate(as_table(VALUES).panel, 2).scatter, atol=1e-8)
+
+
+def calls_by_worker(stream):
+    return pd.Series([task["worker"] for task in stream.data if str(task["key"]).startswith("call-")]).value_counts()
+
+
+def test_targets_run_on_the_workers(client, monkeypatch):
+    values = simulate.stationary(20, 600, 2, random_state=1005).data
+    spread, expected = da.from_array(values, (300, 20)), tvnets.fit(values, lags=2)
+    with get_task_stream() as small:
+        tvnets.fit(spread, lags=2, n_jobs=1)
+    monkeypatch.setattr(threads, "WORTH_WORKERS", 0)
+    with get_task_stream() as elsewhere:
+        tvnets.fit(spread, lags=2, n_jobs=2)  # as many threads here as there
+        tvnets.fit(values, lags=2, n_jobs=1)
+    with get_task_stream() as stream:
+        found = tvnets.fit(spread, lags=2, n_jobs=1)
+    assert [len(calls_by_worker(tasks)) for tasks in (small, elsewhere, stream)] == [0, 0, 2]
+    np.testing.assert_array_equal(found.coef, expected.coef)
+    for kind in ("granger", "contemporaneous"):
+        pd.testing.assert_frame_equal(found.edges(kind), expected.edges(kind), check_exact=True)
+
+
+def test_draws_run_on_the_workers(client):
+    with get_task_stream() as stream:
+        table = tvnets.stability(da.from_array(VALUES, (500, 5)), draws=40, lags=1)
+    assert calls_by_worker(stream).sum() == 3
+    assert len(calls_by_worker(stream)) == 2
+    pd.testing.assert_frame_equal(table, tvnets.stability(VALUES, draws=40, lags=1))
+
+
+def test_shared_inputs_are_sent_once_and_outlive_their_worker(client, tmp_path, monkeypatch):
+    def squares_or_death(marker, shared, start, stop, output):
+        if start == 0 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        output[start:stop] = shared[start:stop] ** 2
+
+    monkeypatch.setattr(threads, "WORTH_WORKERS", 0)
+    sent, submit, output = [], client.submit, np.zeros(VALUES.shape)
+    monkeypatch.setattr(client, "submit", lambda *call, **options: sent.append(call) or submit(*call, **options))
+    with threads.using_threads(1):
+        threads.use_workers(Cluster(client))
+        threads.fill_rows(partial(squares_or_death, tmp_path / "died", VALUES), [output], 1.0)
+    assert (tmp_path / "died").exists()
+    assert sum(len(cloudpickle.dumps(call)) for call in sent) < 1.2 * VALUES.nbytes
+    np.testing.assert_array_equal(output, VALUES**2)
+
+
+def command(*words):
+    return json.loads(CliRunner().invoke(app, [*map(str, words), "--json"], catch_exceptions=False).stdout)
+
+
+def assert_same_edges(found, expected):
+    assert expected["edges"]
+    pd.testing.assert_frame_equal(pd.DataFrame(found["edges"]), pd.DataFrame(expected["edges"]))
+
+
+@pytest.mark.parametrize("verb", ["fit", "segment"])
+def test_with_a_scheduler_the_workers_read_even_a_small_file(client, tmp_path, monkeypatch, verb):
+    FRAME.to_csv(path := tmp_path / "a.csv")
+    monkeypatch.setattr(large.File, "run", None)  # in this process
+    found = command(verb, path, "--lags", 1, "--scheduler", client.scheduler.address, "-o", tmp_path / "out")
+    assert_same_edges(found, command(verb, path, "--lags", 1))
+    assert tvnets.load(tmp_path / "out" / "result.npz").context.call == f"tvnets.{verb}('a.csv', lags=1)"
+
+
+def test_with_a_scheduler_a_worker_may_die(client, tmp_path, monkeypatch):
+    def die_in_a_later_pass(marker):
+        run = large.File.run
+
+        def run_or_die(file, tasks):
+            if tasks[0].work is not np.array and not marker.exists():
+                marker.touch()
+                os._exit(1)
+            return run(file, tasks)
+
+        large.File.run = run_or_die
+
+    monkeypatch.setattr("tvnets.data.prepare.SAMPLE_CELLS", 1)
+    monkeypatch.setattr(panel, "SAMPLE_CELLS", 1)
+    frame = pd.DataFrame(simulate.stationary(5, 30_000, random_state=1005).data, columns=list("abcde"))
+    frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=4000)
+    client.run(die_in_a_later_pass, tmp_path / "died")
+    found = command("fit", path, "--scheduler", client.scheduler.address)
+    assert (tmp_path / "died").exists()
+    assert_same_edges(found, command("fit", path))
+
+
+@pytest.mark.parametrize(
+    ("name", "frame", "more", "message"),
+    [
+        ("a.csv.gz", FRAME, [], "uncompressed"),
+        ("a.csv", FRAME[::-1], [], "oldest to newest"),
+        ("a.csv", FRAME[:0], [], "no rows"),
+        ("a.csv", FRAME, ["--align"], "one file"),
+    ],
+)
+def test_with_a_scheduler_other_files_are_refused(client, tmp_path, name, frame, more, message):
+    frame.to_csv(path := tmp_path / name)
+    with pytest.raises(DataError, match=message):
+        command("fit", path, *more, "--scheduler", client.scheduler.address)

@@ -7,7 +7,6 @@ from statsmodels.tsa.api import VAR
 
 import tvnets
 from tvnets import DataError, simulate
-from tvnets.fitting import robust
 from tvnets.model import Model
 from tvnets.simulate import edge_f1, nmsd
 
@@ -121,7 +120,7 @@ def test_series_that_start_late_keep_their_full_weights():
 def test_long_data_gets_all_its_rows_after_a_pilot_on_a_sample(monkeypatch):
     simulation = simulate.stationary(6, 40_000, 1, noise="heavy", random_state=5)
     whole = tvnets.fit(simulation.data, lags=1)
-    monkeypatch.setattr(robust, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr("tvnets.data.panel.SAMPLE_CELLS", 1)
     np.testing.assert_allclose(tvnets.fit(simulation.data, lags=1).coef, whole.coef, atol=0.006)
 
 

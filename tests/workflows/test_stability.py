@@ -46,15 +46,6 @@ def test_a_penalised_method(run):
     assert tvnets.stability(run.data, draws=8, method="lasso", lags=1)["frequency"].max() == 1
 
 
-def test_draws_go_to_the_workers_of_a_dask_client(run):
-    distributed, array = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
-    options = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(protocol="tcp", host="127.0.0.1", **options) as client:
-        table = tvnets.stability(array.from_array(run.data, chunks=(500, -1)), draws=40, lags=1)
-        assert client.run_on_scheduler(lambda dask_scheduler: "draw" in dask_scheduler.task_prefixes)
-    pd.testing.assert_frame_equal(table, tvnets.stability(run.data, draws=40, lags=1))
-
-
 @pytest.mark.parametrize(
     "options",
     [{"draws": 0}, {"draws": 10**9}, {"blocks": 2}, {"blocks": 5000}, {"method": "ols"}, {"random_state": -1}],

@@ -150,7 +150,7 @@ def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -
         if scheduler is not None:
             from tvnets.cli.cluster import on_cluster
 
-            data = stack.enter_context(on_cluster(scheduler, data, given.get("align"), read_options))
+            data = stack.enter_context(on_cluster(scheduler, data, given.get("align")))
         return getattr(tvnets, function)(data, **given)
 
 

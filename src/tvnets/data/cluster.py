@@ -1,13 +1,16 @@
-"""Rows in a Dask frame or array. Tasks go to the rows, on the active client if there is one."""
+"""Rows in a Dask frame or array, or in a file that workers share. Tasks go to the rows."""
 
 from __future__ import annotations
 
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import groupby
+from itertools import cycle, groupby
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -17,15 +20,16 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from tvnets.arrays import Floats
-from tvnets.data.large import File, version
+from tvnets.data.large import File, open_large, version
 from tvnets.data.limits import check_memory
+from tvnets.data.reading.files import naming
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline, frame_values, outline_frame
 from tvnets.data.reading.text import COMPRESSED
 from tvnets.data.source import Result, Source, Task
 from tvnets.errors import DataError
-from tvnets.threads import using_threads
+from tvnets.threads import Item, using_threads
 
 FAN_IN = 4  # sums added by one task: a worker then holds few at a time, and the tree is shallow
 WAVE = 64  # partitions whose results are fetched together, where results line up and may be large
@@ -33,8 +37,52 @@ JOBS_PER_THREAD = 4  # on a file: enough to balance the load, and few borders, w
 HEAD = 10_000  # rows by which a frame's columns get their roles
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """The workers of a `distributed` client."""
+
+    client: Any
+
+    @classmethod
+    def active(cls) -> Cluster | None:
+        try:
+            return cls(sys.modules["distributed"].default_client())
+        except (KeyError, ValueError):
+            return None
+
+    @property
+    def threads(self) -> int:
+        return sum(self.client.nthreads().values())
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        # A task's result, unlike scattered data, is rebuilt if the worker that holds it dies.
+        with _large_graphs():
+            shared = self.client.submit(partial(_same, work), key=f"shared-{uuid4().hex}")
+        # Left alone, Dask queues every item on the one worker that has the shared input.
+        places = [worker for worker, count in self.client.nthreads().items() for _ in range(count)]
+        futures = [
+            self.client.submit(operator.call, shared, item, pure=False, workers=place, allow_other_workers=bool(place))
+            for item, place in zip(items, cycle(places or [None]))
+        ]
+        return (future.result() for future in futures)
+
+    def can_read(self, path: Path) -> bool:
+        """Whether every worker sees the same file there, and can start in the middle of it."""
+        with naming(path):
+            here = version(path)
+        seen = self.client.run(version, path.absolute(), on_error="return").values()
+        return path.suffix.lower() not in COMPRESSED and bool(seen) and all(found == here for found in seen)
+
+
+def _same(item: Item) -> Item:
+    return item
+
+
 class Spread(Source):
     """Runs a pass as Dask jobs, each with some consecutive tasks."""
+
+    def workers(self) -> Cluster | None:
+        return Cluster.active()
 
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[Result]:
         jobs = self._jobs(tasks, list)
@@ -118,25 +166,43 @@ def _add(*sums: Any) -> Any:
 
 
 def _compute(*jobs: Any) -> tuple[Any, ...]:
-    with warnings.catch_warnings():
-        # The graph carries each row's age, 4 bytes, and Dask's advice to scatter data does not apply to that.
-        warnings.filterwarnings("ignore", "Sending large graph")
+    with _large_graphs():
         return tuple(compute(*jobs))
 
 
-def of_file(file: File, outline: Outline) -> tuple[Source, Outline]:
-    """Hand a large file to the active client's workers, if there is one and they all see the same file."""
-    from distributed import default_client
+@contextmanager
+def _large_graphs() -> Iterator[None]:
+    """Dask advises scattering what a graph carries, but scattered data is lost with its worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
 
-    try:
-        client = default_client()
-    except ValueError:
+
+def of_file(file: File, outline: Outline) -> tuple[Source, Outline]:
+    """Hand a large file to the active client's workers, if there is one and they can read it."""
+    if (cluster := Cluster.active()) is None:
         return file, outline
-    seen = client.run(version, file.path, on_error="return").values()
-    if file.path.suffix.lower() in COMPRESSED or not seen or any(found != file.version for found in seen):
+    if not cluster.can_read(file.path):
         note = "The file was read here and not on the Dask workers, who need it uncompressed and at the same path."
         return file, replace(outline, notes=[*outline.notes, note])
-    return SharedFile(file, sum(client.nthreads().values())), outline
+    return SharedFile(file, cluster.threads), outline
+
+
+def of_shared_path(path: Path, options: Options) -> tuple[Source, Outline]:
+    """Hand a file to the active client's workers, or say why they cannot take it."""
+    if (cluster := Cluster.active()) is None or not (threads := cluster.threads):
+        raise DataError("The cluster has no workers. Start some with `dask worker`.")
+    if not cluster.can_read(path):
+        raise DataError(
+            f"The workers cannot read {path.absolute()}. Put it, uncompressed, in a folder that all of them have at "
+            "the same path, or run without the cluster."
+        )
+    if not (found := open_large(path, options, any_size=True)):
+        raise DataError(
+            f"The workers cannot read {path.name} in pieces. That takes CSV or Parquet, with a column for each series "
+            "and rows from oldest to newest. Save tvnets.read's table as Parquet, or run without the cluster."
+        )
+    return SharedFile(found[0], threads), found[1]
 
 
 def of_array(array: Any) -> Partitions:
@@ -172,7 +238,7 @@ def of_frame(frame: Any, options: Options) -> tuple[Source, Outline] | None:
             break
     if not (found := outline_frame(head, whole, options, in_file=False)):
         return None
-    convert = partial(_frame_part, found.names, replace(options, decimal=found.decimal))
+    convert = partial(_frame_part, found.names, found.options)
     firsts = np.cumsum([0, *lengths]).tolist()
     parts = [delayed(convert)(part, first) for part, first in zip(frame.to_delayed(), firsts, strict=False)]
     return Partitions(parts, lengths, 1, len(found.names)), found

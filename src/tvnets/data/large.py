@@ -29,15 +29,21 @@ BUFFER = 2**16  # bytes for each Parquet column, which keeps Arrow from loading 
 CHANGED = "The file changed while it was being read. Work on a copy."
 
 
-def open_large(path: Path, options: Options) -> tuple[File, Outline] | None:
+class SharedPath(str):
+    """The path of a file that the active Dask client's workers must read, whatever its size."""
+
+    __slots__ = ()
+
+
+def open_large(path: Path, options: Options, any_size: bool = False) -> tuple[File, Outline] | None:
     """None for a file that is small, or must be loaded because of its format or its layout."""
-    suffix = path.suffix.lower()
+    suffix, least = path.suffix.lower(), 0 if any_size else LARGE
     with naming(path):
         if suffix in PARQUET:
-            return ParquetFile.open(path, options) if path.is_file() else None
+            return ParquetFile.open(path, options, least) if path.is_file() else None
         # A number takes about twice its 8 bytes as text, and a third of that compressed.
         size = path.stat().st_size * (1.5 if suffix in text.COMPRESSED else 0.5)
-        return TextFile.open(path, options) if size > LARGE and suffix not in (*NOT_TEXT, *OTHER) else None
+        return TextFile.open(path, options) if size > least and suffix not in (*NOT_TEXT, *OTHER) else None
 
 
 def version(path: Path) -> tuple[int, int]:
@@ -103,10 +109,10 @@ class ParquetFile(File):
     PASSES = 8  # decoding costs about as much as writing a copy, and only `segment` needs more passes
 
     @classmethod
-    def open(cls, path: Path, options: Options) -> tuple[File, Outline] | None:
+    def open(cls, path: Path, options: Options, least: int) -> tuple[File, Outline] | None:
         with _open_parquet(path) as file:
             about = file.metadata
-            if 8 * about.num_rows * about.num_columns <= LARGE:
+            if 8 * about.num_rows * about.num_columns <= least:
                 return None
 
             def whole(names: list[Hashable]) -> pd.DataFrame:
@@ -119,7 +125,7 @@ class ParquetFile(File):
         if not found:
             return None
         pa.default_memory_pool().release_unused()  # or the column of times stays in memory twice
-        return cls(path, lengths, found.names, replace(options, decimal=found.decimal)), found
+        return cls(path, lengths, found.names, found.options), found
 
     def batches(self, pieces: list[int]) -> Iterator[tuple[int, Floats]]:
         with _open_parquet(self.path) as file:
@@ -154,7 +160,7 @@ class Chunk:
 class TextFile(File):
     """Its pieces are chunks of lines, found by a first pass that also collects the times."""
 
-    PASSES = 2  # parsing costs far more than writing a copy, but `track` needs no more passes
+    PASSES = 0  # parsing costs far more than writing a copy, and every verb makes several passes
     dialect: text.Dialect
     chunks: list[Chunk]
 
@@ -164,7 +170,9 @@ class TextFile(File):
         with text.open_text(path, options) as file:
             dialect, _ = text.Dialect.of(file, options)
             file.seek(0)
-            head = _sheet(dialect, *next(_chunks(file, dialect)))
+            if (first := next(_chunks(file, dialect), None)) is None:
+                return None
+            head = _sheet(dialect, *first)
             file.seek(0)
 
             def whole(names: list[Hashable]) -> Sheet:
@@ -188,7 +196,7 @@ class TextFile(File):
             found = outline(head, whole, options, in_file=True)
         if not found:
             return None
-        source = cls(path, lengths, found.names, replace(options, decimal=found.decimal))
+        source = cls(path, lengths, found.names, found.options)
         source.dialect, source.chunks = dialect, chunks
         return source, found
 

@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.source import Memory, Source, Task
+from tvnets.data.source import Excerpt, Memory, Source, Task
 
 Result = TypeVar("Result")
 
@@ -19,6 +19,10 @@ BLOCK_CELLS = 2**19  # lagged cells in a block: it stays in cache
 BLOCK_ROWS = 1536  # but no fewer rows, or adding up wide moments costs more than forming them
 MARGIN = 16  # rows on either side of a block, beyond its lags, that filling its gaps may look at
 STRETCHES = 16  # pieces of a sample
+SAMPLE_CELLS = 2**20  # the rounds of a fit run on a sample of this size, so that long data needs one full pass
+SAMPLE_ROWS = 6000  # but never on fewer rows
+PREVIEW_ROWS = 2000  # about two to a pixel in a wide chart
+PREVIEW_CELLS = 500_000  # 4 MB, which thins wide tables further
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Panel:
     age: Ints
     start: int
     stop: int
+    table_width: int = 0
+    """The series before any were set aside. Samples are sized by it, so that they lie within the table's first."""
 
     @classmethod
     def of(cls, values: Floats, age: Ints | None = None) -> Self:
@@ -80,15 +86,39 @@ class Panel:
         """One pass, whose results add up."""
         return self.source.total(self._tasks(work, lags))
 
-    def sample(self, rows: int, lags: int = 0) -> Panel:
-        """At most about `rows` rows in memory: all of them, or evenly spaced stretches, each with its past."""
-        if self.n_rows <= rows and isinstance(self.source, Memory):
-            return self
-        length = self.n_rows if self.n_rows <= rows else max(rows // STRETCHES, 1)
-        starts = np.linspace(self.start, self.stop - length, 1 if length == self.n_rows else STRETCHES).astype(int)
-        tasks = [Task(max(start - lags, 0), start + length, np.array) for start in starts]
+    @property
+    def sample_rows(self) -> int:
+        return max(SAMPLE_ROWS, SAMPLE_CELLS // max(self.n_series, self.table_width)) // self.n_trials + 1
+
+    def stretches(self, rows: int, before: int = 0, after: int = 0) -> list[Ints]:
+        """The numbers of about `rows` rows, in evenly spaced runs with margins. Fewer rows lie within those of more."""
+        length, count = (self.n_rows, 1) if self.n_rows <= rows else (max(rows // STRETCHES, 1), STRETCHES)
+        starts = np.linspace(self.start, self.stop - length, count).astype(int)
+        return [np.arange(max(row - before, 0), min(row + length + after, self.source.shape[1])) for row in starts]
+
+    def joined(self, stretches: list[Ints]) -> tuple[Floats, Ints]:
+        """The values and ages of runs of rows, end to end. No run is the past of the next."""
+        tasks = [Task(int(run[0]), int(run[-1]) + 1, np.asarray) for run in stretches]
         ages = [np.minimum(self.age[:, task.start : task.stop], np.arange(task.stop - task.start)) for task in tasks]
-        return Panel.of(np.concatenate(list(self.source.run(tasks)), axis=1), np.concatenate(ages, axis=1))
+        parts = list(self.source.run(tasks))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), np.concatenate(ages, axis=1)
+
+    def sample(self, lags: int) -> Panel:
+        """About `sample_rows` rows in memory: this panel if it has no more, or else stretches, each with its past."""
+        if self.n_rows > self.sample_rows:
+            return Panel.of(*self.joined(self.stretches(self.sample_rows, lags)))
+        return self.holding(self.stretches(self.n_rows, lags + MARGIN, lags + MARGIN))
+
+    def holding(self, rows: list[Ints]) -> Self:
+        """The same panel, after one read that puts those rows in memory."""
+        if isinstance(self.source, Memory):
+            return self
+        return replace(self, source=Excerpt(self.source, np.unique(np.concatenate(rows))))
+
+    def preview_rows(self) -> Ints:
+        """Evenly spaced rows, enough for a chart."""
+        most = min(PREVIEW_ROWS, max(PREVIEW_CELLS // self.n_series, 1))
+        return np.arange(self.start, self.stop, -(-self.n_rows // most))
 
     def _tasks(self, work: Callable[[Block], Result], lags: int) -> list[Task[Result]]:
         rows = max(BLOCK_ROWS, BLOCK_CELLS // (self.n_series * (lags + 1))) / self.n_trials

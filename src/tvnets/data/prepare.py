@@ -1,7 +1,8 @@
 """From a table to the panel that the methods see.
 
-Limits, transforms and relations are decided on a bounded sample. What needs every cell comes from passes: one for a
-long table, one more for several recordings, and another for aligned trials.
+Limits, transforms and relations are decided on a bounded sample, whose read also serves later samples and the result's
+preview. What needs every cell comes from passes: one for a long table, one more for several recordings, and another
+for aligned trials.
 """
 
 from __future__ import annotations
@@ -24,7 +25,6 @@ from tvnets.data.notes import describe
 from tvnets.data.panel import STRETCHES, Panel
 from tvnets.data.profile import Profile, flat_age, flat_rows
 from tvnets.data.recipe import Aside, Recipe
-from tvnets.data.source import Memory
 from tvnets.data.table import Table
 from tvnets.data.transforms import ROWS_LOST, Transform, apply_transforms, choose_transforms, rows_lost
 from tvnets.data.treated import held, treated
@@ -32,6 +32,7 @@ from tvnets.errors import DataError
 
 SAMPLE_CELLS = 2**21  # 16 MB
 SAMPLE_ROWS = 4096  # but no fewer, so that the stretches of a wide sample can show a random walk
+REACH = 384  # rows held on either side of the sample's stretches: room for lags, the recipe's margin and the tail
 FEWEST_ROWS = 4
 
 
@@ -65,9 +66,10 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     """
     size = max(SAMPLE_CELLS // len(table.names), SAMPLE_ROWS) // table.panel.n_trials
     size = max(size, 16 * STRETCHES)
-    whole, picked = table.panel.n_rows <= size, table.panel.sample(size)
-    assert isinstance(picked.source, Memory)
-    raw = Sample.of(picked.source.values, picked.age)
+    whole = table.panel.n_rows <= size
+    later = table.panel.stretches(max(size, table.panel.sample_rows), REACH, REACH)
+    table = replace(table, panel=table.panel.holding([*later, table.panel.preview_rows()]))
+    raw = Sample.of(*table.panel.joined(table.panel.stretches(size)))
     forms = choose_transforms(raw.rows, transform, table.names, raw.age, table.codes, raw.profile)
     recipe, lost = Recipe(forms, np.arange(len(forms))), rows_lost(forms)
     age = table.panel.age - lost if lost else table.panel.age
@@ -98,7 +100,8 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
         if baseline:
             recipe, age = replace(recipe, baseline=baseline), _less_one_trial(age)
             panel = treated(table.panel, recipe, age, position)
-    return Prepared(table, held(panel), recipe, tuple(describe(recipe, table.names, _chosen(table, transform))))
+    panel = replace(held(panel), table_width=len(forms))
+    return Prepared(table, panel, recipe, tuple(describe(recipe, table.names, _chosen(table, transform))))
 
 
 def _chosen(table: Table, transform: Transform) -> list[bool]:
@@ -152,7 +155,7 @@ def _baseline(
     grid = Grid.of(table.times)
     position = grid.positions(table.times)
     position = numbers if position is None else position
-    at = _sampled_rows(numbers, size)
+    at = np.concatenate(panel.stretches(size))
     scale = np.where(sample.profile.spread > 0, sample.profile.spread, 1)[kept]
     scores = rows - sample.profile.mean[kept]
     if baseline:
@@ -166,12 +169,6 @@ def _baseline(
     unbroken = len(at) if len(at) == len(numbers) else len(at) // STRETCHES
     curves = Curves.find(scores, seen, position[at], grid, unbroken)
     return replace(baseline, curves=curves and replace(curves, weights=curves.weights * scale)), position
-
-
-def _sampled_rows(numbers: Floats, size: int) -> Ints:
-    source = Panel.of(numbers[:, None]).sample(size).source
-    assert isinstance(source, Memory)
-    return source.values.ravel().astype(int)
 
 
 def _less_one_trial(age: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""A scratch copy of a large file's numbers, made once the file has been read often."""
+"""A scratch copy of a large file's numbers, made where reading the file again would cost more."""
 
 from __future__ import annotations
 

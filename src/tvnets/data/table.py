@@ -15,7 +15,7 @@ import pandas as pd
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.clock import ages, ticks
-from tvnets.data.large import File, open_large
+from tvnets.data.large import File, SharedPath, open_large
 from tvnets.data.limits import SIDEWAYS, check_memory
 from tvnets.data.panel import Panel
 from tvnets.data.reading import read_any
@@ -56,6 +56,10 @@ def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str,
     options = Options.of(read_options or {})
     if type(data).__module__.partition(".")[0] == "dask":
         return _of_dask(data, align, options)
+    if isinstance(data, SharedPath):
+        from tvnets.data import cluster
+
+        return _of_source(*cluster.of_shared_path(Path(data).expanduser(), options))
     if isinstance(data, str | os.PathLike) and not align and (found := open_large(Path(data).expanduser(), options)):
         return _of_file(*found)
     return _in_memory(data, align, options)

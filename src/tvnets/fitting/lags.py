@@ -6,7 +6,7 @@ import numpy as np
 
 from tvnets.data.panel import Block, Panel
 from tvnets.fitting.factors import default_solver
-from tvnets.fitting.robust import sample_of, settle
+from tvnets.fitting.robust import settle
 from tvnets.moments import Moments
 from tvnets.passes.design import accumulate, design
 from tvnets.solvers.lag_order import choose_lags
@@ -34,7 +34,7 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     limit = search_limit(panel, max_lags)
     if limit <= 1:
         return limit
-    sample = sample_of(panel, limit)
+    sample = panel.sample(limit)
     order = choose_lags(sample.total(partial(_shifted_moments, lags=limit), limit))
     if order == 1:
         return order

@@ -16,8 +16,6 @@ from tvnets.passes.slices import Slices
 from tvnets.passes.volatility import Shocks, inflation
 from tvnets.passes.weights import fit_tails
 
-SAMPLE_CELLS = 2**20  # the rounds run on a sample of this size, so that long data needs one full pass
-SAMPLE_ROWS = 6000  # but never on fewer rows
 LEAST_ROWS = 5
 FEW_GAPS = 0.02  # with a smaller share of each series missing, one round of EM is as good as many
 WEIGHT_ROUNDS = 3
@@ -33,10 +31,6 @@ class Settled:
     """What weights and fills rows under the estimate."""
 
 
-def sample_of(panel: Panel, lags: int) -> Panel:
-    return panel.sample(max(SAMPLE_ROWS, SAMPLE_CELLS // panel.n_series) // panel.n_trials + 1, lags)
-
-
 def check_rows(panel: Panel, lags: int) -> None:
     if panel.usable(lags) < LEAST_ROWS + lags:
         raise DataError(
@@ -48,9 +42,8 @@ def check_rows(panel: Panel, lags: int) -> None:
 def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settled:
     """The fit of one stretch. Gaps are filled by EM; with `weigh`, rows are weighted as a multivariate t would."""
     check_rows(panel, lags)
-    sample = sample_of(panel, lags)
-    fit = _iterate(sample, lags, solver, weigh)
-    if sample is panel:
+    fit = _iterate(panel.sample(lags), lags, solver, weigh)
+    if panel.n_rows <= panel.sample_rows:
         return fit
     fit = _refit(panel, solver, fit)
     # Filled cells echo the sample's fit, and one more pass takes most of that out.

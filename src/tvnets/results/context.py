@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.panel import MARGIN, Block
+from tvnets.data.panel import MARGIN
 
 if TYPE_CHECKING:
     from tvnets.data.prepare import Prepared
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from tvnets.data.table import Table
 
 TAIL_ROWS = 256  # so that a forecast finds the last value of a series that ends in a long gap
-PREVIEW_ROWS = 2000  # about two to a pixel in a wide chart
-PREVIEW_CELLS = 500_000  # 4 MB, which thins wide tables further
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ class Context:
     def of(
         cls, prepared: Prepared, call: str | None, notes: Iterable[str] = (), keep_data: bool = True, lags: int = 64
     ) -> Self:
-        """The context of a verb's result, whose models have at most `lags` lags. It takes at most one pass."""
+        """The context of a verb's result, whose models have at most `lags` lags."""
         return cls.of_table(
             prepared.table, prepared.recipe, prepared.recipe.kept, call, [*prepared.notes, *notes], keep_data, lags
         )
@@ -74,10 +72,9 @@ class Context:
         """The same, for a table that was prepared as it streamed by."""
         end = table.panel.stop
         tail_start = max(end - max(lags + MARGIN, TAIL_ROWS if keep_data else 0), int(table.recording_starts[-1]))
-        most = min(PREVIEW_ROWS, max(PREVIEW_CELLS // len(table.names), 1))
-        shown = np.arange(0, end if keep_data else 0, -(-end // most))
+        shown = table.panel.preview_rows() if keep_data else np.arange(0)
         wanted = np.concatenate([shown[shown < tail_start], np.arange(tail_start, end)])
-        picked = np.concatenate(list(table.panel.between(int(wanted[0]), end).map(partial(_pick, wanted), 0)))
+        picked = table.panel.source.pick(wanted)[-1]
         return cls(
             table.names,
             np.array(kept),
@@ -152,8 +149,3 @@ class Context:
         """A matrix over the analysed series, as a table over all series."""
         rows, columns = self.labels.rename("target"), self.labels.rename("source")
         return pd.DataFrame(self.spread(matrix, fill, diagonal), rows, columns, copy=True)
-
-
-def _pick(rows: Ints, block: Block) -> Floats:
-    inside = rows[slice(*np.searchsorted(rows, [block.start, block.stop]))]
-    return np.asarray(block.values[-1, inside - block.first], dtype=float)

@@ -6,12 +6,14 @@ G − UᵀU, so each step costs one pass over a few rows.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
-from tvnets.threads import in_ranges
+from tvnets.threads import fill_rows
 
 RIDGE = 1e-11  # on a unit diagonal: keeps flat and collinear columns finite, far below any real signal
 MOST_SWEEPS = 4  # forward and backward sweeps; a second one rarely changes anything
@@ -64,18 +66,18 @@ def select(
     `trim[own or not, lag]` are set to zero, but a group keeps at least one.
     """
     (statistic, sum_variance, loss), (coef, scores) = np.zeros((3, *start.shape)), np.zeros((2, *problem.cross.shape))
-    found = Selection(start.copy(), statistic, coef, scores, sum_variance, loss)
     data = [np.ascontiguousarray(array) for array in (problem.gram, problem.cross, problem.variance)]
     scale = np.ones(start.shape) if scale is None else np.ascontiguousarray(scale)
     trim = np.zeros((2, problem.group_size)) if trim is None else trim
     rules = float(problem.rows), problem.own, float(enter), float(stay), scale, trim
-    outputs = found.chosen, statistic, coef, scores, sum_variance, loss
+    outputs = np.zeros(start.shape, bool), statistic, coef, scores, sum_variance, loss
+    fill_rows(partial(_select_from, start, (*data, *rules)), outputs, 100.0 * problem.cross.size * problem.group_size)
+    return Selection(*outputs)
 
-    def work(first: int, last: int) -> None:
-        _select(first, last, data[0], data[1], data[2], *rules, *outputs)
 
-    in_ranges(work, len(start), 100.0 * problem.cross.size * problem.group_size)
-    return found
+def _select_from(start: Bools, inputs: tuple[Any, ...], first: int, last: int, *outputs: Any) -> None:
+    outputs[0][first:last] = start[first:last]
+    _select(first, last, *inputs, *outputs)
 
 
 @kernel

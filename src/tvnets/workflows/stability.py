@@ -1,9 +1,8 @@
 """How often each edge survives a block bootstrap."""
 
-import sys
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from tvnets.passes.slices import Slices
 from tvnets.progress import steps
 from tvnets.results.edges import EDGE_KINDS, find_edges
 from tvnets.results.store import Store
-from tvnets.threads import each, using_threads
+from tvnets.threads import each_anywhere, using_threads
 from tvnets.workflows.methods import Method
 
 LEAST_BLOCKS = 8  # fewer give too few distinct resamples
@@ -76,7 +75,7 @@ def stability(
         bootstrap = _Bootstrap(Slices.of(study.panel, study.lags, pilot.guide, bounds), solver, seed)
         n = study.panel.n_series
         counts = np.zeros(len(EDGE_KINDS) * n * n, dtype=np.int32)
-        for found in _run(bootstrap, draws, _client_for(data)):
+        for found in _run(bootstrap, draws):
             np.add.at(counts, found, 1)
         names = pd.Index(list(study.prepared.table.names), tupleize_cols=False)[study.prepared.recipe.kept]
         return _table(counts, draws, chosen.fit(study, pilot), names)
@@ -104,31 +103,13 @@ def _block_bounds(panel: Panel, lags: int, count: int | None) -> Ints:
     return np.append(usable[np.arange(count) * len(usable) // count], panel.stop)
 
 
-def _client_for(data: Any) -> Any:
-    """The active Dask client, if the data is Dask's."""
-    if type(data).__module__.partition(".")[0] != "dask" or "distributed" not in sys.modules:
-        return None
-    try:
-        return sys.modules["distributed"].default_client()
-    except ValueError:
-        return None
-
-
-def _run(bootstrap: _Bootstrap, draws: int, client: Any) -> Iterable[Ints]:
+def _run(bootstrap: _Bootstrap, draws: int) -> Iterable[Ints]:
     size = min(max(BATCH_CELLS // bootstrap.blocks.scatters[0].size, 1), MOST_BATCH)
     batches = [range(start, min(start + size, draws)) for start in range(0, draws, size)]
-    if client is None:
-        found = each(lambda batch: _draw(batch, bootstrap), batches)
-    else:
-        # A task, unlike scattered data, is rebuilt if the worker that holds it dies.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(replace, bootstrap, pure=False)
-        found = (future.result() for future in client.map(_draw, batches, bootstrap=shared, pure=False))
-    return steps(found, "Resampling", len(batches))
+    return steps(each_anywhere(partial(_draw, bootstrap), batches), "Resampling", len(batches))
 
 
-def _draw(batch: range, bootstrap: _Bootstrap) -> Ints:
+def _draw(bootstrap: _Bootstrap, batch: range) -> Ints:
     """The edges of some draws. Each draw has a random stream of its own."""
     blocks, count = bootstrap.blocks, len(bootstrap.blocks)
     picks = (np.random.default_rng([bootstrap.seed, draw]).integers(count, size=count) for draw in batch)

@@ -14,9 +14,10 @@ from tvnets.data.table import as_table
 from tvnets.errors import DataError
 from tvnets.fitting.factors import choose_factors, leading_share
 from tvnets.fitting.lags import choose_order, search_limit
-from tvnets.fitting.robust import Settled, sample_of
+from tvnets.fitting.robust import Settled
 from tvnets.passes.design import accumulate
 from tvnets.results.context import Context
+from tvnets.threads import use_workers
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
 
@@ -63,9 +64,11 @@ def open_study(
     read_options: Mapping[str, Any] | None,
     clean: bool = True,
 ) -> Study:
+    """Call it inside `using_threads`. If the data is on a cluster, the rest of that block may use the workers."""
     order, count = whole_or_auto("lags", lags), whole_or_auto("factors", factors)
     max_lags = None if max_lags is None else whole_number("max_lags", max_lags, 1)
     table = as_table(data, align=align, read_options=read_options)
+    use_workers(table.panel.source.workers())
     check_size(len(table.names), 1 if order is None else order, table.panel.usable(0))
     prepared = prepare(table, transform, clean)
     panel, notes = prepared.panel, []
@@ -76,7 +79,7 @@ def open_study(
         if order == limit > 1:
             notes.append(f"The lag order reached the limit of its search, {limit}. A larger max_lags looks further.")
     if count is None:
-        count = choose_factors(accumulate(sample_of(panel, 0), 0))
+        count = choose_factors(accumulate(panel.sample(0), 0))
     if count > max(panel.n_series - 2, 0):
         raise DataError(f"factors={count} leaves no network among {panel.n_series} series. Hold fewer fixed.")
     if count or factors == "auto":
