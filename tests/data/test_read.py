@@ -195,6 +195,15 @@ def test_spaces_in_times_do_not_split_a_file_with_tabs(opened):
     same(opened(table.assign(state="on").to_csv(sep="\t")), table)
 
 
+def test_a_rate_gives_rows_their_times(opened):
+    timed = TABLE.set_axis(pd.to_timedelta(np.arange(40) * 4, "ms"))
+    same(opened(TABLE.to_csv(index=False), rate=250), timed)
+    same(opened(TABLE.reset_index(drop=True).to_csv(), rate=250), timed)
+    same(opened(CSV, rate=250, time=False), timed)
+    trials = opened(TABLE.assign(trial=np.repeat([1, 2], 20)).to_csv(index=False), rate=250)
+    same(trials.loc[2], timed[20:].set_axis(timed.index[:20]))
+
+
 def test_hours(opened):
     times = pd.date_range("2021-03-13 18:00", periods=40, freq="h")
     table = TABLE.set_axis(times)
@@ -421,6 +430,8 @@ def test_series_named_like_times_stay_series(opened):
         (CSV, {"columns": "oil,gaz"}, "'gaz'.*Did you mean 'gas'"),
         (CSV, {"time": "day"}, "`time` names 'day'"),
         (CSV, {"exclude": NAMES}, "no column of numbers"),
+        (CSV, {"rate": 250}, "times or gaps of their own"),
+        (CSV, {"rate": 0}, "rows per second"),
         (CSV, {"header": 0}, "counted from 1"),
         (CSV, {"header": 99}, "no data below line 99"),
         (CSV, {"encoding": "nonsense"}, "nonsense"),

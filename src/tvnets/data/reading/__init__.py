@@ -35,6 +35,7 @@ def read(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    rate: float | None = None,
 ) -> pd.DataFrame:
     """Read a table of time series from CSV, TSV, spaced text, Parquet, Feather, Excel or .npy.
 
@@ -56,6 +57,7 @@ def read(
         dayfirst: Whether 04/01/2000 is the 4th of January.
         decimal: The decimal mark, "." or ",".
         encoding: The text's encoding, if it is not UTF-8.
+        rate: Rows per second, for evenly spaced rows without times. Each recording then starts at 0 seconds.
 
     Returns:
         Floats with a column for each series and a row for each time, oldest first. The index holds the times, the row

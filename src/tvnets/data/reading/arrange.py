@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.clock import across_clock_changes, chronology, ticks
+from tvnets.data.clock import across_clock_changes, ages, chronology, ticks
 from tvnets.data.limits import SIDEWAYS, check_memory
 from tvnets.data.reading.cells import Kind, kind_of, tidy
 from tvnets.data.reading.numbers import is_text, plain_numbers
@@ -41,7 +41,9 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
     if roles.series:
         values, names, times, recordings = _widen(sheet, roles, values, times, recordings, notes)
     order, index = ordered(times, recordings, len(values), notes)
-    frame = pd.DataFrame(values if order is None else values[order], index, list(names), copy=False)
+    frame = pd.DataFrame(
+        values if order is None else values[order], at_rate(index, options.rate), list(names), copy=False
+    )
     frame = selected(frame, sheet, options)
     frame.attrs = {"transform": {name: sheet.codes[name] for name in names if name in sheet.codes}, "notes": notes}
     return frame
@@ -147,6 +149,19 @@ def ordered(
         level = level.astype(str) + "." + runs.astype(str).astype(object)
     index = pd.MultiIndex.from_arrays([level, times], names=[recordings.name or "recording", times.name])
     return (None if (np.diff(order) == 1).all() else order), index
+
+
+def at_rate(index: pd.Index, rate: float | None) -> pd.Index:
+    """Elapsed times in place of row or sample numbers, if the rows per second are given."""
+    if rate is None:
+        return index
+    times, outer = index.get_level_values(-1), isinstance(index, pd.MultiIndex)
+    starts = np.flatnonzero(np.diff(index.codes[0], prepend=-1)) if outer else np.zeros(1, dtype=int)
+    rows = ages(times, starts)
+    if times.dtype.kind in "Mm" or np.count_nonzero(rows == 0) > len(starts):
+        raise DataError("The rows have dates, times or gaps of their own. Leave out `rate`, or add time=False.")
+    elapsed = pd.TimedeltaIndex(np.round(rows * (1e9 / rate)).astype("timedelta64[ns]"), name="time")
+    return pd.MultiIndex.from_arrays([index.get_level_values(0), elapsed]) if outer else elapsed
 
 
 def _oldest_first(times: pd.Index, notes: list[str]) -> tuple[Ints | None, pd.Index, Ints | None]:

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from numbers import Real
 from typing import Any, Literal
 
 from tvnets.errors import DataError
 
 SHOWN = 8  # names in a message
+FASTEST = 1e9  # rows per second; times are kept in nanoseconds
 OFF = {"time": ("false", "none"), "header": ("false", "none"), "missing": ("false",)}
 
 
@@ -30,6 +32,7 @@ class Options:
     dayfirst: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
+    rate: float | None = None
 
     @property
     def given(self) -> bool:
@@ -42,12 +45,14 @@ class Options:
         for name in set(given) - set(known):
             raise DataError(f"There is no read option {name!r}. The options are {', '.join(known)}.")
         options = {name: value for name, value in given.items() if value is not None}
-        for name in set(options) - {"sheet", "dayfirst", "decimal", "encoding"}:
+        for name in set(options) - {"sheet", "dayfirst", "decimal", "encoding", "rate"}:
             options[name] = _several(name, options[name])
         if options.get("decimal", ".") not in (".", ","):
             raise DataError(f"decimal must be '.' or ',', not {options['decimal']!r}.")
         if options.get("dayfirst", True) not in (True, False):
             raise DataError(f"dayfirst must be True or False, not {options['dayfirst']!r}.")
+        if not (isinstance(rate := options.get("rate", 1), Real) and 0 < float(rate) <= FASTEST):
+            raise DataError(f"rate must be the number of rows per second, such as 256, not {rate!r}.")
         try:
             "".encode(options.get("encoding", "utf-8"))
         except (LookupError, TypeError):

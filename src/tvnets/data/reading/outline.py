@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from tvnets.arrays import Floats
-from tvnets.data.reading.arrange import labels, ordered, selected
+from tvnets.data.reading.arrange import at_rate, labels, ordered, selected
 from tvnets.data.reading.dates import times_of
 from tvnets.data.reading.frames import finite_values, flattened, is_numeric, own_times, refuse_empty, rising
 from tvnets.data.reading.key_columns import KEY
@@ -54,7 +54,7 @@ def outline(head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Opti
         return None
     decimal = numbers.decimal if head.semicolons or numbers.decimal == "," else options.decimal
     settled = replace(options, decimal=decimal, missing=[*numbers.missing] or None)
-    return Outline(roles.values, index, sheet.codes, notes, settled)
+    return Outline(roles.values, at_rate(index, options.rate), sheet.codes, notes, settled)
 
 
 def outline_frame(
