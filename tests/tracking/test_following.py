@@ -155,3 +155,16 @@ def test_factors_are_held_fixed():
     data = random.standard_normal((1500, 12)) + 2 * lfilter([1], [1, -0.6], random.standard_normal((1500, 1)), axis=0)
     plain, held = (Tracker(1, factors=factors).partial_fit(data).network_ for factors in (0, "auto"))
     assert len(held.edges("contemporaneous")) <= 2 < 10 < len(plain.edges("contemporaneous"))
+
+
+def test_shared_trends_and_cycles_make_no_edges_and_are_forecast(tmp_path):
+    rows = np.arange(2012)[:, None]
+    course = 0.005 * rows + 3 * np.sin(2 * np.pi * rows / 24 + np.arange(6))
+    data = simulate.stationary(6, 2012, parents=0, random_state=17).data + course
+    frame = pd.DataFrame(data, pd.date_range("2024", periods=2012, freq="h"))
+    frame = frame[:2000].drop(frame.index[1200:1231])  # an outage must not lose the phase
+    Tracker().partial_fit(frame[:1500]).save(tmp_path / "state.npz")
+    tracker = tvnets.load(tmp_path / "state.npz").partial_fit(frame[1500:])
+    assert tracker.network_.edges().empty and tracker.breaks_.empty
+    np.testing.assert_allclose(tracker.forecast(12)["mean"][-6:], course[-1], atol=0.5)
+    pd.testing.assert_frame_equal(tracker.forecast(3), Tracker().partial_fit(frame).forecast(3), check_exact=True)

@@ -23,7 +23,8 @@ class Bank:
     @classmethod
     def of(cls, models: list[Model], before: Bank | None = None) -> Bank:
         precision = np.array([model.precision for model in models])
-        determinant, fresh = np.empty(len(models)), np.ones(len(models), bool)
+        determinant: Floats = np.empty(len(models))
+        fresh = np.ones(len(models), bool)
         if before and len(before.precision) == len(models):
             determinant, fresh = before.determinant, (before.precision != precision).any(axis=(1, 2))
         determinant[fresh] = np.linalg.slogdet(precision[fresh])[1]

@@ -9,12 +9,14 @@ from statistics import median_low
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.data.baseline import Curves
 from tvnets.data.clock import longest_step
 from tvnets.data.recipe import Recipe
 from tvnets.data.transforms import apply_transforms
 from tvnets.events import Break
 from tvnets.model import Estimate, Model
-from tvnets.tracking.cleaning import GAP, GAPS, OFFSET, PATIENCE, RECORDING, SPIKES, Cleaner
+from tvnets.tracking.cleaning import CENTRE, GAP, GAPS, OFFSET, PATIENCE, RECORDING, SPIKES, Cleaner
+from tvnets.tracking.course import has_shape, shifted, succeeding
 from tvnets.tracking.diagnosis import Alarm, diagnose
 from tvnets.tracking.ladder import Ladder
 from tvnets.tracking.monitor import LONGEST, Monitor
@@ -24,6 +26,7 @@ from tvnets.tracking.tape import Tape
 
 BLOCK = 16  # rows worked on at once: an alarm comes half of this later than it could
 GLANCE = 128  # rows between looks at the clock and at dormant series
+COURSE_ROWS = 128  # for which trends and cycles run on before they are fitted again
 LONGEST_REVIEW = 4096  # rows between reviews of a settled stream
 
 
@@ -45,6 +48,9 @@ class Live:
     ladder: Ladder
     monitor: Monitor
 
+    def take_curves(self, curves: Curves) -> None:
+        self.recipe = replace(self.recipe, baseline=replace(self.recipe.baseline, curves=curves))
+
 
 @dataclass
 class Engine:
@@ -58,6 +64,7 @@ class Engine:
     repairs: Floats
     """For each series, the spikes and the gaps that were filled before the present cleaner's."""
     longest_step: float = np.inf
+    usual_step: float = 1.0
     live: Live | None = None
     proposal: Proposal | None = None
     unsettled: int = 0
@@ -88,11 +95,14 @@ class Engine:
             return None
         alarm = self._advance(self.live) if self.live else None
         if stop % GLANCE == 0 or stop == self.review_at:
-            self.longest_step = longest_step(self.steps.last(4 * GLANCE))
+            self._read_clock()
             if self.live and self._has_woken(self.live.recipe):
                 self.unsettled, self.review_at = stop - self.settings.warm_up, stop
         if stop == self.review_at:
             self._review()
+        elif stop % COURSE_ROWS == 0 and self.live and (curves := self.live.recipe.baseline.curves):
+            if has_shape(curves, len(self.live.recipe.kept)).any():
+                _follow_course(self.live, Replay.of(self.rows(self.raw.oldest), self.live.recipe))
         if self.live:
             self.live.monitor.renew(self.live.cleaner, self.live.ladder.model)
         return alarm
@@ -112,12 +122,25 @@ class Engine:
 
     def rows(self, start: int) -> Rows:
         steps = self.steps[start : self.n_rows]
-        return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * (steps > self.longest_step))
+        gaps = steps > self.longest_step
+        skipped = np.where(gaps, np.rint(steps / self.usual_step) - 1, 0.0)
+        return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * gaps, skipped)
+
+    def _read_clock(self) -> None:
+        steps = self.steps.last(4 * GLANCE)
+        self.longest_step = longest_step(steps)
+        if self.longest_step < np.inf:
+            self.usual_step = float(steps[(steps >= 0) & (steps <= self.longest_step)].mean())
 
     def _advance(self, live: Live) -> Alarm | None:
         cleaner, start, stop = live.cleaner, live.cleaner.stop, self.n_rows
         rows = self.rows(start - cleaner.lost)
         values = apply_transforms(rows.values, live.recipe.forms)[cleaner.lost :].take(live.recipe.kept, axis=1)
+        if curves := live.recipe.baseline.curves:
+            skipped = np.cumsum(rows.skipped[cleaner.lost :])
+            values -= curves.at(np.arange(start, stop) + skipped)
+            if skipped[-1]:
+                live.take_curves(shifted(curves, skipped[-1]))
         jumps = cleaner.add(values, rows.seams[cleaner.lost :], live.ladder.model)
         lines = cleaner.lagged(start, stop, live.ladder.model.lags)
         live.ladder.advance(lines, cleaner)
@@ -153,20 +176,21 @@ class Engine:
         recipe = rows.recipe(forms, live.recipe if live else None)
         if not len(recipe.kept):
             return
-        same = live and _analysed(recipe) == _analysed(live.recipe)
-        rough = live.cleaner if live and same else Replay.of(rows, recipe).rough()
+        replay = Replay.of(rows, recipe)
+        same = live and _analysed(recipe) == _analysed(live.recipe) and _follow_course(live, replay)
+        rough = live.cleaner if live and same else replay.rough()
         lags, factors = choose_order(rough, rows, self.settings)
         self.proposal = Proposal(asked, lags, factors)
         if live and before and same:
             lags = median_low([lags, before.lags, live.ladder.model.lags])
             factors = median_low([factors, before.factors, live.ladder.factors])
         if not live or not same or lags > live.ladder.model.lags or factors != live.ladder.factors:
-            self._start_over(Replay.of(rows, recipe), rough, recipe, lags, factors)
+            self._start_over(replay, rough, lags, factors)
         elif lags < live.ladder.model.lags and self.settings.method == "subset":
             live.monitor.renew_at = 0
             live.ladder.shorten(lags, live.cleaner)
 
-    def _start_over(self, replay: Replay, rough: Cleaner, recipe: Recipe, lags: int, factors: int) -> None:
+    def _start_over(self, replay: Replay, rough: Cleaner, lags: int, factors: int) -> None:
         settings = self.settings
         cleaner = replay.under_fit(rough, lags, factors, settings.fdr)
         if cleaner is None:
@@ -182,7 +206,17 @@ class Engine:
         for row in sorted({self.regime, replay.all_awake}):
             if row > cleaner.oldest:
                 ladder.begin_regime(row, cleaner, replayed=True)
-        self.live = Live(recipe, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
+        self.live = Live(replay.recipe, cleaner, ladder, Monitor.start(settings.false_alarm_every, since))
+
+
+def _follow_course(live: Live, replay: Replay) -> bool:
+    """Bring the trends and cycles up to date. False if a strong one is new, so that the memories still hold it."""
+    old, course, running = live.recipe.baseline.curves, replay.course, live.cleaner.running
+    if course and (course.strong & ~has_shape(old, len(course.strong))).any():
+        return False
+    if old:
+        live.take_curves(succeeding(old, course, running[CENTRE] + running[OFFSET], live.cleaner.stop))
+    return True
 
 
 def _analysed(recipe: Recipe) -> list[tuple[int, str]]:

@@ -39,7 +39,7 @@ class Online:
         self.state.absorb(scaled * np.sqrt(lines.weights)[:, None])
 
     def estimate(self, moments: Moments, fdr: float) -> Estimate:
-        coef = self.state.coef * (self.scales[:, None] / self.scales)
+        coef: Floats = self.state.coef * (self.scales[:, None] / self.scales)
         if isinstance(self.state, RRLSState):
             coef = wald_edges(coef, moments, fdr)
         precision, _ = select_precision(moments.residuals(coef), fdr)

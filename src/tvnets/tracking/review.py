@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.data.baseline import Baseline
 from tvnets.data.panel import Panel
 from tvnets.data.prepare import Sample, set_aside
 from tvnets.data.profile import flat_age, varies
@@ -17,6 +18,7 @@ from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import search_limit
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.tracking.cleaning import AGE, NOISE, RECORDING, VALUE, Cleaner
+from tvnets.tracking.course import Course
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.volatility import discounted
 
@@ -33,6 +35,8 @@ class Rows:
     first: int
     values: Floats
     seams: Ints
+    skipped: Floats
+    """How many rows an outage left out before each."""
 
     @property
     def age(self) -> Ints:
@@ -68,13 +72,15 @@ def _sources(aside: tuple[Aside, ...]) -> set[int]:
 
 @dataclass
 class Replay:
-    """The analysed series, transformed, with the flat stretch before a series' first move taken as missing."""
+    """The analysed series, transformed and less their course. A flat stretch before a first move is missing."""
 
     rows: Rows
     values: Floats
     lost: int
     all_awake: int
     """The row from which every series has moved."""
+    recipe: Recipe
+    course: Course | None
 
     @classmethod
     def of(cls, rows: Rows, recipe: Recipe) -> Replay:
@@ -84,7 +90,11 @@ class Replay:
         wakes = (np.fmax.accumulate(values) > np.fmin.accumulate(values)).argmax(axis=0)
         for series in np.flatnonzero(wakes > AWAKE):
             values[np.flatnonzero(~np.isnan(values[: wakes[series], series]))[:-1], series] = np.nan
-        return cls(rows, values, lost, rows.first + (int(wakes.max()) if wakes.max() > AWAKE else 0))
+        course = None if RECORDING in rows.seams else Course.find(values, rows.skipped, rows.first)
+        if course:
+            values -= course.past
+        recipe = replace(recipe, baseline=Baseline(curves=course and course.ahead, means=course and course.rest))
+        return cls(rows, values, lost, rows.first + (int(wakes.max()) if wakes.max() > AWAKE else 0), recipe, course)
 
     def rough(self) -> Cleaner:
         """Cleaned with no model."""
@@ -111,7 +121,7 @@ def choose_order(cleaner: Cleaner, rows: Rows, settings: Settings) -> tuple[int,
     values, age = cleaner.cells.last(BUFFER)[:, VALUE], cleaner.lines.last(BUFFER)[:, AGE]
     if lags is None:
         limit = search_limit(Panel.of(values, age.astype(np.int32)), settings.max_lags)
-        if not settings.max_lags and (recordings := np.count_nonzero(rows.seams == RECORDING)):
+        if not settings.max_lags and (recordings := int(np.count_nonzero(rows.seams == RECORDING))):
             limit = min(limit, max(len(values) // (recordings * ROWS_PER_LAG), 2))
         lines = cleaner.lagged(cleaner.oldest, cleaner.stop, limit)
         lags = choose_lags(discounted(lines)) if limit > 1 and len(lines.rows) >= LEAST_ROWS else 1

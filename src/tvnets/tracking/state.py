@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tvnets.data.baseline import Baseline
+from tvnets.data.baseline import Baseline, Curves
 from tvnets.data.recipe import Aside, Recipe
 from tvnets.events import Break, Change
 from tvnets.model import Estimate, Evidence, Model
@@ -27,7 +27,7 @@ from tvnets.tracking.tape import Tape
 from tvnets.tracking.volatility import Volatility
 
 _PARTS = (
-    *(Engine, Settings, Live, Proposal, Recipe, Aside, Baseline, Tape, Cleaner),
+    *(Engine, Settings, Live, Proposal, Recipe, Aside, Baseline, Curves, Tape, Cleaner),
     *(Ladder, Bank, Memory, Volatility, Online, OBCDState, RRLSState, Moments, Estimate, Evidence, Model),
     *(Monitor, Links, Sizes, Alarm, Break, Change),
 )

@@ -237,7 +237,7 @@ class Tracker:
         return Engine.start(names, settings)
 
     def _labelled_alarms(self) -> tuple[list[Alarm], tuple[Context, Any]]:
-        labels = {}
+        labels: dict[int, Any] = {}
         for alarm, times in self._alarms:
             labels.update(zip((alarm.found.row, alarm.found.earliest, alarm.found.latest), times, strict=True))
         empty = self.timeline.at([])

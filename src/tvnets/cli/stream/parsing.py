@@ -17,10 +17,10 @@ from tvnets.arrays import Floats
 from tvnets.data.clock import ticks
 from tvnets.data.reading.arrange import labels, selected
 from tvnets.data.reading.dates import is_clock, times_of
-from tvnets.data.reading.heading import Row
 from tvnets.data.reading.numbers import plain_numbers
 from tvnets.data.reading.options import Options, listed
 from tvnets.data.reading.outline import sheet_values
+from tvnets.data.reading.pattern import Row
 from tvnets.data.reading.roles import assign
 from tvnets.data.reading.sheet import Sheet, of_text, text_columns
 from tvnets.data.reading.text import Dialect, split_cells
