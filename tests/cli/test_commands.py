@@ -131,6 +131,10 @@ def test_several_files_are_recordings(run):
     assert strict_json(run("fit ~/data.csv ~/data.csv --json")[1])["rows"] == 1600
 
 
+def test_a_rate_puts_the_findings_in_seconds(run):
+    assert "from 0 s to 7.99 s" in run("fit ~/data.csv --time none --rate 100")[1]
+
+
 def test_a_stream_gets_the_flags(run, monkeypatch):
     calls = []
     monkeypatch.setattr("tvnets.cli.stream.run_stream", lambda *arguments: calls.append(arguments))
@@ -146,6 +150,7 @@ def test_a_stream_gets_the_flags(run, monkeypatch):
         ("fit ~/data.csv --transform log --transform a=diff", "not both"),
         ("fit -", "track -"),
         ("track - -o out", "Drop -o"),
+        ("track - --rate 100", "Drop --rate"),
         ("fit absent.csv -o ~/data.csv/out", "Cannot write"),
         ("stability ~/data.csv -o ~/data.csv", "replace the input"),
         ("report ~ -o ~/result.npz", "replace the input"),

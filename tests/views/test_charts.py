@@ -58,6 +58,33 @@ def test_the_timeline_shows_when_each_edge_exists(awkward_history):
     assert [stripe["width"] for stripe in stripes] == pytest.approx([480, 480], abs=1)
 
 
+def test_net_connectedness_is_blue_for_the_giver(awkward_history):
+    chart = awkward_history.plot(view="net")
+    order = chart.to_dict(validate=False)["layer"][0]["encoding"]["y"]["scale"]["domain"]
+    fills = {(order[int(cell["y"] // 17)], round(cell["x"])): cell["fill"] for cell in marks(chart, "rect")}
+    colours = {place: [int(part) for part in fill.strip("rgb()").split(",")] for place, fill in fills.items()}
+    assert {place for place, (red, _, blue) in colours.items() if blue - red > 60} == {(0, 0), (2, 480)}
+    assert {place for place, (red, _, blue) in colours.items() if red - blue > 60} == {(1, 0), (0, 480)}
+
+
+def test_nodes_go_where_they_are_put(awkward_history):
+    places = np.array([[0, 0], [4, 0], [0, 2], [1, 1], [3, 2], [2, 0.5]])
+    chart = awkward_history.plot(
+        row={"Late": 900}, positions=dict(zip(awkward_history.names, places + 70, strict=True))
+    )
+    drawn = np.array([[dot["x"], dot["y"]] for dot in marks(chart, "symbol") if dot["shape"] == "circle"])
+    drawn -= drawn[0]
+    assert drawn / drawn[1, 0] * [4, -4] == pytest.approx(places, abs=0.01)
+    assert "Granger network, Late" in vl_convert.vegalite_to_svg(chart.to_dict())
+
+
+@pytest.mark.parametrize("n_series", [7, 13, 19])
+def test_the_matrix_names_every_series(n_series):
+    data = pd.DataFrame(tvnets.simulate.stationary(n_series, 300).data).add_prefix("s")
+    svg = vl_convert.vegalite_to_svg(tvnets.fit(data, lags=1).plot(view="matrix").to_dict(validate=False))
+    assert [svg.count(f">{name}<") for name in data] == [2] * n_series
+
+
 def test_panels_share_one_layout(awkward_history):
     dots = marks(awkward_history.plot("contemporaneous", at=["2020-06-01", "2022-06-01"]), "symbol")
     places = [(dot["x"], dot["y"]) for dot in dots]
@@ -65,7 +92,7 @@ def test_panels_share_one_layout(awkward_history):
     assert places[:6] == places[6:]
 
 
-@pytest.mark.parametrize("view", ["breaks", "timeline", "connectedness", "graph", "matrix"])
+@pytest.mark.parametrize("view", ["breaks", "timeline", "connectedness", "net", "graph", "matrix"])
 def test_every_view_is_valid_and_keeps_names_as_text(awkward_history, view):
     chart = awkward_history.plot(view=view)
     assert "<script>window" not in str(chart._repr_mimebundle_())  # which also checks it against the schema
@@ -88,6 +115,8 @@ def test_a_chart_saves(awkward_network, tmp_path, suffix, start):
         ({"max_edges": 0}, "max_edges"),
         ({"view": "timeline", "at": "2021-01-01"}, "all times"),
         ({"at": []}, "empty"),
+        ({"positions": {"if": (0, 1)}}, "no such pair"),
+        ({"positions": {}, "view": "matrix"}, "nodes of a graph"),
     ],
 )
 def test_bad_options_are_refused(awkward_history, options, message):

@@ -50,3 +50,12 @@ def test_labels_that_restart_with_each_recording_give_way_to_rows():
     context = Context(("a", "b"), np.arange(2), pd.Index([*range(20)] * 2), recordings=(0, 1), recording_starts=starts)
     series = tvnets.NetworkSeries([ring(2)] * 2, [0, 20], context, [Break(20, 18, 23, ("scale",), 0.001)])
     assert "At row 20 (recording 1; 95% between row 18 and row 23)" in series.findings()[1]
+
+
+def test_the_break_that_ends_a_long_calm_is_listed_among_surer_ones(awkward_network):
+    rows = range(900, 1100, 10)
+    breaks = [Break(row, row, row, ("scale",), 1e-4 if row == 900 else 1e-50) for row in rows]
+    history = tvnets.NetworkSeries([awkward_network.estimate] * 21, [0, *rows], awkward_network.context, breaks, [])
+    listed = [sentence for sentence in history.findings() if sentence.startswith("At ")]
+    assert len(listed) == 12
+    assert "row 900" in listed[0]

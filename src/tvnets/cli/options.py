@@ -179,6 +179,7 @@ READING = (
     _reading("recording", "COLUMN", "The column that names each row's recording or trial."),
     _reading("header", "LINE", "The line that holds the names, counting from 1; or none."),
     _reading("missing", "CODE", "Values that mean missing, such as -999.", list[str]),
+    option("rate", float, "HZ", "Rows per second, for a file without times.", panel=_READING_PANEL),
     _reading("sheet", "NAME", "The sheet of a workbook."),
     option(
         "dayfirst",

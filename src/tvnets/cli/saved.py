@@ -12,6 +12,7 @@ from tvnets.cli.output import REPORT, RESULT, check_writable, deliver_table, pri
 from tvnets.errors import DataError
 
 if TYPE_CHECKING:
+    from tvnets.results.series import NetworkSeries
     from tvnets.views.tables import Result
 
 _SAVED = options.argument(
@@ -130,22 +131,27 @@ def export(saved: Path, output: Path, kind: str | None = None, time: str | None 
 @takes(
     _SAVED,
     options.argument("output", Path, "FILE", "It ends in .png, .svg or .pdf."),
-    option("view", str, "VIEW", "graph or matrix; of networks over time also breaks, timeline and connectedness."),
+    option("view", str, "VIEW", "graph or matrix; of networks over time also breaks, timeline, connectedness, net."),
     _KIND,
     option("max_edges", int, "N", "Show only this many edges, the strongest."),
-    *_WHEN,
+    option("at", list[str], "TIME", "Of networks over time, draw the one at this time. Repeat it to compare several."),
+    option("row", list[int], "ROW", "The same by row, counting from 0."),
 )
-def plot(saved: Path, output: Path, time: str | None = None, row: int | None = None, **given: Any) -> None:
+def plot(saved: Path, output: Path, **given: Any) -> None:
     """Draw a picture for a paper or a slide.
 
     Examples:
       tvnets plot out breaks.png
       tvnets plot out edges.pdf --view timeline --kind contemporaneous
       tvnets plot out 2015.svg --at 2015-06-01 --view matrix
+      tvnets plot out before_after.png --at 2008-06-02 --at 2008-12-01
     """
     from tvnets.views.exports import write_picture
 
-    write_picture(_open(saved, output, time, row).plot(**given), output)
+    result = _open(saved, output)
+    if "at" in given or "row" in given:
+        result = _over_time(result, saved)
+    write_picture(result.plot(**given), output)
     note(f"Wrote {output}")
 
 
@@ -162,6 +168,12 @@ def _open(
     result: Result = loaded if isinstance(loaded, Network | NetworkSeries) else loaded.network_
     if time is None and row is None:
         return result
+    return _over_time(result, saved).at(time, row=row)
+
+
+def _over_time(result: Result, saved: Path) -> NetworkSeries:
+    from tvnets.results.series import NetworkSeries
+
     if not isinstance(result, NetworkSeries):
         raise DataError(f"{saved} holds one network, so there is no time to pick. Drop --at and --row.")
-    return result.at(time, row=row)
+    return result

@@ -198,9 +198,14 @@ class Network(Result):
         """A NetworkX graph of `edges(kind)`, directed for Granger edges."""
         return views("graphs").to_networkx(self, kind)
 
-    def plot(self, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None) -> Any:
-        """An Altair chart: a `"graph"` or a `"matrix"` of the strongest edges, at most `max_edges` of them."""
-        return views("charts").plot_network(self, kind, view, max_edges=max_edges)
+    def plot(
+        self, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None, positions: Any = None
+    ) -> Any:
+        """An Altair chart: a `"graph"` or a `"matrix"` of the strongest edges, at most `max_edges` of them.
+
+        `positions` maps each series to its (x, y) in a graph, as on a scalp or a map.
+        """
+        return views("charts").plot_network(self, kind, view, max_edges=max_edges, positions=positions)
 
     @cached_property
     def _stack(self) -> Stack:

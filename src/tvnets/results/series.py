@@ -179,18 +179,28 @@ class NetworkSeries(Result):
         )
 
     def plot(
-        self, kind: str = "granger", view: str | None = None, *, at: Any = None, max_edges: int | None = None
+        self,
+        kind: str = "granger",
+        view: str | None = None,
+        *,
+        at: Any = None,
+        row: Any = None,
+        max_edges: int | None = None,
+        positions: Any = None,
     ) -> Any:
         """An Altair chart of how the network changes.
 
         Args:
             kind: The kind of edge, for the views that show edges.
-            view: `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), `"connectedness"`, or
-                `"graph"` or `"matrix"` (a panel for each of several times). The default suits the result.
-            at: The time of the panel, or a list of them.
+            view: `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), `"connectedness"`,
+                `"net"` (each series' net connectedness), or `"graph"` or `"matrix"` (a panel for each of several
+                times). The default suits the result.
+            at: The time of the panel, a list of them, or a mapping from headings to them.
+            row: The same, by row number.
             max_edges: The most edges in a panel or in the timeline.
+            positions: A mapping from each series to its (x, y) in a graph, as on a scalp or a map.
         """
-        return views("charts").plot_series(self, kind, view, at=at, max_edges=max_edges)
+        return views("charts").plot_series(self, kind, view, at=at, row=row, max_edges=max_edges, positions=positions)
 
     def _when(self, networks: Ints) -> dict[str, Any]:
         return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}

@@ -1,4 +1,4 @@
-"""Results as values that JSON can hold."""
+"""Results as values that JSON can hold, and times as text."""
 
 import math
 from collections.abc import Mapping
@@ -6,6 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+
+def time_texts(times: pd.Index) -> list[str]:
+    """Dates all to one precision, and elapsed times in seconds, as on the axis of a chart."""
+    if isinstance(times, pd.TimedeltaIndex):
+        return [f"{seconds:.12g} s" for seconds in times.total_seconds()]
+    return [str(text) for text in times.astype(str)]
 
 
 def jsonable(value: Any) -> Any:

@@ -16,6 +16,7 @@ from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
 from tvnets.results.significance import discoveries
 from tvnets.results.stack import DEFAULT_FDR
+from tvnets.views.records import time_texts
 
 WIDTH = 100
 MOST_BREAKS = 12  # these limits keep any summary to about a screen
@@ -121,12 +122,21 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
     else:
         alarms = breaks[0].raised is not None
         yield f"Found {_count(len(breaks), 'break')}." if not alarms else f"{_count(len(breaks), 'alarm')} came."
-        shown = sorted(sorted(breaks, key=lambda found: found.p_value)[:MOST_BREAKS], key=lambda found: found.row)
+        shown = _leading_breaks(breaks, series.context)
         yield from (_break_sentence(series, found) for found in shown)
         if len(shown) < len(breaks):
-            yield f"Those are the {len(shown)} surest. The table of breaks has the other {len(breaks) - len(shown):,}."
+            rest = f"The table of breaks has the other {len(breaks) - len(shown):,}."
+            yield f"Those are the surest, and those beside the longest regimes. {rest}"
     opening = f"The last network, from {last} on, has" if len(series) > 1 else "The network has"
     yield from _network_findings(series.networks[-1], opening)
+
+
+def _leading_breaks(breaks: Sequence[Break], context: Context) -> list[Break]:
+    """The surest breaks crowd into one turbulent stretch, and can leave out the break that began it."""
+    bounds = np.array([context.first_row, *(found.row for found in breaks), context.n_rows])
+    surest = np.argsort([found.p_value for found in breaks], kind="stable")[: MOST_BREAKS // 2]
+    widest = np.argsort(bounds[:-2] - bounds[2:], kind="stable")
+    return [breaks[k] for k in sorted(list(dict.fromkeys([*surest, *widest]))[:MOST_BREAKS])]
 
 
 def _break_sentence(series: NetworkSeries, found: Break) -> str:
@@ -186,8 +196,8 @@ def _when(context: Context, rows: Sequence[int]) -> list[str]:
     if not _dated(context):
         return [f"row {row}" for row in rows]
     times = context.time_of(rows)
-    if isinstance(times, pd.DatetimeIndex):
-        return list(times.astype(str))
+    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return time_texts(times)
     return [f"time {time:.15g}" if isinstance(time, int | float) else _name(time) for time in times.tolist()]
 
 

@@ -1,5 +1,6 @@
 """Pictures of results. Each is defined once, in Vega-Lite, for notebooks, image files and the report."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +11,9 @@ from tvnets.errors import DataError
 from tvnets.results.edges import check_kind
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.over_time import connectedness_chart, series_chart, timeline_chart
+from tvnets.views.charts.connectedness import net_chart, total_chart
+from tvnets.views.charts.layout import Positions
+from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import Spec
@@ -18,10 +21,17 @@ from tvnets.views.charts.style import Spec
 _MOST_PANELS = 6
 
 
-def plot_network(network: Network, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None) -> Any:
+def plot_network(
+    network: Network,
+    kind: str = "granger",
+    view: str = "graph",
+    *,
+    max_edges: int | None = None,
+    positions: Positions | None = None,
+) -> Any:
     """An Altair chart of one network: a `"graph"` or a `"matrix"` of at most `max_edges` edges, the strongest."""
-    _check(kind, view, ("graph", "matrix"), max_edges)
-    scene = Scene(network)
+    _check(kind, view, ("graph", "matrix"), max_edges, positions)
+    scene = Scene(network, positions=positions)
     return _as_altair(panels(scene, kind, view, [("", scene.edges(kind))], max_edges))
 
 
@@ -31,52 +41,61 @@ def plot_series(
     view: str | None = None,
     *,
     at: Any = None,
+    row: Any = None,
     max_edges: int | None = None,
+    positions: Positions | None = None,
 ) -> Any:
-    """An Altair chart of networks over time.
-
-    Args:
-        kind: The kind of edge, for the views that show edges.
-        view: `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), `"connectedness"`, or
-            `"graph"` or `"matrix"` (a panel for each of several times, all with one layout). The default is `"graph"`
-            given `at`, `"breaks"` where breaks were looked for and the series were kept, and otherwise `"timeline"`.
-        at: The time of the panel, or a list of them. The default is up to six, spread over the record.
-        max_edges: The most edges in a panel or in the timeline.
-    """
+    """An Altair chart of networks over time. `NetworkSeries.plot` describes the options."""
+    picked = at is not None or row is not None
     if view is None:
         has_breaks = series.found_breaks is not None and series.context.preview is not None
-        view = "graph" if at is not None else "breaks" if has_breaks else "timeline"
-    _check(kind, view, ("breaks", "timeline", "connectedness", "graph", "matrix"), max_edges)
-    scene = Scene(series)
+        view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"
+    _check(kind, view, ("breaks", "timeline", "connectedness", "net", "graph", "matrix"), max_edges, positions)
+    scene = Scene(series, positions=positions)
     if view in ("graph", "matrix"):
-        return _as_altair(panels(scene, kind, view, _moments(scene, series, kind, at), max_edges))
-    if at is not None:
-        raise DataError(f"view={view!r} shows all times. Drop at=, or use view='graph' or 'matrix'.")
+        parts = _picked_panels(scene, series, kind, at, row) if picked else _spread_panels(scene, kind)
+        return _as_altair(panels(scene, kind, view, parts, max_edges))
+    if picked:
+        raise DataError(f"view={view!r} shows all times. Drop at= and row=, or use view='graph' or 'matrix'.")
     if view == "timeline":
         return _as_altair(timeline_chart(scene, kind, max_edges))
-    return _as_altair(series_chart(scene) if view == "breaks" else connectedness_chart(scene, series))
+    if view == "breaks":
+        return _as_altair(series_chart(scene))
+    return _as_altair((net_chart if view == "net" else total_chart)(scene, series))
 
 
-def _check(kind: str, view: str, views: tuple[str, ...], max_edges: int | None) -> None:
+def _check(kind: str, view: str, views: tuple[str, ...], max_edges: int | None, positions: Positions | None) -> None:
     if kind in views:
         raise DataError(f"{kind!r} is a view, and the first argument is a kind of edge. Write plot(view={kind!r}).")
     check_kind(kind)
     if view not in views:
         raise DataError(f"view must be one of {', '.join(map(repr, views))}, not {view!r}.")
+    if positions is not None and view != "graph":
+        raise DataError(f"positions places the nodes of a graph. Drop it, or use view='graph' in place of {view!r}.")
     if max_edges is not None and not (isinstance(max_edges, Integral) and max_edges > 0):
         raise DataError(f"max_edges must be a whole number above 0, not {max_edges!r}.")
 
 
-def _moments(scene: Scene, series: NetworkSeries, kind: str, at: Any) -> list[tuple[str, pd.DataFrame]]:
+def _spread_panels(scene: Scene, kind: str) -> list[tuple[str, pd.DataFrame]]:
     """The heading and the edges of each panel."""
-    if at is None:
-        periods = np.unique(np.linspace(0, len(scene.starts) - 1, _MOST_PANELS).round().astype(int))
-        edges = scene.edges(kind)
-        return [(scene.period_labels[period], edges[edges["period"] == period]) for period in periods]
-    times = list(at) if pd.api.types.is_list_like(at) else [at]
-    if not times:
+    periods = np.unique(np.linspace(0, len(scene.starts) - 1, _MOST_PANELS).round().astype(int))
+    edges = scene.edges(kind)
+    return [(scene.period_labels[period], edges[edges["period"] == period]) for period in periods]
+
+
+def _picked_panels(scene: Scene, series: NetworkSeries, kind: str, at: Any, row: Any) -> list[tuple[str, pd.DataFrame]]:
+    networks = [(heading, series.at(time)) for heading, time in _headed(at, "")]
+    networks += [(heading, series.at(row=number)) for heading, number in _headed(row, "Row ")]
+    if not networks:
         raise DataError("at= is empty. Give a time, or a list of times.")
-    return [(str(time), scene.by_position(series.at(time).edges(kind), scene.starts)) for time in times]
+    return [(heading, scene.by_position(network.edges(kind), scene.starts)) for heading, network in networks]
+
+
+def _headed(given: Any, prefix: str) -> list[tuple[str, Any]]:
+    if isinstance(given, Mapping):
+        return [(str(heading), value) for heading, value in given.items()]
+    values = [] if given is None else given if pd.api.types.is_list_like(given) else [given]
+    return [(f"{prefix}{value}", value) for value in values]
 
 
 def _as_altair(spec: Spec) -> Any:

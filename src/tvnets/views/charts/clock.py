@@ -10,6 +10,7 @@ import pandas as pd
 from tvnets.arrays import Floats
 from tvnets.results.context import Context
 from tvnets.views.charts.style import Spec
+from tvnets.views.records import time_texts
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Clock:
         return np.asarray(times.total_seconds() if self._scale == "seconds" else times, dtype=float)
 
     def labels(self, rows: Any) -> list[str]:
-        texts = [str(text) for text in self.context.time_of(rows).astype(str)]
+        texts = time_texts(self.context.time_of(rows))
         if recordings := self.context.recording_of(rows):
             return [f"{text} (recording {recording})" for text, recording in zip(texts, recordings, strict=True)]
         return texts

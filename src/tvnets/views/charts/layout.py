@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
+from tvnets.errors import DataError
+
+Positions = Mapping[Hashable, Sequence[float]]
+"""An (x, y) for each series, with y upwards."""
 
 LARGEST_RING = 24
 """A ring keeps edges off other nodes. In a fuller one, the edges between neighbours hide along its rim."""
@@ -22,15 +27,17 @@ class Layout:
 
     affinity: Floats
     """How strongly each pair is linked: symmetric, with a zero diagonal."""
+    given: Floats | None = None
+    """Places in the unit disc that the user chose."""
 
     @classmethod
-    def of(cls, n_series: int, source: Ints, target: Ints, strength: Floats) -> Layout:
+    def of(cls, n_series: int, source: Ints, target: Ints, strength: Floats, given: Floats | None = None) -> Layout:
         total = np.bincount(source * n_series + target, strength**2, n_series**2).reshape(n_series, n_series)
-        return cls(np.add(total, total.T, dtype=float))
+        return cls(np.add(total, total.T, dtype=float), given)
 
     @property
     def is_ring(self) -> bool:
-        return len(self.affinity) <= LARGEST_RING
+        return self.given is None and len(self.affinity) <= LARGEST_RING
 
     @cached_property
     def hubs(self) -> Ints:
@@ -52,9 +59,27 @@ class Layout:
     @cached_property
     def points(self) -> Floats:
         """Each series' (x, y) in the unit disc."""
+        if self.given is not None:
+            return self.given
         turn = 2 * np.pi * np.argsort(self.order) / len(self.order)
         ring = np.column_stack([np.sin(turn), -np.cos(turn)])
         return ring if self.is_ring else _separate(_spread(_relax(ring, _springs(self.affinity))))
+
+
+def in_unit_disc(positions: Positions, names: Sequence[Hashable]) -> Floats:
+    """The user's places, centred and scaled alike in both directions, with y downwards as on a screen."""
+    places = []
+    for name in names:
+        try:
+            x, y = positions[name]
+            places.append((float(x), -float(y)))
+        except (LookupError, TypeError, ValueError):
+            raise DataError(f"positions must map each series to (x, y), and has no such pair for {name!r}.") from None
+    points = np.array(places)
+    if not (np.isfinite(points).all() and np.ptp(points, axis=0).any()):
+        raise DataError("positions must be finite numbers, and must not put all the series in one place.")
+    points -= (points.min(axis=0) + points.max(axis=0)) / 2
+    return np.asarray(points / np.hypot(*points.T).max())
 
 
 def _springs(affinity: Floats) -> Floats:

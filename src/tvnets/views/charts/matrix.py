@@ -18,7 +18,8 @@ def matrix(layout: Layout, size: int, edges: str, directed: bool) -> Spec:
     pitch = size / len(order)
     every = int(-(-_LABEL_PITCH // pitch))
     axis = {
-        "values": order[::every],
+        # Vega drops a listed value that rounding puts a hair outside the axis, so list them only to thin them.
+        **({"values": order[::every]} if every > 1 else {}),
         "labelExpr": "labels[datum.value]",
         "zindex": 0,
         "labelFontSize": 12 if pitch > 14 else 10,

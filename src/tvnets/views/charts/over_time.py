@@ -1,4 +1,4 @@
-"""Charts along time: the series with their breaks, the edges, and connectedness.
+"""Charts along time: the series with their breaks, and the edges.
 
 Each shades whatever spans are put in its data set `period`, which is how the report marks the chosen time.
 """
@@ -7,7 +7,6 @@ import numpy as np
 
 from tvnets.arrays import Floats
 from tvnets.errors import DataError
-from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import (
     CELL_OUTLINE,
@@ -16,7 +15,6 @@ from tvnets.views.charts.style import (
     FAINT,
     INK,
     NEGATIVE,
-    POSITIVE,
     SIGNED_STRENGTH,
     TITLES,
     Spec,
@@ -54,7 +52,7 @@ def series_chart(scene: Scene) -> Spec:
             "y": number(
                 "y",
                 scale={"domain": [len(shown) - 0.5, -0.5], "nice": False},
-                axis=_left_axis(values=list(range(len(shown))), labelExpr=f"labels[{shown}[datum.value]]"),
+                axis=left_axis(values=list(range(len(shown))), labelExpr=f"labels[{shown}[datum.value]]"),
             ),
             "detail": {"field": "lane", "type": "nominal"},
         },
@@ -70,7 +68,7 @@ def series_chart(scene: Scene) -> Spec:
     heading = title("The series and their breaks" if scene.breaks else "The series", " ".join(remarks))
     height = len(shown) * int(np.clip(400 // len(shown), 26, 80))
     times = scene.clock.place(context.preview_rows).tolist()
-    return _along_time(scene, heading, height, lines, {"lanes": lanes}, dated=True, times=times)
+    return along_time(scene, heading, height, lines, {"lanes": lanes}, dated=True, times=times)
 
 
 def _telling_series(scene: Scene) -> list[int]:
@@ -123,9 +121,7 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
                 "field": "pair",
                 "type": "ordinal",
                 "scale": {"domain": order, "paddingInner": 0.2, "paddingOuter": 0.1},
-                "axis": _left_axis(
-                    labelExpr=f"labels[floor(datum.value / {n})] + '{link}' + labels[datum.value % {n}]"
-                ),
+                "axis": left_axis(labelExpr=f"labels[floor(datum.value / {n})] + '{link}' + labels[datum.value % {n}]"),
             },
             "fill": SIGNED_STRENGTH,
             "tooltip": EDGE_TOOLTIP,
@@ -136,40 +132,15 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
     heading = title(f"{TITLES[kind]}: edges over time", remark)
     datasets = {"stripes": rows, "periods": scene.periods}
     signals: Spec = {"directed": kind == "granger", "strongest": scene.strongest(kind)}
-    return _along_time(scene, heading, 17 * max(len(order), 2), cells, datasets, **signals)
+    return along_time(scene, heading, 17 * max(len(order), 2), cells, datasets, **signals)
 
 
-def connectedness_chart(scene: Scene, series: NetworkSeries) -> Spec:
-    """Diebold and Yilmaz's total, as a step for each network."""
-    totals = series.connectedness().drop_duplicates("row")
-    rows, total = np.append(totals["row"], series.context.n_rows - 1), np.round(totals["total"].to_numpy(), 2)
-    steps = {
-        "time": scene.clock.place(rows).tolist(),
-        "total": [value if value == value else None for value in np.append(total, total[-1]).tolist()],
-    }
-    line = {
-        "data": {"name": "steps"},
-        "transform": [{"flatten": ["time", "total"]}],
-        "mark": {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2},
-        "encoding": {
-            "x": scene.clock.x("time"),
-            "y": number(
-                "total", scale={"zero": False}, axis=_left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)
-            ),
-        },
-    }
-    remark = "The share of the variance of ten-step forecast errors that comes from other series."
-    if np.isnan(total).any():
-        remark += " A gap is an unstable fit."
-    return _along_time(scene, title("Total connectedness", remark), 160, line, {"steps": [steps]})
-
-
-def _left_axis(**options: object) -> Spec:
+def left_axis(**options: object) -> Spec:
     plain = {"title": None, "grid": False, "ticks": False, "domain": False, "labelPadding": 6, "labelOverlap": False}
     return plain | {"minExtent": _GUTTER, "labelLimit": 0} | options
 
 
-def _along_time(
+def along_time(
     scene: Scene, heading: Spec, height: int, marks: Spec, datasets: Spec, dated: bool = False, **signals: object
 ) -> Spec:
     x = scene.clock.x

@@ -9,7 +9,7 @@ from tvnets.arrays import Ints
 from tvnets.results.edges import EDGE_KINDS, check_kind
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.clock import Clock
-from tvnets.views.charts.layout import LARGEST_RING, Layout
+from tvnets.views.charts.layout import LARGEST_RING, Layout, Positions, in_unit_disc
 from tvnets.views.charts.style import Spec
 from tvnets.views.tables import Result, edge_table
 
@@ -20,10 +20,11 @@ MOST_PERIODS = 1000
 class Scene:
     """A period is the stretch of rows for which one network is shown. A constant network has one."""
 
-    def __init__(self, result: Result, edges: pd.DataFrame | None = None) -> None:
+    def __init__(self, result: Result, edges: pd.DataFrame | None = None, positions: Positions | None = None) -> None:
         self.result, self.clock = result, Clock(result.context)
         self.names = [str(name) for name in result.names]
         self._table = edges
+        self._places = None if positions is None else in_unit_disc(positions, result.names)
         self._by_kind: dict[str, pd.DataFrame] = {}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         rows = result.rows if isinstance(result, NetworkSeries) else np.array([result.context.first_row])
@@ -57,8 +58,8 @@ class Scene:
         kinds = EDGE_KINDS[:2] if kind is None or len(self.names) <= LARGEST_RING else (kind,)
         if kinds not in self._layouts:
             edges = pd.concat([self.edges(name) for name in kinds])
-            columns = (edges[name].to_numpy() for name in ("source", "target", "strength"))
-            self._layouts[kinds] = Layout.of(len(self.names), *columns)
+            source, target, strength = (edges[name].to_numpy() for name in ("source", "target", "strength"))
+            self._layouts[kinds] = Layout.of(len(self.names), source, target, strength, self._places)
         return self._layouts[kinds]
 
     @cached_property

@@ -8,9 +8,10 @@ import pandas as pd
 from tvnets.arrays import Ints
 from tvnets.results.edges import EDGE_KINDS
 from tvnets.results.series import NetworkSeries
+from tvnets.views.charts.connectedness import total_chart
 from tvnets.views.charts.graph import most_edges
 from tvnets.views.charts.matrix import MOST_CELLS
-from tvnets.views.charts.over_time import connectedness_chart, series_chart, timeline_chart
+from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import empty_panel
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import Spec
@@ -71,5 +72,5 @@ def _over_time(scene: Scene) -> dict[str, Spec]:
     if scene.result.context.preview is not None:
         charts["series-chart"] = series_chart(scene)
     if isinstance(scene.result, NetworkSeries) and len(scene.starts) > 1:
-        charts["connectedness-chart"] = connectedness_chart(scene, scene.result)
+        charts["connectedness-chart"] = total_chart(scene, scene.result)
     return charts
