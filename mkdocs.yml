@@ -1,0 +1,69 @@
+site_name: tvnets
+site_description: Find the network behind many time series, and how it changes.
+
+theme:
+  name: readthedocs
+extra_css: [tables.css]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            # Members that other layers call, and users do not.
+            filters: ["!^_", "!^(all_tests|found_breaks|current|follow|follow_codes|fit_coef|weigher)$"]
+            inherited_members: [names, transforms, summary, findings, export, report, partial_fit]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+            docstring_section_style: list
+            docstring_options:
+              returns_multiple_items: false
+              warn_missing_types: false
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Guides:
+      - guides/finance.md
+      - guides/eeg.md
+      - guides/sensors.md
+  - Understanding:
+      - concepts.md
+      - choosing.md
+      - from-r.md
+  - Data:
+      - input.md
+      - preparation.md
+      - streaming.md
+      - large-data.md
+  - Results:
+      - results.md
+      - connectedness.md
+      - forecasts.md
+      - charts.md
+  - Methods:
+      - methods/fit.md
+      - methods/segment.md
+      - methods/smooth.md
+      - methods/track.md
+      - methods/partial-correlation.md
+      - methods/online.md
+      - methods/breaks.md
+  - Reference:
+      - reference.md
+      - command-line.md
+      - format.md
+      - limits.md
+      - performance.md
+      - architecture.md
