@@ -3,9 +3,9 @@
 import numpy as np
 
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.over_time import MOST_LANES, along_time, left_axis
+from tvnets.views.charts.over_time import MOST_LANES, along_time, left_axis, stripe_layer
 from tvnets.views.charts.scene import Scene
-from tvnets.views.charts.style import CELL_OUTLINE, POSITIVE, SIGNED_STRENGTH, Spec, number, title
+from tvnets.views.charts.style import POSITIVE, SIGNED_STRENGTH, Spec, number, title
 
 
 def total_chart(scene: Scene, series: NetworkSeries) -> Spec:
@@ -46,26 +46,9 @@ def net_chart(scene: Scene, series: NetworkSeries) -> Spec:
     order = (lengths @ net[shown]).sort_values(ascending=False).index.tolist()
     rows = [{"lane": lane, "period": list(range(len(net))), "signed": net[lane].tolist()} for lane in order]
     label = "Net connectedness, in percentage points"
-    cells = {
-        "data": {"name": "stripes"},
-        "transform": [
-            {"flatten": ["period", "signed"]},
-            {"lookup": "period", "from": {"data": {"name": "periods"}, "key": "id", "fields": ["from", "to"]}},
-        ],
-        "mark": {"type": "rect", "strokeWidth": 0.8, **CELL_OUTLINE, "aria": False},
-        "encoding": {
-            "x": scene.clock.x("from"),
-            "x2": {"field": "to"},
-            "y": {
-                "field": "lane",
-                "type": "ordinal",
-                "scale": {"domain": order, "paddingInner": 0.2, "paddingOuter": 0.1},
-                "axis": left_axis(labelExpr="labels[datum.value]"),
-            },
-            "fill": SIGNED_STRENGTH | {"title": label, "scale": SIGNED_STRENGTH["scale"] | {"type": "linear"}},
-            "tooltip": [number("signed", title=label)],
-        },
-    }
+    fill = SIGNED_STRENGTH | {"title": label, "scale": SIGNED_STRENGTH["scale"] | {"type": "linear"}}
+    steps, tooltip = [{"flatten": ["period", "signed"]}], [number("signed", title=label)]
+    cells = stripe_layer(scene, steps, "lane", order, "labels[datum.value]", fill=fill, tooltip=tooltip)
     remark = "Blue series give more to the others' ten-step forecast errors than they receive."
     if len(order) < len(scene.names):
         remark += f" These are the {len(order)} of {len(scene.names):,} that are furthest from balance."

@@ -103,36 +103,38 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
     pairs = pair[leading].to_numpy()
     rows = [{"pair": key} | {name: column[pairs == key].tolist() for name, column in columns.items()} for key in order]
     link = " → " if kind == "granger" else " ↔ "
-    cells = {
-        "data": {"name": "stripes"},
-        "transform": [
-            {"flatten": ["period", "weight", "strength"]},
-            {"calculate": f"floor(datum.pair / {n})", "as": "source"},
-            {"calculate": f"datum.pair % {n}", "as": "target"},
-            {"lookup": "period", "from": {"data": {"name": "periods"}, "key": "id", "fields": ["from", "to"]}},
-            *DESCRIBE_EDGE,
-        ],
-        # The outline closes the hairline gaps between neighbouring periods.
-        "mark": {"type": "rect", "strokeWidth": 0.8, **CELL_OUTLINE, "aria": False},
-        "encoding": {
-            "x": scene.clock.x("from"),
-            "x2": {"field": "to"},
-            "y": {
-                "field": "pair",
-                "type": "ordinal",
-                "scale": {"domain": order, "paddingInner": 0.2, "paddingOuter": 0.1},
-                "axis": left_axis(labelExpr=f"labels[floor(datum.value / {n})] + '{link}' + labels[datum.value % {n}]"),
-            },
-            "fill": SIGNED_STRENGTH,
-            "tooltip": EDGE_TOOLTIP,
-        },
-    }
+    steps = [
+        {"flatten": ["period", "weight", "strength"]},
+        {"calculate": f"floor(datum.pair / {n})", "as": "source"},
+        {"calculate": f"datum.pair % {n}", "as": "target"},
+        *DESCRIBE_EDGE,
+    ]
+    label = f"labels[floor(datum.value / {n})] + '{link}' + labels[datum.value % {n}]"
+    cells = stripe_layer(scene, steps, "pair", order, label, fill=SIGNED_STRENGTH, tooltip=EDGE_TOOLTIP)
     which = f"The {len(order)} leading edges of {len(weight):,}. " if len(order) < len(weight) else ""
     remark = f"{which}A stripe is blank where the edge is absent." if order else "No edge was found at any time."
     heading = title(f"{TITLES[kind]}: edges over time", remark)
     datasets = {"stripes": rows, "periods": scene.periods}
     signals: Spec = {"directed": kind == "granger", "strongest": scene.strongest(kind)}
     return along_time(scene, heading, 17 * max(len(order), 2), cells, datasets, **signals)
+
+
+def stripe_layer(scene: Scene, steps: list[Spec], field: str, order: list[int], label: str, **encoding: object) -> Spec:
+    """A stripe for each value of `field`. `steps` turn the data set `stripes` into one row for each cell."""
+    spans = {"lookup": "period", "from": {"data": {"name": "periods"}, "key": "id", "fields": ["from", "to"]}}
+    scale = {"domain": order, "paddingInner": 0.2, "paddingOuter": 0.1}
+    return {
+        "data": {"name": "stripes"},
+        "transform": [*steps, spans],
+        # The outline closes the hairline gaps between neighbouring periods.
+        "mark": {"type": "rect", "strokeWidth": 0.8, **CELL_OUTLINE, "aria": False},
+        "encoding": {
+            "x": scene.clock.x("from"),
+            "x2": {"field": "to"},
+            "y": {"field": field, "type": "ordinal", "scale": scale, "axis": left_axis(labelExpr=label)},
+            **encoding,
+        },
+    }
 
 
 def left_axis(**options: object) -> Spec:
