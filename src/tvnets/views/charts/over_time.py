@@ -103,7 +103,7 @@ def timeline_chart(scene: Scene, kind: str, max_edges: int | None = None) -> Spe
     pairs = pair[leading].to_numpy()
     rows = [{"pair": key} | {name: column[pairs == key].tolist() for name, column in columns.items()} for key in order]
     link = " → " if kind == "granger" else " ↔ "
-    steps = [
+    steps: list[Spec] = [
         {"flatten": ["period", "weight", "strength"]},
         {"calculate": f"floor(datum.pair / {n})", "as": "source"},
         {"calculate": f"datum.pair % {n}", "as": "target"},
