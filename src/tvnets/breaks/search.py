@@ -11,7 +11,7 @@ from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import energies
 from tvnets.breaks.record import Record, Window
 from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
-from tvnets.breaks.significance import HEIGHT_MARGIN, LEAST_HEIGHT_NOISE, MOST_FREEDOM
+from tvnets.breaks.significance import HEIGHT_MARGIN, LEAST_HEIGHT_NOISE, MOST_FREEDOM, hub_share
 from tvnets.breaks.volatility import SQUARE_MEDIAN
 
 CELLS = 2**25  # block sums held at once
@@ -94,7 +94,8 @@ def _strength(scores: Scores, windows: Ints) -> Floats:
     n = sizes[-1]
     many = _surprise(energy[:, :, :2], expected).max(axis=(1, 2))
     one = (energy[:, :, 2] / 2 - np.log(np.maximum(sizes, 1))).max(axis=1)
-    hub = _surprise(energy[:, 0, 3], expected[0, 0] / n) - np.log(2 * n)
+    each, sides = max(expected[0, 0] / n, 1e-9), np.diff(scores.lines[windows])
+    hub = _surprise(energy[:, 0, 3], each) * hub_share(each, 2 / (1 / sides).sum(axis=1)) - np.log(2 * n)
     return np.asarray(np.maximum(np.maximum(many, one), hub))
 
 
@@ -106,6 +107,6 @@ def _height_noise(scores: Scores) -> Floats:
     return np.asarray(2 * HEIGHT_MARGIN * np.maximum(noise, LEAST_HEIGHT_NOISE) * np.maximum(noise, 1))
 
 
-def _surprise(total: Floats, expected: Floats) -> Floats:
+def _surprise(total: Floats, expected: Floats | float) -> Floats:
     ratio = np.maximum(total / np.maximum(expected, 1e-9), 1)
     return np.asarray(np.minimum(expected, MOST_FREEDOM) / 2 * (ratio - 1 - np.log(ratio)))

@@ -53,7 +53,7 @@ def compare(scores: Scores, window: Window, swings: Swings) -> list[Test]:
     columns = [scores.columns(family) for family in Family]
     granger, together, volatility, share, step, drift, height = (modes[:, part] for part in columns)
     return [
-        _edges(granger, scores.known[columns[Family.GRANGER]], n),
+        _edges(granger, scores.known[columns[Family.GRANGER]], n, width),
         _edges(together, scores.known[columns[Family.CONTEMPORANEOUS]]),
         _series(volatility, usual[:1], SPELL_FREEDOM + width / SPELL),
         _series(share, usual[1 : n + 1], SPELL_FREEDOM + width / SPELL),
@@ -110,7 +110,7 @@ def _wide(modes: Floats) -> int:
     return min(SLOW, (len(modes) - 1) // 3)
 
 
-def _edges(modes: Floats, known: Bools, n: int = 0) -> Test:
+def _edges(modes: Floats, known: Bools, n: int = 0, width: float = 0.0) -> Test:
     """One edge, all edges, those that the fit has, or (given `n` series) those into or out of one series."""
     if not modes.size:
         return 1.0, np.zeros(0)
@@ -125,9 +125,15 @@ def _edges(modes: Floats, known: Bools, n: int = 0) -> Test:
     if n > 3:
         grid = squares.reshape(n, -1, n)
         largest = max(grid.sum(axis=(1, 2)).max(), grid.sum(axis=(0, 1)).max())
-        freedom = max(1.0, min(len(squares), total.freedom) / n / 1.5)
+        freedom = min(len(squares), total.freedom * max(1, len(squares) / MOST_FREEDOM)) / n
+        freedom = max(1.0, freedom * float(hub_share(freedom, width)))
         p_values.append(2 * n * _tail(largest * n / len(squares), freedom, freedom * noise.freedom))
     return min(1.0, len(p_values) * min(p_values)), squares
+
+
+def hub_share(scores: float, width: Floats | float) -> Floats | float:
+    """The share of one series' scores that count as independent. In a narrow window, they share its chance size."""
+    return 1 / (1.2 + scores / (2 * width))
 
 
 def _series(modes: Floats, usual: Floats | float = 0.0, most_freedom: float = np.inf) -> Test:
