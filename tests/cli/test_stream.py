@@ -91,6 +91,7 @@ def test_a_checkpoint_for_something_else_is_refused_and_left(run, frame, lines, 
     before = path.read_bytes()
     for feed, options, message in [
         (lines, {"lags": 3}, "lags=auto, and this run has lags=3"),
+        (lines, {"read_options": {"missing": "0"}}, "made with missing="),
         ([lines[0].replace("e", "z").replace("timz", "time"), *lines[1:]], {}, "other columns"),
         (frame.to_csv(index=False).splitlines(), {}, "has a time column"),
     ]:

@@ -3,18 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, stdtr
 
 from tvnets.arrays import Floats, Ints
 from tvnets.events import KINDS, Break, Change
 from tvnets.model import Model
-from tvnets.tracking.cleaning import Lines
+from tvnets.tracking.cleaning import ERROR, PATIENCE, SIZE, SPIKE, Cleaner, Lines
 from tvnets.tracking.mixture import EFFECT
 from tvnets.tracking.monitor import LONGEST, WINDOWS, Monitor
 
 DATES = 48  # starts that are tried
 ALSO = 5.0  # the log Bayes factor at which another kind is named too
 MOST_NAMED = 20  # edges of a kind, or series, in one alarm
+JUMP_TAILS = 5  # degrees of freedom
 NEW_ODDS = 1.0  # an edge is named if it has more likely changed than not
 
 
@@ -64,6 +65,15 @@ def diagnose(monitor: Monitor, window: int, kind: int, lines: Lines) -> Alarm:
     p_value = float(np.exp(-max(profile.max(), monitor.threshold)))
     found = Break(row, earliest, latest, tuple(KINDS[k] for k in kinds), p_value, int(lines.rows[-1]), series)
     return Alarm(found, tuple(changes))
+
+
+def jump_alarm(jumps: Ints, cleaner: Cleaner) -> Alarm:
+    """For series that have left their range and stayed out. The p-value is that of one such error under heavy tails."""
+    series = np.flatnonzero(jumps >= 0)
+    latest = int(jumps[series].min())
+    cells, row = cleaner.cells[latest : latest + 1][0][:, jumps == latest], latest - int(PATIENCE)
+    p_value = float(2 * stdtr(JUMP_TAILS, -np.fmax.reduce(np.abs(cells[ERROR]) / cells[SIZE], initial=SPIKE)))
+    return Alarm(Break(row, row, latest, ("level",), p_value, None, tuple(series.tolist())))
 
 
 def _plausible(lengths: Floats, profile: Floats) -> tuple[int, int, int]:

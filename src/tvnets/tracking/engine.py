@@ -8,16 +8,15 @@ from statistics import median_low
 
 import numpy as np
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats
 from tvnets.data.baseline import Curves
 from tvnets.data.clock import longest_step
 from tvnets.data.recipe import Recipe
 from tvnets.data.transforms import apply_transforms
-from tvnets.events import Break
 from tvnets.model import Estimate, Model
-from tvnets.tracking.cleaning import CENTRE, GAP, GAPS, OFFSET, PATIENCE, RECORDING, SPIKES, Cleaner
+from tvnets.tracking.cleaning import CENTRE, GAP, GAPS, OFFSET, RECORDING, SPIKES, Cleaner
 from tvnets.tracking.course import has_shape, shifted, succeeding
-from tvnets.tracking.diagnosis import Alarm, diagnose
+from tvnets.tracking.diagnosis import Alarm, diagnose, jump_alarm
 from tvnets.tracking.ladder import Ladder
 from tvnets.tracking.monitor import LONGEST, Monitor
 from tvnets.tracking.review import AWAKE, DORMANT, Replay, Rows, choose_order, moves
@@ -47,6 +46,11 @@ class Live:
     cleaner: Cleaner
     ladder: Ladder
     monitor: Monitor
+
+    @property
+    def shaped(self) -> Bools:
+        """Which of the analysed series have a trend or a cycle taken out."""
+        return has_shape(self.recipe.baseline.curves, len(self.recipe.kept))
 
     def take_curves(self, curves: Curves) -> None:
         self.recipe = replace(self.recipe, baseline=replace(self.recipe.baseline, curves=curves))
@@ -100,9 +104,8 @@ class Engine:
                 self.unsettled, self.review_at = stop - self.settings.warm_up, stop
         if stop == self.review_at:
             self._review()
-        elif stop % COURSE_ROWS == 0 and self.live and (curves := self.live.recipe.baseline.curves):
-            if has_shape(curves, len(self.live.recipe.kept)).any():
-                _follow_course(self.live, Replay.of(self.rows(self.raw.oldest), self.live.recipe))
+        elif stop % COURSE_ROWS == 0 and self.live and self.live.shaped.any():
+            _follow_course(self.live, Replay.of(self.rows(self.raw.oldest), self.live.recipe))
         if self.live:
             self.live.monitor.renew(self.live.cleaner, self.live.ladder.model)
         return alarm
@@ -145,7 +148,7 @@ class Engine:
         lines = cleaner.lagged(start, stop, live.ladder.model.lags)
         live.ladder.advance(lines, cleaner)
         if live.monitor.links and jumps.max() >= 0:
-            alarm = _jump_alarm(jumps, live.monitor.threshold)
+            alarm = jump_alarm(jumps, cleaner)
         elif trigger := live.monitor.watch(lines):
             alarm = diagnose(live.monitor, *trigger, cleaner.lagged(stop - 2 * LONGEST, stop, live.ladder.model.lags))
             self.regime = alarm.found.row
@@ -212,7 +215,7 @@ class Engine:
 def _follow_course(live: Live, replay: Replay) -> bool:
     """Bring the trends and cycles up to date. False if a strong one is new, so that the memories still hold it."""
     old, course, running = live.recipe.baseline.curves, replay.course, live.cleaner.running
-    if course and (course.strong & ~has_shape(old, len(course.strong))).any():
+    if course and (course.strong & ~live.shaped).any():
         return False
     if old:
         live.take_curves(succeeding(old, course, running[CENTRE] + running[OFFSET], live.cleaner.stop))
@@ -226,11 +229,3 @@ def _analysed(recipe: Recipe) -> list[tuple[int, str]]:
 def _shifted(model: Model, offset: Floats) -> Model:
     whole = model.with_factors and _shifted(model.with_factors, offset)
     return Model(model.coef, model.intercept + offset - model.coef.sum(axis=0) @ offset, model.precision, whole)
-
-
-def _jump_alarm(jumps: Ints, threshold: float) -> Alarm:
-    """Series that have left their range and stayed out need no test. The p-value is the bound that all alarms meet."""
-    series = np.flatnonzero(jumps >= 0)
-    latest = int(jumps[series].min())
-    row = latest - int(PATIENCE)
-    return Alarm(Break(row, row, latest, ("level",), float(np.exp(-threshold)), None, tuple(series.tolist())))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from tvnets.data.reading.options import listed
-from tvnets.tracking.course import has_shape
 from tvnets.tracking.engine import Engine
 from tvnets.tracking.review import DORMANT
 
@@ -22,7 +21,7 @@ def describe(engine: Engine) -> tuple[str, ...]:
             notes.append(
                 f"{what} were filled from the forecast, {counts.sum():,.0f} in all: {listed(names[k] for k in worst)}."
             )
-    if len(shaped := live.recipe.kept[has_shape(live.recipe.baseline.curves, len(live.recipe.kept))]):
+    if len(shaped := live.recipe.kept[live.shaped]):
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in shaped)}.")
     if count := live.ladder.factors:
         notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")

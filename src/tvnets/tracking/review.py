@@ -93,7 +93,7 @@ class Replay:
         course = None if RECORDING in rows.seams else Course.find(values, rows.skipped, rows.first)
         if course:
             values -= course.past
-        recipe = replace(recipe, baseline=Baseline(curves=course and course.ahead, means=course and course.rest))
+        recipe = replace(recipe, baseline=Baseline(curves=course.ahead, means=course.rest) if course else Baseline())
         return cls(rows, values, lost, rows.first + (int(wakes.max()) if wakes.max() > AWAKE else 0), recipe, course)
 
     def rough(self) -> Cleaner:

@@ -27,7 +27,7 @@ from tvnets.views.records import jsonable
 from tvnets.workflows.tracker import Tracker
 
 HEAD = 96  # lines that show the layout, at most. No event can come before the warm-up anyway
-LINES = 1024  # worked on between looks for a signal
+LINES = 1024  # worked on before their events are written
 SAVE_SECONDS = 5.0  # between checkpoints, or more if saving would take over a twentieth of the time
 
 
@@ -38,15 +38,16 @@ def run_stream(options: dict[str, Any], read_options: dict[str, Any], checkpoint
     if not isinstance(path, str) or options.pop("align", None):
         raise DataError("A stream is one sequence of rows. Give one file or -, and leave out --align.")
     reading, tracker = Options.of(read_options), Tracker(**options)
-    state = State.resume(checkpoint, tracker) if checkpoint and checkpoint.exists() else State(tracker)
+    state = State(tracker, sorted(map(str, reading.missing or ())))
+    if checkpoint and checkpoint.exists():
+        state = state.resumed(checkpoint)
     stream = _Stream(state, reading, checkpoint, None if every is None else as_length("every", every))
     arriving = Arriving(path, reading.encoding)
     with arriving.stopping_on_signals(), using_threads(tracker.n_jobs):
         for lines in _named(arriving):
             for start in range(0, len(lines), LINES):
-                if not arriving.stopped_by:
-                    stream.take(lines[start : start + LINES])
-                    stream.save_if_due()
+                stream.take(lines[start : start + LINES])
+                stream.save_if_due()
             stream.save_if_due()
         stream.finish(interrupted=bool(arriving.stopped_by))
     if arriving.stopped_by:

@@ -38,7 +38,9 @@ class Arriving:
         self.stopped_by: int | None = None
         """The signal that ended the input, if one did."""
         self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
-        self._queue: SimpleQueue[bytes | Exception] = SimpleQueue()  # the one queue that a signal handler may use
+        self._queue: SimpleQueue[bytes | Exception | None] = (
+            SimpleQueue()
+        )  # the one queue that a signal handler may use
         self._room = Semaphore(AHEAD)
 
     @contextmanager
@@ -51,27 +53,27 @@ class Arriving:
     def batches(self) -> Iterator[list[str]]:
         """All the whole lines that have come since the last batch, which may be none."""
         Thread(target=self._read, daemon=True).start()
-        unfinished, ended = "", False
-        while not ended:
-            data, ended = self._take()
-            if self.stopped_by:
-                return
+        unfinished, ended, stopped = "", False, False
+        while not (ended or stopped):
+            stopped = bool(self.stopped_by)  # what has been read by then cannot be read again, so it is handed on
+            data, ended = self._take(0.0 if stopped else IDLE)
             *lines, unfinished = (unfinished + self._decoder.decode(data, ended)).split("\n")
             if len(unfinished) > LONGEST_LINE:
                 unfinished = "\0"  # which marks the line as malformed when it ends
-            yield [*lines, unfinished] if ended and unfinished else lines
+            yield [*lines, unfinished] if ended and unfinished and not self.stopped_by else lines
 
-    def _take(self) -> tuple[bytes, bool]:
+    def _take(self, wait: float) -> tuple[bytes, bool]:
         try:
-            parts = [self._queue.get(timeout=IDLE)]
+            parts = [self._queue.get(timeout=wait)]
         except Empty:
             return b"", False
         parts += [self._queue.get() for _ in range(self._queue.qsize())]
-        self._room.release(len(parts))
+        if not self.stopped_by:
+            self._room.release(len(parts))
         for part in parts:
             if isinstance(part, Exception):
                 raise part
-        return b"".join(part for part in parts if isinstance(part, bytes)), not parts[-1]
+        return b"".join(part for part in parts if isinstance(part, bytes)), b"" in parts
 
     def _read(self) -> None:
         try:
@@ -94,4 +96,4 @@ class Arriving:
 
     def _stop(self, number: int, _: object) -> None:
         self.stopped_by = number
-        self._queue.put(b"")
+        self._queue.put(None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,38 +24,46 @@ class State:
     """`tvnets.load` opens the file as a `Tracker`, and a file from `Tracker.save` serves as a checkpoint."""
 
     tracker: Tracker
+    missing: list[str]
+    """The codes that were read as missing values."""
     watch: EdgeWatch | None = None
     head: list[str] = field(default_factory=list)
     """The first lines ever read, so that a resumed stream need not wait for enough to show its layout."""
     recordings: list[Hashable] = field(default_factory=list)
 
-    @classmethod
-    def resume(cls, path: Path, fresh: Tracker) -> State:
+    def resumed(self, path: Path) -> State:
+        """The saved state, which must have been made with the options of this fresh one."""
         kind, content = archive.read(path)
         if kind != "tracker":
-            raise DataError(
-                f"{path} holds a result, not a tracker's checkpoint. It was left as it is. Name another file."
-            )
+            raise DataError(f"{path} holds a result, not a checkpoint. It was left as it is. Name another file.")
         try:
-            tracker, stream = Tracker.from_content(content), content.get("stream")
-            state = (
-                cls(tracker, EdgeWatch(*stream["watch"]), stream["head"], stream["recordings"])
-                if stream
-                else cls(tracker)
-            )
+            state = State(Tracker.from_content(content), self.missing)
+            if stream := content.get("stream"):
+                watch = EdgeWatch(*stream["watch"])
+                state = State(state.tracker, stream["missing"], watch, stream["head"], stream["recordings"])
         except archive.MALFORMED as error:
             raise archive.unreadable(path) from error
-        for name in (option.name for option in fields(fresh.settings) if option.name != "codes"):
-            saved, given = (_shown(name, getattr(each.settings, name)) for each in (tracker, fresh))
-            if saved != given:
-                raise DataError(f"{path} was made with {name}={saved}, and this run has {name}={given}. {WAY_OUT}")
-        tracker.n_jobs = fresh.n_jobs
+        saved, given = state._options(), self._options()
+        for name in (name for name in given if saved[name] != given[name]):
+            raise DataError(
+                f"{path} was made with {name}={saved[name]}, and this run has {name}={given[name]}. {WAY_OUT}"
+            )
+        state.tracker.n_jobs = self.tracker.n_jobs
         return state
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: _shown(name, value) for name, value in vars(self.tracker.settings).items() if name != "codes"}
+        return options | {"missing": self.missing}
 
     def save(self, path: Path) -> None:
         assert self.watch
         watch = [self.watch.shown, self.watch.streak]
-        stream = {"watch": watch, "head": self.head, "recordings": self.recordings[-KEPT_RECORDINGS:]}
+        stream = {
+            "missing": self.missing,
+            "watch": watch,
+            "head": self.head,
+            "recordings": self.recordings[-KEPT_RECORDINGS:],
+        }
         archive.write(path, "tracker", self.tracker.to_content() | {"stream": stream})
 
 

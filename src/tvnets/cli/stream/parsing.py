@@ -70,7 +70,8 @@ class Parser:
         """A time shortly before the next row's, which says what day a bare time of day is on."""
         self.last_time: pd.Index | None = None
         """The time of the latest row, which a malformed line takes too."""
-        self._options = replace(options, decimal=numbers.decimal, dayfirst=self._day_first(sheet, times, options))
+        dayfirst = self._day_first(sheet, times, options)
+        self._options = replace(options, decimal=numbers.decimal, missing=[*numbers.missing], dayfirst=dayfirst)
         self._top, self._dtype = sheet, None if times is None else times.dtype
         self._of_day = len(self._roles.time) == 1 and is_clock(sheet.columns[self._roles.time[0]])
         used = {*self.names, *self._roles.time, *self._roles.recording}
