@@ -78,7 +78,8 @@ class Record:
     def __init__(self, panel: Panel, view: View, min_length: int | None = None, factors: int = 0) -> None:
         self.panel, self.view, self.lags = panel, view, view.lags
         self.n_series = panel.n_series if view.series is None else len(view.series)
-        self.min_length = min_length or shortest_regime(panel, self.lags)
+        self.usual_length = shortest_regime(panel, self.lags)
+        self.min_length = min_length or self.usual_length
         self.solver = holding_factors(_sketch, factors)
         self.lines = np.concatenate([[0], np.count_nonzero(panel.age >= self.lags, axis=0).cumsum()])
         """How many lines come before each row."""

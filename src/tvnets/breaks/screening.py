@@ -23,8 +23,8 @@ from tvnets.threads import each
 ROUNDS = 5  # of scanning the new regimes; one that finds nothing ends the search sooner
 USUAL_CANDIDATES = 5  # in the first scan of a record with a few breaks or none
 LOPSIDED = 2  # beyond this ratio of the sides, more rows add little power and may bring in other events
-NEAR_MISS = 3.0
-FINAL_SWEEPS = 2
+NEAR_MISS = 3.0  # expected false windows, up to which a candidate is worth another look
+FINAL_SWEEPS = 2  # of dating; a third seldom moves anything
 FIRST_DOUBT = 0.25  # the scores date a gradual change at its middle, which can be this far from its onset
 LENIENT = 1.0  # expected false candidates that a first look, without refits, lets through
 
@@ -58,15 +58,27 @@ def find_breaks(
         found = sorted(found + new, key=lambda candidate: candidate.window[1])
         found = _sweep(found, ends, screen.locate, screen.operations)
         found = _prune(found, ends, screen.examine, significance, screen.operations)
-    # A test shows that there is a break between two neighbours. Where it lies is for the likelihood to say.
-    dated = found
-    for _ in range(FINAL_SWEEPS):
-        dated = _sweep(dated, ends, screen.locate_widely, screen.operations)
-    edges = _edges(dated, ends)
-    found = [Tested(tested.p_value, (edges[k], edges[k + 1], edges[k + 2])) for k, tested in enumerate(found)]
+    found = _finally_dated(found, ends, screen)
     breaks = steps(each(screen.describe, found, screen.operations), "Labelling breaks", len(found))
     strongest = sorted((each for each in breaks if each.p_value <= significance), key=lambda each: each.p_value)
     return sorted(strongest[:max_breaks], key=lambda each: each.row)
+
+
+def _finally_dated(found: list[Tested], ends: Rows, screen: Screen) -> list[Tested]:
+    """A test shows that there is a break between two neighbours. Where it lies is for the likelihood to say.
+
+    Two candidates on either side of one break can both pass. Once one has moved onto it, the other has nothing left.
+    """
+    dated = found
+    while True:
+        for _ in range(FINAL_SWEEPS):
+            dated = _sweep(dated, ends, screen.locate_widely, screen.operations)
+        edges = _edges(dated, ends)
+        wide = list(zip(edges, edges[1:], edges[2:], strict=False))
+        kept = [k for k, tested in enumerate(found) if screen.still_stands(wide[k], tested.window)]
+        if len(kept) == len(found):
+            return [Tested(tested.p_value, window) for tested, window in zip(found, wide, strict=True)]
+        found, dated = [found[k] for k in kept], [dated[k] for k in kept]
 
 
 def _edges(found: list[Tested], ends: Rows) -> list[int]:
@@ -156,6 +168,10 @@ class Screen:
             reach = LOPSIDED * min(split - start, stop - split)
             tested = min(tested, self._test((max(start, split - reach), split, min(stop, split + reach))))
         return tested
+
+    def still_stands(self, wide: Window, shown: Window) -> bool:
+        narrow = max(wide[0], shown[0]), shown[1], min(wide[2], shown[2])
+        return narrow == shown or any(self._test(window).p_value <= NEAR_MISS for window in (wide, narrow))
 
     def describe(self, found: Tested) -> Break:
         judge, (p_value, window), pooled = self.judge, found, self._pooled(found.window)

@@ -25,7 +25,7 @@ PROMISING = 5.0  # about minus the log of a window's p-value; chance gives a few
 def scan_scores(record: Record, start: int, stop: int) -> Scores:
     """The scores of one fit to these rows, in blocks as fine as is useful and fits in memory."""
     width = int(family_bounds(record.n_series, record.lags)[-1])
-    length = max(record.min_length // BLOCKS_IN_SHORTEST, 1)
+    length = max(min(record.min_length, record.usual_length) // BLOCKS_IN_SHORTEST, 1)
     blocks = min((stop - start) // length, max(CELLS // width, LEAST_BLOCKS))
     edges = start + (stop - start) * np.arange(blocks + 1) // blocks
     return sum_scores(record, edges, {start: Lens.of(record.stretch(start, stop))})
@@ -57,7 +57,7 @@ def candidates(scores: Scores, min_length: int, near: Sequence[int] | None, trie
 
 
 def _close(scores: Scores, rows: Sequence[int]) -> Bools:
-    """Which edges are within the shortest regime's length of any of the rows."""
+    """Which edges are within a few blocks of any of the rows."""
     steps = np.arange(-BLOCKS_IN_SHORTEST, BLOCKS_IN_SHORTEST)[:, None]
     return np.isin(np.arange(len(scores.edges)), np.searchsorted(scores.edges, rows) + steps)
 
