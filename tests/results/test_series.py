@@ -37,6 +37,7 @@ def series_over(times, rows=(0, 10), events=(), **context):
         (DAYS.date, "2020-01-20", dt.date(2020, 1, 21)),
         (pd.period_range("2000Q1", periods=20, freq="Q"), "2002-06-30", "2002Q3"),
         (pd.to_timedelta(np.arange(20), unit="s"), "9500ms", dt.timedelta(seconds=10)),
+        (pd.to_timedelta(np.arange(20), unit="s"), "9.5", "10"),
         (pd.RangeIndex(20), 9.9, np.int64(10)),
         (np.arange(20) / 4, 2, "2.5"),
         ([f"t{k}" for k in range(20)], "t9", "t10"),

@@ -127,7 +127,8 @@ class BatchEstimator(SeriesEstimator):
 
     def _with_penalties(self, penalties: Mapping[str, float], moments: Moments, start: Estimate | None) -> Estimate:
         fixed = copy(self)
-        vars(fixed).update({name: value / np.sqrt(moments.rows) for name, value in penalties.items()})
+        for name, value in penalties.items():
+            setattr(fixed, name, value / np.sqrt(moments.rows))
         return fixed.estimate(moments, start)
 
     def _fit(self, panel: Panel, lags: int) -> Estimate:

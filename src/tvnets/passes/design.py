@@ -62,7 +62,7 @@ class Design:
         kernel = np.ones(len(self.rows)) if kernel is None else kernel
         gaps = self.filled * np.sqrt(kernel)[:, None]
         both = gaps.T @ gaps
-        each = both.diagonal()
+        each: Floats = np.diag(both).astype(float)
         return self._spread_of(each, kernel.sum()), each + each[:, None] - both
 
     def between(self, start: int, stop: int) -> Design:
@@ -155,7 +155,7 @@ def lag(values: Floats, trials: Ints, rows: Ints, lags: int) -> Floats:
     """Lagged rows from (trials, rows, series). A past that is not there repeats the oldest row that is."""
     flat = values.reshape(-1, values.shape[2])
     back = np.maximum(rows[:, None] - np.arange(lags + 1), 0) + (trials * values.shape[1])[:, None]
-    return flat.take(back.ravel(), axis=0).reshape(len(rows), values.shape[2] * (lags + 1))
+    return np.asarray(flat.take(back.ravel(), axis=0)).reshape(len(rows), values.shape[2] * (lags + 1))
 
 
 def _block_moments(block: Block, lags: int, guide: Guide | None) -> Moments:

@@ -54,9 +54,8 @@ class Slices:
 
     def __getitem__(self, k: int) -> Moments:
         missing = 0.0 if self.missing is None else self.missing[k]
-        return Moments(
-            self.lags, self.means[k], self.scatters[k], *self.totals[k, :3].tolist(), missing, self.inflation
-        )
+        weight, count, squares = self.totals[k, :3].tolist()
+        return Moments(self.lags, self.means[k], self.scatters[k], weight, count, squares, missing, self.inflation)
 
     def pooled(self, kernels: Floats, first: int = 0) -> Iterator[Moments]:
         """For each row of `kernels`, the sum of the slices from `first` on with those weights.

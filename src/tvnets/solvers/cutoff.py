@@ -51,7 +51,7 @@ def _first_bin(statistic: Floats, symmetric: bool, edges: Floats, tails: Floats,
                 counts[low] += 1
                 tests += 1
 
-    first, found = size - 1, 0.0
+    first, found = len(bins) - 1, 0.0
     for b in range(size - 1, 0, -1):
         found += counts[b]
         if tails[b] * tests <= fdr * max(found, 1.0):

@@ -14,10 +14,10 @@ def assess(model: Model, moments: Moments) -> Evidence:
     n, data = model.n_series, Standardised.of(moments.with_lags(model.lags))
     granger_scale, neighbour_scale = statistic_scales(moments)
     if not model.lags:
-        granger, error, strength = np.zeros((3, n, n))
+        none = np.zeros((n, n))
         tests = neighbour_tests(data.present, moments.rows, model.precision != 0, neighbour_scale)
-        return Evidence(moments.rows, granger, error, tests, strength)
-    found = select(data.regressions(), model.coef.any(axis=0), np.inf, -1.0, granger_scale)
+        return Evidence(moments.rows, none, none, tests, none)
+    found = select(data.regressions(), np.asarray(model.coef.any(axis=0)), np.inf, -1.0, granger_scale)
     covariance, rows = data.residuals(found.coef)[1], moments.rows - np.count_nonzero(found.coef) / n
     tests = neighbour_tests(covariance, rows, model.precision != 0, neighbour_scale)
     error = data.weight_error(found.sum_variance)

@@ -37,7 +37,7 @@ def restricted_precision(covariance: Floats, edges: Bools) -> Floats:
     units = np.outer(scales, scales)
     correlation = np.ascontiguousarray(covariance / units)
     np.fill_diagonal(correlation, 1 + LOADING)
-    return positive_definite(_complete(correlation, np.ascontiguousarray(edges))) / units
+    return np.asarray(positive_definite(_complete(correlation, np.ascontiguousarray(edges))) / units)
 
 
 def positive_definite(precision: Floats) -> Floats:

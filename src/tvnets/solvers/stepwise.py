@@ -114,7 +114,8 @@ def _select(
                 chosen[i, j] = False
             _copy(fresh.reshape(-1), blocks.reshape(-1))
             _copy(cross[i], left)
-            count, rss = np.int64(0), variance[i]
+            count: Any = np.int64(0)  # a literal would make Numba compile the callees twice
+            rss = variance[i]
             while True:
                 if count >= queued:
                     _quadratic_forms(blocks, left, groups, spare, gain)
@@ -140,7 +141,8 @@ def _select(
             dropped = False
             while True:
                 _losses(inverse, solution, count, size, blocks, left, spare, gain)
-                worst, weakest = np.int64(-1), stay if sweep < MOST_SWEEPS - 1 else -1.0
+                worst: Any = np.int64(-1)
+                weakest = stay if sweep < MOST_SWEEPS - 1 else -1.0
                 for slot in range(fixed, count):
                     j = order[slot]
                     if chosen[i, j]:
@@ -319,7 +321,8 @@ def _trim(
     """Zero the coefficient furthest under its threshold, until none is under."""
     size = trim.shape[1]
     while size > 1:
-        worst, shortfall = np.int64(-1), 0.0
+        worst: Any = np.int64(-1)
+        shortfall = 0.0
         for slot in range(len(solution) // size):
             alive = 0
             for a in range(slot * size, (slot + 1) * size):
