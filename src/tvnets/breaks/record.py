@@ -40,9 +40,9 @@ def scanned_lags(lags: int, n_series: int) -> int:
 def shortest_regime(panel: Panel, lags: int) -> int:
     """The automatic `min_length`: enough rows to fit a series' own lags and a few parents.
 
-    Deep lags among many series offer more ways to fit noise, and need more.
+    Deep lags among many series offer more ways to fit noise, and need more, if the record can spare them.
     """
-    lines = max(19 + 5 * lags, min(panel.n_series * (lags - 1), 100))
+    lines = max(19 + 5 * lags, min(panel.n_series * (lags - 1), 100, panel.usable(lags) // 20))
     return max(LEAST_ROWS, ceil(lines * (panel.n_rows - lags) / max(panel.usable(lags), 1) - 0.1))
 
 
