@@ -10,7 +10,19 @@ from harness import Row
 
 from tvnets.threads import using_threads
 
-TOPICS = ["fit", "segment", "tracking", "online", "static", "fused", "reading", "results", "command_line", "scale"]
+TOPICS = [
+    "fit",
+    "segment",
+    "tracking",
+    "online",
+    "static",
+    "fused",
+    "reading",
+    "preparation",
+    "results",
+    "command_line",
+    "scale",
+]
 
 
 def duration(seconds: float | None) -> str:

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tvnets.data.panel import Panel
-from tvnets.fitting.lags import _shifted_moments
 from tvnets.moments import Moments
 from tvnets.passes.design import accumulate
 from tvnets.passes.slices import Slices
@@ -38,12 +37,11 @@ def test_moments_add_decay_and_come_apart(seed, cut, decay):
 
 
 def test_lags_stay_inside_recordings():
-    runs = np.random.default_rng(1).standard_normal((3, 40, 2))
+    runs = np.random.default_rng(1).standard_normal((3, 90, 2))
     expected = Moments.of(np.vstack([lagged(run, 2) for run in runs]), 2)
-    end_to_end = Panel.of(runs.reshape(-1, 2), np.tile(np.arange(40), 3))
+    end_to_end = Panel.of(runs.reshape(-1, 2), np.tile(np.arange(90), 3))
     assert_same(accumulate(Panel.of(runs), 2), expected)
     assert_same(accumulate(end_to_end, 2), expected)
-    assert_same(end_to_end.total(lambda block: _shifted_moments(block, 2), 2), expected)
 
 
 def test_pooled_slices_equal_a_kernel_on_the_rows():

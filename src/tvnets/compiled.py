@@ -17,3 +17,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no writable folder for its cache
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is merged into its callers. A call counts references to every array, which costs more than this."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

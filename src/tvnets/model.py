@@ -47,7 +47,9 @@ class Model:
     def residuals(self, lagged: Floats) -> Floats:
         """One-step errors of lagged rows that have at least this model's lags."""
         n = self.n_series
-        return lagged[:, :n] - lagged[:, n : n * (self.lags + 1)] @ self.stacked.T - self.intercept
+        errors = lagged[:, n : n * (self.lags + 1)] @ self.stacked.T
+        errors += self.intercept
+        return np.subtract(lagged[:, :n], errors, out=errors)
 
     def log_likelihood(self, moments: Moments) -> float:
         """The mean Gaussian log-likelihood of the rows behind `moments`."""

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from tvnets.arrays import Floats, Ints
+from tvnets.compiled import kernel as compiled
 
 FLAT = 1e-14  # a column whose spread is under this share of its level varies only by rounding
 FADED = 1e-140  # a silent series decays to this in a stream, and one over its square would soon overflow
@@ -46,12 +48,14 @@ class Moments:
         weight = count if weights is None else float(weights.sum())
         if weight == 0:
             return cls.empty(lagged.shape[1] // (lags + 1), lags)
-        centred = lagged - lagged[0]  # a constant column becomes exactly zero
-        shift = (np.ones(len(lagged)) if weights is None else weights) @ centred / weight
-        centred -= shift
-        if weights is not None:
-            centred *= np.sqrt(weights)[:, None]
-        return cls(lags, lagged[0] + shift, centred.T @ centred, weight, count, squares)
+        mean, centred = np.zeros(lagged.shape[1]), np.empty(lagged.shape)
+        _centre(
+            np.ascontiguousarray(lagged, float),
+            np.ones(len(lagged)) if weights is None else np.array(weights, float),
+            mean,
+            centred,
+        )
+        return cls(lags, mean, centred.T @ centred, weight, count, squares)
 
     @classmethod
     def empty(cls, n_series: int, lags: int) -> Self:
@@ -131,10 +135,8 @@ class Moments:
         if weight <= 0:
             return Moments.empty(self.n_series, self.lags)
         apart, share = other.mean - self.mean, sign * other.weight / weight
-        scatter = np.outer(apart, apart)
-        scatter *= self.weight * share
-        scatter += self.scatter
-        (np.add if sign > 0 else np.subtract)(scatter, other.scatter, out=scatter)
+        scatter = (np.add if sign > 0 else np.subtract)(self.scatter, other.scatter, order="C")
+        dger(self.weight * share, apart, apart, a=scatter.T, overwrite_a=True)
         return Moments(
             self.lags,
             self.mean + share * apart,
@@ -145,3 +147,19 @@ class Moments:
             self.missing + sign * other.missing,
             other.inflation if self.inflation is None else self.inflation,
         )
+
+
+@compiled
+def _centre(rows: Floats, weights: Floats, mean: Floats, centred: Floats) -> None:
+    """The weighted mean, and each row's distance from it times the root of its weight."""
+    origin, total = rows[0], 0.0  # sums about a row lose no digits, and leave a constant column exactly zero
+    for t in range(len(rows)):
+        total += weights[t]
+        for j in range(len(mean)):
+            mean[j] += weights[t] * (rows[t, j] - origin[j])
+    for j in range(len(mean)):
+        mean[j] = origin[j] + mean[j] / total
+    for t in range(len(rows)):
+        root = np.sqrt(weights[t])
+        for j in range(len(mean)):
+            centred[t, j] = root * (rows[t, j] - mean[j])

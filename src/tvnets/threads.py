@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -37,7 +37,7 @@ class Workers(Protocol):
 
 
 # A new thread sees the defaults, so work inside a worker stays serial.
-_threads: ContextVar[int] = ContextVar("threads", default=1)
+_threads: ContextVar[int] = ContextVar("threads", default=0)  # 0 outside any `using_threads`
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
@@ -70,7 +70,8 @@ _serial_blas = _SerialBlas()
 
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `each` use `n_jobs` threads inside this block. None and -1 mean all cores."""
+    """Let `each` use `n_jobs` threads inside this block. -1 means all cores, as does None unless a caller chose."""
+    n_jobs = _threads.get() or None if n_jobs is None else n_jobs
     if n_jobs is None or n_jobs == -1:
         n_jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if not isinstance(n_jobs, Integral) or n_jobs < 1:
@@ -92,7 +93,7 @@ def use_workers(workers: Workers | None) -> None:
 def each(work: Callable[[Item], Result], items: Iterable[Item], operations: float = WORTH_THREADS) -> Iterator[Result]:
     """`map` in order. It runs only a few items ahead of the reader, so memory stays bounded."""
     threads = _threads.get()
-    if threads == 1 or operations < WORTH_THREADS:
+    if threads <= 1 or operations < WORTH_THREADS or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
@@ -107,7 +108,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item], operations: floa
 
 def in_ranges(work: Callable[[int, int], object], count: int, operations: float) -> None:
     """Call `work(start, stop)` on ranges that cover `count` independent items, such as targets."""
-    if _threads.get() == 1 or operations < WORTH_THREADS:
+    if _threads.get() <= 1 or operations < WORTH_THREADS:
         work(0, count)
         return
     deque(each(lambda span: work(*span), _ranges(count, PIECES)), maxlen=0)

@@ -16,7 +16,7 @@ from tvnets.data.source import Excerpt, Memory, Source, Task
 Result = TypeVar("Result")
 
 BLOCK_CELLS = 2**19  # lagged cells in a block: it stays in cache
-BLOCK_ROWS = 1536  # but no fewer rows, or adding up wide moments costs more than forming them
+BLOCK_ROWS = 768  # but no fewer rows, or adding up wide moments costs more than forming them
 MARGIN = 16  # rows on either side of a block, beyond its lags, that filling its gaps may look at
 STRETCHES = 16  # pieces of a sample
 SAMPLE_CELLS = 2**20  # the rounds of a fit run on a sample of this size, so that long data needs one full pass

@@ -48,11 +48,15 @@ class SeriesEstimator(BaseEstimator):
     def _values(self, X: Any, reset: bool = True, least_rows: int = 1) -> Floats:
         """The checked numbers. It records or compares the columns' count and names."""
         finite = "allow-nan" if self.allows_gaps else True
+        # scikit-learn's general check of the numbers would take a tenth of a small fit.
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.flags.c_contiguous
+        plain = plain and len(X) >= least_rows and X.size > 0 and bool(np.isfinite(X).all())
         try:
             values: Floats = validate_data(
                 self,
                 X,
                 reset=reset,
+                skip_check_array=plain,
                 dtype=np.float64,
                 order="C",
                 ensure_all_finite=finite,

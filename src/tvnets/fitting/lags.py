@@ -1,19 +1,17 @@
 """The lag order of a stretch of rows."""
 
-from functools import partial
-
 import numpy as np
 
-from tvnets.data.panel import Block, Panel
+from tvnets.data.panel import Panel
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.robust import settle
-from tvnets.moments import Moments
-from tvnets.passes.design import accumulate, design
+from tvnets.passes.design import accumulate
 from tvnets.solvers.lag_order import choose_lags
 
 MOST_LAGS = 24
 MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
 PILOT_LAGS = 3  # enough to weight rows and fill gaps, and far cheaper than a fit with dozens
+PILOT_ROUNDS = 2
 LEAST_USABLE = 0.6  # of the rows, where recordings are short and each lag costs one row of each
 
 
@@ -35,31 +33,11 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     if limit <= 1:
         return limit
     sample = panel.sample(limit)
-    order = choose_lags(sample.total(partial(_shifted_moments, lags=limit), limit))
+    order = choose_lags(accumulate(sample, limit))
     if order == 1:
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
-    fit = settle(sample, min(order, PILOT_LAGS), default_solver(0.05))
+    fit = settle(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=PILOT_ROUNDS)
     if fit.guide.tails is None and fit.guide.inflation is None and not np.any(fit.moments.missing):
         return order
     return choose_lags(fit.moments if order <= PILOT_LAGS else accumulate(sample, order, fit.guide))
-
-
-def _shifted_moments(block: Block, lags: int) -> Moments:
-    """Unweighted moments from one block row of products: the rest are shifts of it, apart from each run's ends."""
-    lines, n = design(block, lags), block.values.shape[2]
-    heads = np.flatnonzero(np.diff(lines.rows, prepend=-2) != 1)
-    if len(block.age) > 1 or 4 * len(heads) >= len(lines.rows):
-        return lines.moments()
-    level = np.tile(lines.values[:, :n].mean(axis=0), lags + 1)
-    centred, count = lines.values - level, float(len(lines.rows))
-    scatter = np.empty((len(level), len(level)))
-    scatter[:n] = centred[:, :n].T @ centred
-    scatter[n:, :n] = scatter[:n, n:].T
-    entering, leaving = centred[heads, n:], centred[heads - 1, :-n]
-    scatter[n:, n:] = np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
-    for row in range(n, len(level), n):
-        scatter[row : row + n, n:] += scatter[row - n : row, :-n]
-    shift = np.ones(len(centred)) @ centred / count
-    scatter -= np.outer(shift, shift * count)
-    return Moments(lags, level + shift, scatter, count, count, count)

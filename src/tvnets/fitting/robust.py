@@ -20,6 +20,7 @@ LEAST_ROWS = 5
 FEW_GAPS = 0.02  # with a smaller share of each series missing, one round of EM is as good as many
 WEIGHT_ROUNDS = 3
 MOST_ROUNDS = 50  # of EM: enough where nine tenths of a series are missing
+PATIENCE = 4  # rounds without progress
 SETTLED = 0.1  # the mean squared distance left, in sampling variances
 
 
@@ -39,10 +40,10 @@ def check_rows(panel: Panel, lags: int) -> None:
         )
 
 
-def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settled:
+def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True, most_rounds: int = MOST_ROUNDS) -> Settled:
     """The fit of one stretch. Gaps are filled by EM; with `weigh`, rows are weighted as a multivariate t would."""
     check_rows(panel, lags)
-    fit = _iterate(panel.sample(lags), lags, solver, weigh)
+    fit = _iterate(panel.sample(lags), lags, solver, weigh, most_rounds)
     if panel.n_rows <= panel.sample_rows:
         return fit
     fit = _refit(panel, solver, fit)
@@ -50,7 +51,7 @@ def settle(panel: Panel, lags: int, solver: Solver, weigh: bool = True) -> Settl
     return _refit(panel, solver, fit) if _filled_share(fit.moments) > FEW_GAPS else fit
 
 
-def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
+def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool, most_rounds: int) -> Settled:
     mean, scales, missing = _levels(panel)
     if missing:
         blank = Model(np.zeros((lags, len(mean), len(mean))), mean, np.diag(scales**-2.0))
@@ -59,15 +60,15 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool) -> Settled:
         moments = accumulate(panel, lags)
     estimate = solver(moments, None)
     fit = Settled(estimate, moments, Guide(estimate.model.whole, mean, scales))
-    moved, gaps = np.inf, missing > FEW_GAPS
-    for done in range(MOST_ROUNDS if gaps else WEIGHT_ROUNDS):
+    left, gaps = [np.inf] * PATIENCE, missing > FEW_GAPS
+    for done in range(most_rounds if gaps else min(most_rounds, WEIGHT_ROUNDS)):
         guide = _with_volatility(panel, fit.guide) if weigh and done < WEIGHT_ROUNDS else fit.guide
         if guide.tails is None and guide.inflation is None and not missing:
             break
         before, fit = fit, _refit(panel, solver, replace(fit, guide=guide), gaps)
-        last, moved = moved, _distance_left(before, fit)
-        # An edge at the threshold may come and go for ever, and then the moves stop shrinking.
-        if moved < (SETTLED if gaps else 10 * SETTLED) or (done > 3 * WEIGHT_ROUNDS and last < moved < 10 * SETTLED):
+        left.append(_distance_left(before, fit))
+        # Edges at the threshold may come and go for ever, and then the distance stops shrinking.
+        if left[-1] < (SETTLED if gaps else 10 * SETTLED) or min(left[-PATIENCE:]) > 0.8 * min(left[:-PATIENCE]):
             break
     return _solve(solver, fit.moments, fit) if gaps else fit
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
@@ -14,6 +15,8 @@ from tvnets.model import Model
 from tvnets.moments import Moments
 from tvnets.passes.filling import fill
 from tvnets.passes.weights import Tails, distances
+
+SHIFTED_RUN = 32  # rows in a run, on average, from which sharing products between lags repays the runs' ends
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,40 @@ def lag(values: Floats, trials: Ints, rows: Ints, lags: int) -> Floats:
 
 
 def _block_moments(block: Block, lags: int, guide: Guide | None) -> Moments:
+    if guide is None and lags and len(block.age) == 1:
+        rows = np.flatnonzero(block.age[0, block.start - block.first : block.stop - block.first] >= lags)
+        rows += block.start - block.first
+        heads = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+        if len(rows) > SHIFTED_RUN * len(heads):
+            values = _fill(block, lags, None, heads, rows)[0] if _has_gaps(block.values, block.age) else block.values
+            return _shifted_moments(values[0], rows, heads, lags)
     return design(block, lags, guide).moments()
+
+
+def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int) -> Moments:
+    """Unweighted moments from one product for each lag. The other blocks are shifts of those, but for each run's ends.
+
+    `heads` says which of `rows` start a run.
+    """
+    n, count, first, stop = values.shape[1], float(len(rows)), rows[0], rows[-1] + 1
+    level = values[first] + (values[rows[:: len(rows) // 16 + 1]] - values[first]).mean(axis=0)
+    centred = values - level
+    present, used = centred[first:stop], np.zeros(stop - first)
+    used[rows - first] = 1.0
+    if len(heads) > 1:
+        centred[np.isnan(centred)] = 0.0  # rows lost to differencing
+        present = present * used[:, None]
+    shifted = [centred[first - k : stop - k] for k in range(lags + 1)]
+    ends = lag(centred[None], np.zeros(2 * len(heads), int), np.append(rows[heads] - 1, rows[heads - 1]), lags - 1)
+    scatter = np.empty((n * (lags + 1), n * (lags + 1)))
+    scatter[:n] = np.hstack([present.T @ past for past in shifted])
+    scatter[n:, :n] = scatter[:n, n:].T
+    np.matmul(ends.T * np.repeat([1.0, -1.0], len(heads)), ends, out=scatter[n:, n:])
+    for row in range(n, len(scatter), n):
+        scatter[row : row + n, n:] += scatter[row - n : row, :-n]
+    shift = np.concatenate([used @ past for past in shifted]) / count
+    dger(-count, shift, shift, a=scatter.T, overwrite_a=True)
+    return Moments(lags, np.tile(level, lags + 1) + shift, scatter, count, count, count)
 
 
 def _has_gaps(values: Floats, age: Ints) -> bool:

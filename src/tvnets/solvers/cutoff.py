@@ -13,7 +13,7 @@ _SCORES = np.concatenate([[-np.inf], np.arange(0.5, 8.01, 0.05)])
 _CENTRES = np.array([0.0, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 12.0])
 _TAILS = ndtr(_CENTRES[:, None] - _SCORES)
 _BINS = -np.diff(_TAILS, append=0.0).T.copy()
-MIXTURE_STEPS = 30  # of EM; the cut-off moves by less than a bin after that
+MIXTURE_STEPS = 20  # of EM; the cut-off moves by less than a bin after that
 
 
 @cache

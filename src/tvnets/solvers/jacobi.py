@@ -3,10 +3,10 @@
 import numpy as np
 
 from tvnets.arrays import Floats
-from tvnets.compiled import kernel
+from tvnets.compiled import inlined, kernel
 
 LANES = 64  # matrices rotated side by side, so that every inner loop fills the vector registers
-SETTLED = 1e-15  # an off-diagonal entry under this share of the trace is rounding
+SETTLED = 1e-14  # an off-diagonal entry under this share of the trace is rounding
 NULL = 1e-13  # and so is an eigenvalue under this share, because the matrices are long sums
 FADED = 1e-260  # a trace that has decayed this far is about to underflow, and counts as zero
 MOST_SWEEPS = 40  # convergence is quadratic, so this only guards against an endless loop
@@ -75,7 +75,7 @@ def _sweep(matrix: Floats, basis: Floats, size: int, turn: Floats) -> bool:
     return turned
 
 
-@kernel
+@inlined
 def _rotate(entries: Floats, first: int, second: int, turn: Floats) -> None:
     for lane in range(LANES):
         x, y, cosine, sine = entries[first, lane], entries[second, lane], turn[0, lane], turn[1, lane]

@@ -55,16 +55,26 @@ def fit_many_least_squares(
     constants = means[:, :n] - (stacked @ means[:, n:, None])[..., 0]
 
     noise, pairs = np.einsum("tii->ti", residual)[..., None], 1 - np.eye(n)
-    groups = stacked.reshape(count, n, lags, n).transpose(0, 3, 2, 1)  # fit, source, lag, target
-    blocks = np.einsum("tajbj->tjab", inverse.reshape(count, lags, n, lags, n))
-    gain = np.maximum(np.einsum("tjki,tjki->tij", groups, invert_each(blocks) @ groups), 0) / noise
+    coef = np.ascontiguousarray(stacked.reshape(count, n, lags, n).transpose(0, 2, 1, 3))
+    blocks = np.einsum("tajbj->tabj", inverse.reshape(count, lags, n, lags, n))
+    gain = _losses(coef, blocks) / noise
     granger = (free + lags / 2 - 1) * np.log1p(gain) * (pairs * observed)
-    error = np.sqrt(noise / free * blocks.sum(axis=(2, 3))[:, None, :] / np.maximum(observed, 1 / free))
+    error = np.sqrt(noise / free * blocks.sum(axis=(1, 2))[:, None, :] / np.maximum(observed, 1 / free))
     diagonal = np.einsum("tii->ti", precision)
     squares = np.minimum(precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * pairs, 1 - 1e-15)
     contemporaneous = np.log1p(-squares) * (-np.maximum(free - n + 0.5, 0) * observed)
-    coef = np.ascontiguousarray(groups.transpose(0, 2, 3, 1))
     return Fits(coef, constants, precision, granger, error, contemporaneous, np.sqrt(gain / (1 + gain)))
+
+
+def _losses(coef: Floats, blocks: Floats) -> Floats:
+    """aᵀB⁻¹a for each edge's lags a and its source's block B, by eliminating one lag at a time from all of them."""
+    losses = np.zeros((len(coef), *coef.shape[2:]))
+    for _ in range(coef.shape[1]):
+        pivot, first = blocks[:, 0, :1], coef[:, 0]
+        losses += first * first / pivot
+        ratios = (blocks[:, 1:, 0] / pivot)[:, :, None]
+        coef, blocks = coef[:, 1:] - ratios * first[:, None], blocks[:, 1:, 1:] - ratios * blocks[:, :1, 1:]
+    return np.maximum(losses, 0)
 
 
 def _invert(covariance: Floats) -> Floats:

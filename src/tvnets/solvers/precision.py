@@ -9,12 +9,14 @@ from tvnets.solvers.restricted import restricted_precision
 from tvnets.solvers.standardised import statistic_scales
 from tvnets.solvers.stepwise import OWN_BARRED, Regressions, select
 
+CLOSE = 1e-5  # for a fitted correlation: far inside its standard error with any number of rows
+
 
 def select_precision(residuals: Moments, fdr: float) -> tuple[Floats, Floats]:
     """A sparse precision for moments without lags, and a χ² statistic for every pair."""
     covariance = residuals.covariance()
     edges, statistic = select_neighbours(covariance, residuals.rows, fdr, statistic_scales(residuals)[1])
-    return restricted_precision(covariance, edges), statistic
+    return restricted_precision(covariance, edges, CLOSE), statistic
 
 
 def select_neighbours(
@@ -25,9 +27,12 @@ def select_neighbours(
     edges = np.zeros((n, n), bool) if start is None else start
     enter, stay = opening_cutoffs(n, 1, fdr)
     for _ in range(2):
-        statistic = _from_both_ends(select(problem, edges, enter, stay, scale).statistic)
+        found = select(problem, edges, enter, stay, scale)
+        statistic = _from_both_ends(found.statistic)
         enter = stay = edge_cutoff(statistic, 1, fdr, symmetric=True)
         edges = statistic >= stay
+        if (edges == found.chosen).all():
+            break
     return edges, statistic
 
 

@@ -5,39 +5,42 @@ from scipy.linalg import eigvalsh
 from scipy.linalg.lapack import dpotrf
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.compiled import kernel
+from tvnets.compiled import inlined, kernel
 from tvnets.moments import FADED
 from tvnets.solvers.stepwise import RIDGE
 
-COEF_TOLERANCE = 1e-4  # of a standard error: the distance left, for each coefficient on average
-PRECISION_TOLERANCE = 1e-7  # the largest move of a fitted correlation in a sweep
 MOST_STEPS = 200
 LOADING = 1e-9  # on the correlations' diagonal, so that collinear series leave the precision finite
 
 
-def restricted_coef(gram: Floats, cross: Floats, metric: Floats, start: Floats, rows: float) -> Floats:
+def restricted_coef(
+    gram: Floats, cross: Floats, metric: Floats, start: Floats, rows: float, tol: float = 1e-4
+) -> Floats:
     """Minimise tr(metric · residual covariance) over coefficients that are zero where `start` is zero.
 
     This is seemingly unrelated regression. Conjugate gradients solve it, with each target's own least squares as
-    the preconditioner, so the order of the series does not matter.
+    the preconditioner, so the order of the series does not matter. They stop within about `tol` standard errors.
     """
     targets, columns = np.nonzero(start)
     bounds = np.searchsorted(targets, np.arange(len(start) + 1))
-    coef, tolerance = np.zeros(start.shape), COEF_TOLERANCE**2 * len(columns) / rows
+    coef, tolerance = np.zeros(start.shape), tol**2 * len(columns) / rows
     columns, values = np.ascontiguousarray(columns), start[targets, columns]
     _conjugate_gradients(gram, cross, metric, bounds, columns, values, tolerance)
     coef[targets, columns] = values
     return coef
 
 
-def restricted_precision(covariance: Floats, edges: Bools) -> Floats:
-    """The positive definite precision of highest likelihood among those that are zero off the symmetric `edges`."""
+def restricted_precision(covariance: Floats, edges: Bools, tol: float = 1e-7) -> Floats:
+    """The positive definite precision of highest likelihood among those that are zero off the symmetric `edges`.
+
+    It stops when a sweep moves no fitted correlation by more than `tol`.
+    """
     scales = np.sqrt(np.maximum(covariance.diagonal(), 0))
     scales = np.where(scales > FADED, scales, 1.0)
     units = np.outer(scales, scales)
     correlation = np.ascontiguousarray(covariance / units)
     np.fill_diagonal(correlation, 1 + LOADING)
-    return np.asarray(positive_definite(_complete(correlation, np.ascontiguousarray(edges))) / units)
+    return np.asarray(positive_definite(_complete(correlation, np.ascontiguousarray(edges), tol)) / units)
 
 
 def positive_definite(precision: Floats) -> Floats:
@@ -94,7 +97,7 @@ def joint_variance(metric: Floats, noise: Floats, chosen: Bools) -> Floats:
     return factor
 
 
-@kernel
+@inlined
 def _add_scaled(total: Floats, weight: float, row: Floats) -> None:
     for c in range(len(total)):
         total[c] += weight * row[c]
@@ -180,7 +183,7 @@ def _conjugate_gradients(
 
 
 @kernel
-def _complete(correlation: Floats, edges: Bools) -> Floats:
+def _complete(correlation: Floats, edges: Bools, tol: float) -> Floats:
     """Regress each series on its neighbours under the fitted correlations, and refill its row, until they settle."""
     n = len(correlation)
     fitted, precision = correlation.copy(), np.zeros((n, n))
@@ -209,10 +212,10 @@ def _complete(correlation: Floats, edges: Bools) -> Floats:
             row[i] = correlation[i, i]
             for j in range(n):
                 change = abs(row[j] - fitted[i, j])
-                if change > 0.01 * PRECISION_TOLERANCE:  # writing a column is slow, and most of it does not move
+                if change > 0.01 * tol:  # writing a column is slow, and most of it does not move
                     moved = max(moved, change)
                     fitted[i, j] = fitted[j, i] = row[j]
-        if moved < PRECISION_TOLERANCE:
+        if moved < tol:
             break
     for i in range(n):
         for j in range(i):

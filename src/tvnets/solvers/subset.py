@@ -6,7 +6,7 @@ from tvnets.arrays import Bools, Floats
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
-from tvnets.solvers.precision import opening_cutoffs, select_neighbours
+from tvnets.solvers.precision import CLOSE, opening_cutoffs, select_neighbours
 from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision, sparse_product
 from tvnets.solvers.standardised import Standardised, observed_share, statistic_scales
 from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, select
@@ -14,13 +14,15 @@ from tvnets.solvers.stepwise import OWN_KEPT, RIDGE, Regressions, select
 # Added to the precision's diagonal, as a share of it, when targets borrow from their neighbours' residuals. It costs
 # about 1% of the gain, and keeps nearly collinear series from passing each other's errors around.
 DAMPING = 0.1
+ROUGH_COEF, CLOSE_COEF = 0.05, 0.005  # standard errors: for fits that only guide a search, and for the last
+ROUGH_PRECISION = 1e-4
 LEAST_SHARE = 0.1  # of a pair's rows that are taken to be observed; it bounds how far EM is extrapolated
 
 
 def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> Estimate:
     """Select Granger and contemporaneous edges at the false discovery rate `fdr`, and fit them by likelihood.
 
-    `start` is a fit of similar moments.
+    `start` is a fit of similar moments. It stands in for the first search, which treats each target alone.
     """
     n, lags, data = moments.n_series, moments.lags, Standardised.of(moments)
     parents, neighbours = np.eye(n, dtype=bool), np.eye(n, dtype=bool)
@@ -31,34 +33,44 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
         ahead = _still_to_grow(data, start.model)
         granger_scale, neighbour_scale = granger_scale * ahead[0], neighbour_scale * ahead[1]
 
-    def contemporaneous(coef: Floats, edges: Bools) -> tuple[Floats, Floats]:
+    def contemporaneous(coef: Floats, edges: Bools, tol: float = CLOSE) -> tuple[Floats, Floats]:
         covariance = data.residuals(coef)[1]
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), RIDGE))
         spent = np.count_nonzero(coef, axis=1)
         edges, statistic = select_neighbours(covariance, moments.rows - spent.mean(), fdr, neighbour_scale, edges)
         unbias = np.sqrt(np.maximum(1 - (spent + 1) / moments.rows, 0.25))
-        return restricted_precision(covariance, edges) * np.outer(unbias, unbias), statistic
+        return restricted_precision(covariance, edges, tol) * np.outer(unbias, unbias), statistic
 
     if lags == 0:
         precision, statistic = contemporaneous(np.zeros((n, 0)), neighbours)
         evidence = Evidence(moments.rows, np.zeros((n, n)), np.zeros((n, n)), statistic, np.zeros((n, n)))
         return Estimate(data.model(np.zeros((n, 0)), precision), evidence, {"fdr": fdr})
 
-    found = select(data.regressions(), parents, *opening_cutoffs(n, lags, fdr), granger_scale)
-    precision, _ = contemporaneous(found.coef, neighbours)
-    metric = _damped(precision)
-    coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
+    enter, stay = opening_cutoffs(n, lags, fdr)
+    if start is not None and start.model.lags == lags:
+        chosen, coef, precision = (
+            parents,
+            data.stack(start.model.coef),
+            start.model.precision * np.outer(data.scales, data.scales),
+        )
+    else:
+        found = select(data.regressions(), parents, enter, stay, granger_scale)
+        chosen, coef, precision = found.chosen, found.coef, contemporaneous(found.coef, neighbours, ROUGH_PRECISION)[0]
+        enter = stay = edge_cutoff(found.statistic, lags, fdr)
+    metric, trim = _damped(precision), None
     for last in (False, True):
-        cutoff = edge_cutoff(found.statistic, lags, fdr)
-        trim = None
-        if last and lags > 1:
-            trim = lag_cutoffs(found.coef_statistic * np.tile(granger_scale, lags), lags, np.log(moments.rows) + 4)
+        coef = restricted_coef(data.gram, data.cross, metric, coef, moments.rows, ROUGH_COEF)
         problem, noise, most = _given_neighbours(data, coef, metric)
+        joint = np.minimum(joint_variance(metric, noise, chosen), most)
+        found = select(problem, chosen, enter, stay, granger_scale / joint, trim)
+        if not last:
+            chosen, coef = found.chosen, found.coef
+            enter = stay = edge_cutoff(found.statistic, lags, fdr)
+            if lags > 1:
+                trim = lag_cutoffs(found.coef_statistic * np.tile(granger_scale, lags), lags, np.log(moments.rows) + 4)
+    if (found.chosen != chosen).any():
         joint = np.minimum(joint_variance(metric, noise, found.chosen), most)
-        before, found = found, select(problem, found.chosen, cutoff, cutoff, granger_scale / joint, trim)
-        coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows)
-    if (found.chosen != before.chosen).any():
-        joint = np.minimum(joint_variance(metric, noise, found.chosen), most)
+    coef = restricted_coef(data.gram, data.cross, metric, found.coef, moments.rows, CLOSE_COEF)
     precision, statistic = contemporaneous(coef, precision != 0)
     own_noise = noise.diagonal() / metric.diagonal() ** 2
     error, strength = data.weight_error(found.sum_variance * joint), found.strength(own_noise * most[:, 0])
@@ -81,8 +93,8 @@ def _still_to_grow(data: Standardised, filler: Model) -> Floats:
         data.stack(filler.coef),
         filler.precision * np.outer(data.scales, data.scales),
     )
-    after = restricted_coef(data.gram, data.cross, _damped(precision), before, data.moments.rows)
-    refitted = restricted_precision(data.residuals(after)[1], precision != 0)
+    after = restricted_coef(data.gram, data.cross, _damped(precision), before, data.moments.rows, ROUGH_COEF)
+    refitted = restricted_precision(data.residuals(after)[1], precision != 0, ROUGH_PRECISION)
     sizes = [np.linalg.norm(coef.reshape(n, filler.lags, n), axis=1) for coef in (before, after)]
     links = [
         np.abs(matrix) / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal())) for matrix in (precision, refitted)
