@@ -9,7 +9,7 @@ from statsmodels.tsa.api import VAR
 
 import tvnets
 from tvnets import simulate
-from tvnets.data.prepare import prepare
+from tvnets.data.preparation.prepare import prepare
 from tvnets.data.table import as_table
 
 

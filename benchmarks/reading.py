@@ -12,7 +12,7 @@ import pyarrow.csv
 from harness import Row, seconds
 
 import tvnets
-from tvnets.data import large
+from tvnets.data.sources import files
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate
 from tvnets.threads import using_threads
@@ -50,6 +50,6 @@ def run(quick: bool) -> Iterator[Row]:
                 )
         in_memory = seconds(partial(accumulate, as_table(table).panel, 2), budget)
         for kind, path in (("CSV", folder / "plain.csv"), ("Parquet", folder / "plain.parquet")):
-            with patch.object(large, "LARGE", 0):
+            with patch.object(files, "LARGE", 0):
                 on_disk = seconds(partial(accumulate, as_table(path).panel, 2), budget)
             yield Row(f"a pass over {kind} on disk, 2 lags", size, on_disk, "in memory", in_memory)

@@ -16,11 +16,12 @@ from typer.testing import CliRunner
 import tvnets
 from tvnets import DataError, simulate, threads
 from tvnets.cli import app
-from tvnets.data import large, panel
-from tvnets.data.cluster import Cluster, Partitions, SharedFile
+from tvnets.data import panel
 from tvnets.data.reading import text
-from tvnets.data.source import Task
-from tvnets.data.spool import Spooled
+from tvnets.data.sources import files
+from tvnets.data.sources.base import Task
+from tvnets.data.sources.cluster import Cluster, Partitions, SharedFile
+from tvnets.data.sources.spool import Spooled
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate, design
 
@@ -78,7 +79,7 @@ def test_verbs(client):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.csv.gz"])
 def test_workers_read_a_large_file_themselves(client, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(large, "LARGE", 0)
+    monkeypatch.setattr(files, "LARGE", 0)
     monkeypatch.setattr(text, "CHUNK", 15_000)
     path = tmp_path / name
     FRAME.to_parquet(path, row_group_size=400) if "parquet" in name else FRAME.to_csv(path)
@@ -171,7 +172,7 @@ def assert_same_edges(found, expected):
 @pytest.mark.parametrize("verb", ["fit", "segment"])
 def test_with_a_scheduler_the_workers_read_even_a_small_file(client, tmp_path, monkeypatch, verb):
     FRAME.to_csv(path := tmp_path / "a.csv")
-    monkeypatch.setattr(large.File, "run", None)  # in this process
+    monkeypatch.setattr(files.File, "run", None)  # in this process
     found = command(verb, path, "--lags", 1, "--scheduler", client.scheduler.address, "-o", tmp_path / "out")
     assert_same_edges(found, command(verb, path, "--lags", 1))
     assert tvnets.load(tmp_path / "out" / "result.npz").context.call == f"tvnets.{verb}('a.csv', lags=1)"
@@ -179,7 +180,7 @@ def test_with_a_scheduler_the_workers_read_even_a_small_file(client, tmp_path, m
 
 def test_with_a_scheduler_a_worker_may_die(client, tmp_path, monkeypatch):
     def die_in_a_later_pass(marker):
-        run = large.File.run
+        run = files.File.run
 
         def run_or_die(file, tasks):
             if tasks[0].work is not np.array and not marker.exists():
@@ -187,9 +188,9 @@ def test_with_a_scheduler_a_worker_may_die(client, tmp_path, monkeypatch):
                 os._exit(1)
             return run(file, tasks)
 
-        large.File.run = run_or_die
+        files.File.run = run_or_die
 
-    monkeypatch.setattr("tvnets.data.prepare.SAMPLE_CELLS", 1)
+    monkeypatch.setattr("tvnets.data.preparation.prepare.SAMPLE_CELLS", 1)
     monkeypatch.setattr(panel, "SAMPLE_CELLS", 1)
     frame = pd.DataFrame(simulate.stationary(5, 30_000, random_state=1005).data, columns=list("abcde"))
     frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=4000)

@@ -6,10 +6,10 @@ import pytest
 
 import tvnets
 from tvnets import DataError, simulate
-from tvnets.data import large
 from tvnets.data.reading import text
-from tvnets.data.source import Memory, Task
-from tvnets.data.spool import Spooled
+from tvnets.data.sources import files
+from tvnets.data.sources.base import Memory, Task
+from tvnets.data.sources.spool import Spooled
 from tvnets.data.table import as_table
 from tvnets.passes.design import accumulate
 from tvnets.threads import using_threads
@@ -23,8 +23,8 @@ RUNS = FRAME.reset_index(drop=True).assign(run=np.repeat(["x", "y"], ROWS // 2))
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(large, "LARGE", 0)
-    monkeypatch.setattr(large, "BATCH_CELLS", 2000)
+    monkeypatch.setattr(files, "LARGE", 0)
+    monkeypatch.setattr(files, "BATCH_CELLS", 2000)
     monkeypatch.setattr(text, "CHUNK", 12_000)
 
 
@@ -80,19 +80,19 @@ def test_changing_networks_are_the_same(tmp_path, verb, options):
 
 def test_only_needed_row_groups_are_read(tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet", row_group_size=500)
-    source, read, frames = as_table(path).panel.source, [], large._frames
-    monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    source, read, frames = as_table(path).panel.source, [], files._frames
+    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
     list(source.run([Task(500, 1000, np.sum), Task(2900, 3100, np.sum)]))
     assert read == [1, 5, 6]
 
 
 def test_a_file_is_read_a_bounded_number_of_times(tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet")
-    source, read, frames = as_table(path).panel.source, [], large._frames
-    monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    source, read, frames = as_table(path).panel.source, [], files._frames
+    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
     for start in range(0, ROWS, 100):
         np.testing.assert_array_equal(next(source.run([Task(start, start + 70, np.array)]))[0], FRAME[start:][:70])
-    assert len(read) == large.ParquetFile.PASSES + 1
+    assert len(read) == files.ParquetFile.PASSES + 1
 
 
 @pytest.mark.parametrize("frame", [FRAME[::-1], FRAME.reset_index().melt("time")], ids=["newest first", "long"])

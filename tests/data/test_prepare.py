@@ -11,11 +11,11 @@ from scipy.signal import lfilter
 import tvnets
 from tvnets import DataError, simulate
 from tvnets.data import panel as panel_module
-from tvnets.data import prepare as prepare_module
-from tvnets.data.prepare import prepare
-from tvnets.data.recipe import Recipe
+from tvnets.data.preparation import prepare as prepare_module
+from tvnets.data.preparation.prepare import prepare
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.treated import held, treated
 from tvnets.data.table import as_table
-from tvnets.data.treated import held, treated
 
 ROWS, N = 1500, 12
 CASE = simulate.stationary(N, ROWS, random_state=1000)

@@ -8,8 +8,10 @@ import pytest
 
 import tvnets
 from tvnets import simulate
-from tvnets.data import large, panel, prepare
+from tvnets.data import panel
+from tvnets.data.preparation import prepare
 from tvnets.data.reading import text
+from tvnets.data.sources import files
 from tvnets.data.table import as_table
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.robust import settle
@@ -25,7 +27,7 @@ RUNS = PLAIN.assign(run=np.repeat(["x", "y"], ROWS // 2))
 
 @pytest.fixture(autouse=True)
 def long_for_its_samples(monkeypatch):
-    monkeypatch.setattr(large, "LARGE", 0)
+    monkeypatch.setattr(files, "LARGE", 0)
     monkeypatch.setattr(text, "CHUNK", 100_000)
     monkeypatch.setattr(prepare, "SAMPLE_CELLS", 2**16)
     monkeypatch.setattr(panel, "SAMPLE_CELLS", 2**15)
@@ -35,8 +37,8 @@ def long_for_its_samples(monkeypatch):
 @pytest.mark.parametrize(("frame", "reads"), [(PLAIN, 3), (UNTIDY, 3), (GAPPY, 4), (RUNS, 4)])
 def test_reads_of_a_parquet_file_with_one_row_group(tmp_path, monkeypatch, frame, reads, options):
     frame.to_parquet(path := tmp_path / "a.parquet")
-    read, frames = [], large._frames
-    monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups or []) or frames(file, groups))
+    read, frames = [], files._frames
+    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups or []) or frames(file, groups))
     streamed, loaded = tvnets.fit(path, **options), tvnets.fit(tvnets.read(path), **options)
     assert read == [0] * reads
     np.testing.assert_array_equal(streamed.coef, loaded.coef)
@@ -47,8 +49,8 @@ def test_reads_of_a_parquet_file_with_one_row_group(tmp_path, monkeypatch, frame
 
 def test_a_csv_file_is_parsed_twice(tmp_path, monkeypatch):
     UNTIDY.to_csv(path := tmp_path / "a.csv")
-    parsed, sheet = [], large._sheet
-    monkeypatch.setattr(large, "_sheet", lambda *parts: parsed.append(len(parts[2])) or sheet(*parts))
+    parsed, sheet = [], files._sheet
+    monkeypatch.setattr(files, "_sheet", lambda *parts: parsed.append(len(parts[2])) or sheet(*parts))
     np.testing.assert_allclose(tvnets.fit(path).coef, tvnets.fit(UNTIDY).coef, atol=1e-10)
     assert sum(parsed) / path.stat().st_size == pytest.approx(2, abs=0.1)
 
@@ -56,8 +58,8 @@ def test_a_csv_file_is_parsed_twice(tmp_path, monkeypatch):
 def test_a_short_stretch_of_a_file_is_read_once_and_fitted_as_in_memory(tmp_path, monkeypatch):
     GAPPY.to_parquet(path := tmp_path / "a.parquet")
     stretches = [as_table(data).panel.between(5000, 7000) for data in (path, GAPPY)]
-    read, frames = [], large._frames
-    monkeypatch.setattr(large, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    read, frames = [], files._frames
+    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
     streamed, loaded = (settle(rows, 2, default_solver(0.05)) for rows in stretches)
     assert read == [0]
     np.testing.assert_array_equal(streamed.moments.scatter, loaded.moments.scatter)

@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import lfilter
 
 from tvnets import DataError, simulate
-from tvnets.data.restoring import undo
-from tvnets.data.transforms import ROWS_LOST, apply_transforms, choose_transforms
+from tvnets.data.preparation.restoring import undo
+from tvnets.data.preparation.transforms import ROWS_LOST, apply_transforms, choose_transforms
 
 LITERAL = {
     "none": lambda x: x,

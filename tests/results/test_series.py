@@ -7,7 +7,7 @@ import pytest
 
 import tvnets
 from tvnets import DataError
-from tvnets.data.recipe import Recipe
+from tvnets.data.preparation.recipe import Recipe
 from tvnets.events import Break, Change
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.results.context import Context

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
-from tvnets.data.large import SharedPath
+from tvnets.data.sources.files import SharedPath
 from tvnets.errors import DataError
 
 

@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.source import Excerpt, Memory, Source, Task
+from tvnets.data.sources.base import Excerpt, Memory, Source, Task
 
 Result = TypeVar("Result")
 

@@ -15,15 +15,15 @@ import pandas as pd
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.clock import ages, ticks
-from tvnets.data.large import File, SharedPath, open_large
 from tvnets.data.limits import SIDEWAYS, check_memory
 from tvnets.data.panel import Panel
 from tvnets.data.reading import read_any
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline
-from tvnets.data.source import Memory, Source
-from tvnets.data.spool import Spooled
+from tvnets.data.sources.base import Memory, Source
+from tvnets.data.sources.files import File, SharedPath, open_large
+from tvnets.data.sources.spool import Spooled
 from tvnets.errors import DataError
 
 WIDE = 5  # series per row from which the summary mentions that the table may be sideways
@@ -57,7 +57,7 @@ def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str,
     if type(data).__module__.partition(".")[0] == "dask":
         return _of_dask(data, align, options)
     if isinstance(data, SharedPath):
-        from tvnets.data import cluster
+        from tvnets.data.sources import cluster
 
         return _of_source(*cluster.of_shared_path(Path(data).expanduser(), options))
     if isinstance(data, str | os.PathLike) and not align and (found := open_large(Path(data).expanduser(), options)):
@@ -68,14 +68,14 @@ def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str,
 def _of_file(file: File, outline: Outline) -> Table:
     source: Source = file
     if "distributed" in sys.modules:
-        from tvnets.data import cluster
+        from tvnets.data.sources import cluster
 
         source, outline = cluster.of_file(file, outline)
     return _of_source(Spooled(file) if source is file else source, outline)
 
 
 def _of_dask(data: Any, align: bool | None, options: Options) -> Table:
-    from tvnets.data import cluster
+    from tvnets.data.sources import cluster
 
     is_frame = hasattr(data, "index")
     if not is_frame and not options.given and (data.ndim == 2 or align is not False):

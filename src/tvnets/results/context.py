@@ -14,8 +14,8 @@ from tvnets.arrays import Floats, Ints
 from tvnets.data.panel import MARGIN
 
 if TYPE_CHECKING:
-    from tvnets.data.prepare import Prepared
-    from tvnets.data.recipe import Recipe
+    from tvnets.data.preparation.prepare import Prepared
+    from tvnets.data.preparation.recipe import Recipe
     from tvnets.data.table import Table
 
 TAIL_ROWS = 256  # so that a forecast finds the last value of a series that ends in a long gap

@@ -11,9 +11,9 @@ import pandas as pd
 from tvnets.arrays import Floats, Ints
 from tvnets.checks import whole_number
 from tvnets.data.limits import check_memory
-from tvnets.data.recipe import Recipe
-from tvnets.data.restoring import bridge, orders_of, undo
-from tvnets.data.transforms import rows_lost
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.restoring import bridge, orders_of, undo
+from tvnets.data.preparation.transforms import rows_lost
 from tvnets.errors import DataError
 from tvnets.model import Model
 from tvnets.passes.filling import fill

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.baseline import Curves
 from tvnets.data.limits import check_memory
-from tvnets.data.recipe import Recipe
-from tvnets.data.source import Task
+from tvnets.data.preparation.baseline import Curves
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.transforms import apply_transforms, rows_lost
+from tvnets.data.sources.base import Task
 from tvnets.data.table import as_table
-from tvnets.data.transforms import apply_transforms, rows_lost
 from tvnets.errors import DataError
 from tvnets.results.context import Context
 

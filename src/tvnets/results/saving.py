@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tvnets.data.recipe import Recipe
+from tvnets.data.preparation.recipe import Recipe
 from tvnets.events import Break, Change
 from tvnets.results.context import Context
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.recipe import Recipe
+from tvnets.data.preparation.recipe import Recipe
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.results.stack import Stack
 from tvnets.solvers.least_squares import Fits

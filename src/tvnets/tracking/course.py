@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvnets.arrays import Bools, Floats
-from tvnets.data.baseline import Curves
-from tvnets.data.cycles import wave
-from tvnets.data.grid import FULLEST, Grid
-from tvnets.data.trends import DEGREE
+from tvnets.data.preparation.baseline import Curves
+from tvnets.data.preparation.cycles import wave
+from tvnets.data.preparation.grid import FULLEST, Grid
+from tvnets.data.preparation.trends import DEGREE
 
 FEWEST_ROWS = 150  # fewer give curves that do not run on well
 CLIP = 8.0  # median deviations, beyond which a cell is a spike

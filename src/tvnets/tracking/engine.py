@@ -9,10 +9,10 @@ from statistics import median_low
 import numpy as np
 
 from tvnets.arrays import Bools, Floats
-from tvnets.data.baseline import Curves
 from tvnets.data.clock import longest_step
-from tvnets.data.recipe import Recipe
-from tvnets.data.transforms import apply_transforms
+from tvnets.data.preparation.baseline import Curves
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.transforms import apply_transforms
 from tvnets.model import Estimate, Model
 from tvnets.tracking.cleaning import CENTRE, GAP, GAPS, OFFSET, RECORDING, SPIKES, Cleaner
 from tvnets.tracking.course import has_shape, shifted, succeeding

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.baseline import Baseline
 from tvnets.data.panel import Panel
-from tvnets.data.prepare import Sample, set_aside
-from tvnets.data.profile import flat_age, varies
-from tvnets.data.recipe import Aside, Recipe
-from tvnets.data.transforms import apply_transforms, choose_transforms, rows_lost
+from tvnets.data.preparation.baseline import Baseline
+from tvnets.data.preparation.prepare import Sample, set_aside
+from tvnets.data.preparation.profile import flat_age, varies
+from tvnets.data.preparation.recipe import Aside, Recipe
+from tvnets.data.preparation.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import search_limit
 from tvnets.solvers.lag_order import choose_lags

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tvnets.data.baseline import Baseline, Curves
-from tvnets.data.recipe import Aside, Recipe
+from tvnets.data.preparation.baseline import Baseline, Curves
+from tvnets.data.preparation.recipe import Aside, Recipe
 from tvnets.events import Break, Change
 from tvnets.model import Estimate, Evidence, Model
 from tvnets.moments import Moments

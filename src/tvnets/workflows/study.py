@@ -9,7 +9,7 @@ from typing import Any
 from tvnets.checks import whole_number, whole_or_auto
 from tvnets.data.limits import check_size
 from tvnets.data.panel import Panel
-from tvnets.data.prepare import Prepared, prepare
+from tvnets.data.preparation.prepare import Prepared, prepare
 from tvnets.data.table import as_table
 from tvnets.errors import DataError
 from tvnets.fitting.factors import choose_factors, leading_share

@@ -12,8 +12,8 @@ from tvnets.arrays import Floats
 from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.data.limits import check_size
 from tvnets.data.panel import Block, Panel
-from tvnets.data.recipe import Recipe
-from tvnets.data.source import Task
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.sources.base import Task
 from tvnets.data.table import Table, as_table
 from tvnets.errors import DataError
 from tvnets.progress import steps

@@ -14,8 +14,8 @@ from tvnets.arrays import Floats
 from tvnets.checks import whole_number
 from tvnets.data.lengths import Length, rows_in
 from tvnets.data.limits import check_size
-from tvnets.data.recipe import Recipe
-from tvnets.data.transforms import choose_transforms
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.transforms import choose_transforms
 from tvnets.errors import DataError
 from tvnets.model import Estimate
 from tvnets.results import archive

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.faults import FROZEN, SPIKED, Faults
 from tvnets.data.panel import Block
-from tvnets.data.profile import Profile, flat_age, flat_rows, varies
-from tvnets.data.recipe import Aside
+from tvnets.data.preparation.faults import FROZEN, SPIKED, Faults
+from tvnets.data.preparation.profile import Profile, flat_age, flat_rows, varies
+from tvnets.data.preparation.recipe import Aside
 
 FEWEST_VALUES = 12  # of a series in a longer table; fewer cannot show its variance, let alone an edge
 STILL = (6, 200)  # a series with fewer moves than this in more rows than that has no noise to model

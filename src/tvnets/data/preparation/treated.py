@@ -9,8 +9,8 @@ import numpy as np
 
 from tvnets.arrays import Floats, Ints
 from tvnets.data.panel import Block, Panel
-from tvnets.data.recipe import Recipe
-from tvnets.data.source import Memory, Result, Source, Task
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.sources.base import Memory, Result, Source, Task
 
 
 class Treated(Source):

@@ -12,7 +12,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats
 from tvnets.compiled import kernel
-from tvnets.data.grid import YEAR
+from tvnets.data.preparation.grid import YEAR
 
 FEWEST_ROWS = 48
 FEWEST_CYCLES = 1.9  # in the record

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.profile import Profile, flat_age, flat_rows
-from tvnets.data.walks import find_walks
+from tvnets.data.preparation.profile import Profile, flat_age, flat_rows
+from tvnets.data.preparation.walks import find_walks
 from tvnets.errors import DataError
 
 Transform = str | Mapping[Any, str]

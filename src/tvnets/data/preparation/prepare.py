@@ -14,20 +14,20 @@ from functools import partial
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data import cycles
-from tvnets.data.baseline import Baseline, Curves
-from tvnets.data.census import Census
-from tvnets.data.dependence import Dependence, find_copies, find_sums
-from tvnets.data.faults import Faults
-from tvnets.data.grid import Grid
-from tvnets.data.levels import evoked_response, recording_levels
-from tvnets.data.notes import describe
 from tvnets.data.panel import STRETCHES, Panel
-from tvnets.data.profile import Profile, flat_age, flat_rows
-from tvnets.data.recipe import Aside, Recipe
+from tvnets.data.preparation import cycles
+from tvnets.data.preparation.baseline import Baseline, Curves
+from tvnets.data.preparation.census import Census
+from tvnets.data.preparation.dependence import Dependence, find_copies, find_sums
+from tvnets.data.preparation.faults import Faults
+from tvnets.data.preparation.grid import Grid
+from tvnets.data.preparation.levels import evoked_response, recording_levels
+from tvnets.data.preparation.notes import describe
+from tvnets.data.preparation.profile import Profile, flat_age, flat_rows
+from tvnets.data.preparation.recipe import Aside, Recipe
+from tvnets.data.preparation.transforms import ROWS_LOST, Transform, apply_transforms, choose_transforms, rows_lost
+from tvnets.data.preparation.treated import held, treated
 from tvnets.data.table import Table
-from tvnets.data.transforms import ROWS_LOST, Transform, apply_transforms, choose_transforms, rows_lost
-from tvnets.data.treated import held, treated
 from tvnets.errors import DataError
 
 SAMPLE_CELLS = 2**21  # 16 MB

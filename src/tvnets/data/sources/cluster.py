@@ -20,14 +20,14 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from tvnets.arrays import Floats
-from tvnets.data.large import File, open_large, version
 from tvnets.data.limits import check_memory
 from tvnets.data.reading.files import naming
 from tvnets.data.reading.numbers import refuse_infinity
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline, frame_values, outline_frame
 from tvnets.data.reading.text import COMPRESSED
-from tvnets.data.source import Result, Source, Task
+from tvnets.data.sources.base import Result, Source, Task
+from tvnets.data.sources.files import File, open_large, version
 from tvnets.errors import DataError
 from tvnets.threads import Item, using_threads
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.transforms import ROWS_LOST, apply_transforms
+from tvnets.data.preparation.transforms import ROWS_LOST, apply_transforms
 
 
 def orders_of(forms: Sequence[str]) -> Ints:

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.baseline import Baseline, Curves
-from tvnets.data.faults import Faults
-from tvnets.data.profile import flat_age, flat_rows
-from tvnets.data.transforms import apply_transforms, rows_lost
+from tvnets.data.preparation.baseline import Baseline, Curves
+from tvnets.data.preparation.faults import Faults
+from tvnets.data.preparation.profile import flat_age, flat_rows
+from tvnets.data.preparation.transforms import apply_transforms, rows_lost
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.data.cycles import Search, peaks, wave, without_drift
-from tvnets.data.grid import Grid
-from tvnets.data.trends import DEGREE, Trends, find_trends, trend_terms
+from tvnets.data.preparation.cycles import Search, peaks, wave, without_drift
+from tvnets.data.preparation.grid import Grid
+from tvnets.data.preparation.trends import DEGREE, Trends, find_trends, trend_terms
 
 SLOPING = 0.07  # a line with this covariance holds 6% of a series' variance, and starts to hide slow cycles
 

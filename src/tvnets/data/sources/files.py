@@ -19,7 +19,7 @@ from tvnets.data.reading.files import NOT_TEXT, OTHER, PARQUET, naming
 from tvnets.data.reading.options import Options
 from tvnets.data.reading.outline import Outline, frame_values, outline, outline_frame, sheet_values
 from tvnets.data.reading.sheet import FIRST_TABLE, Sheet
-from tvnets.data.source import Result, Source, Task
+from tvnets.data.sources.base import Result, Source, Task
 from tvnets.errors import DataError
 from tvnets.threads import each
 

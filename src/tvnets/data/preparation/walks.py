@@ -10,8 +10,8 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
-from tvnets.data.logs import scale_with_level
-from tvnets.data.profile import Profile, flat_rows
+from tvnets.data.preparation.logs import scale_with_level
+from tvnets.data.preparation.profile import Profile, flat_rows
 
 NEAR_ONE = 2.2  # standard deviation over mean step, which a first-order root of 0.84 gives; below it, no walk
 FEWEST_MOVES = 24  # a series that moves less often is a set of level shifts

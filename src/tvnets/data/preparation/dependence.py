@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tvnets.arrays import Floats, Ints
-from tvnets.data.profile import Profile
+from tvnets.data.preparation.profile import Profile
 
 EXACT = 1e-11  # unexplained share of variance at which least squares loses its digits
 NEARLY = 1e-4  # the share that writing three or four digits leaves

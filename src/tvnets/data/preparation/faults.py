@@ -9,7 +9,7 @@ import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
 from tvnets.compiled import kernel
-from tvnets.data.profile import Profile
+from tvnets.data.preparation.profile import Profile
 
 SPIKE = 3.6  # times the 90th percentile of a series' steps: 8.4 standard deviations of Gaussian white noise
 SPIKE_OVER_MEAN = 7.4  # the same limit over the mean step, for Gaussian steps

@@ -7,10 +7,10 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from tvnets.arrays import Ints
-from tvnets.data.baseline import Curves
-from tvnets.data.grid import YEAR
-from tvnets.data.recipe import Recipe
-from tvnets.data.trends import DEGREE
+from tvnets.data.preparation.baseline import Curves
+from tvnets.data.preparation.grid import YEAR
+from tvnets.data.preparation.recipe import Recipe
+from tvnets.data.preparation.trends import DEGREE
 
 LISTED = 12  # names in a sentence; the recipe has the rest
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 import numpy as np
 
 from tvnets.arrays import Floats
-from tvnets.data.large import BATCH_CELLS, File
-from tvnets.data.source import Result, Source, Task
+from tvnets.data.sources.base import Result, Source, Task
+from tvnets.data.sources.files import BATCH_CELLS, File
 from tvnets.threads import each
 
 FREE_SHARE = 0.5  # of the temporary folder's free space that the copy may take

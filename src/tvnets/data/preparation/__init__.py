@@ -1,0 +1,1 @@
+"""What happens to the numbers before a fit: transforms, faulty cells, series set aside, levels, trends and cycles."""

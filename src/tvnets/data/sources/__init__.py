@@ -1,0 +1,1 @@
+"""Where blocks of rows come from: memory, a file or a cluster."""
