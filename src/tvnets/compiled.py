@@ -8,7 +8,9 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. NaN and infinity keep their meaning, because gaps are NaN.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+# Kernels are merged into their callers. A call would count references to every array, and would reach a differently
+# optimised copy in the run that compiles than in later ones, which changes the last digits.
+_OPTIONS = {"nogil": True, "forceinline": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
@@ -17,8 +19,3 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no writable folder for its cache
         return cast(Function, numba.njit(**_OPTIONS)(function))
-
-
-def inlined(function: Function) -> Function:
-    """A kernel that is merged into its callers. A call counts references to every array, which costs more than this."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

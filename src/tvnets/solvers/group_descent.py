@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.compiled import inlined, kernel
+from tvnets.compiled import kernel
 
 LAST_STEP = 1e-7  # Newton's method is quadratic, so a relative step this small leaves only rounding
 NEAR_MISS = 0.95  # groups whose slope is within this share of the penalty join the working set; it saves a round
@@ -18,7 +18,7 @@ MOST_ROUNDS = 300  # of sweeps and a Newton step, before the solver gives up and
 ROUNDING = 1e-14  # the share of a sum of squares that cannot be resolved
 
 
-@inlined
+@kernel
 def _shrink(pull: Floats, lags: int, values: Floats, group: int, alpha: float) -> None:
     """Replace c = `pull` by the minimiser of ½Σλₖbₖ² − cᵀb + α‖b‖, for λ = `values[group]`.
 
@@ -52,7 +52,7 @@ def _shrink(pull: Floats, lags: int, values: Floats, group: int, alpha: float) -
         pull[k] = pull[k] * length / (values[group, k] * length + alpha) if pull[k] != 0 and length > 0 else 0.0
 
 
-@inlined
+@kernel
 def _move(slopes: Floats, row: int, gram: Floats, first: int, change: Floats, lags: int, width: int) -> None:
     """Update a row of slopes for a change in the group that starts at `first`. Fused passes save loads and stores."""
     odd = lags % 2
@@ -132,7 +132,7 @@ def follow_rows(
                     _move(slopes, i, gram, j * lags, change, lags, width)
 
 
-@inlined
+@kernel
 def _fold(sums: Floats, row: int, forgetting: float, factor: float, past: Floats) -> None:
     for m in range(len(past)):
         sums[row, m] = forgetting * sums[row, m] + factor * past[m]

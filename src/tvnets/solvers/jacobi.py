@@ -3,7 +3,7 @@
 import numpy as np
 
 from tvnets.arrays import Floats
-from tvnets.compiled import inlined, kernel
+from tvnets.compiled import kernel
 
 LANES = 64  # matrices rotated side by side, so that every inner loop fills the vector registers
 SETTLED = 1e-14  # an off-diagonal entry under this share of the trace is rounding
@@ -75,7 +75,7 @@ def _sweep(matrix: Floats, basis: Floats, size: int, turn: Floats) -> bool:
     return turned
 
 
-@inlined
+@kernel
 def _rotate(entries: Floats, first: int, second: int, turn: Floats) -> None:
     for lane in range(LANES):
         x, y, cosine, sine = entries[first, lane], entries[second, lane], turn[0, lane], turn[1, lane]

@@ -5,7 +5,7 @@ from scipy.linalg import eigvalsh
 from scipy.linalg.lapack import dpotrf
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.compiled import inlined, kernel
+from tvnets.compiled import kernel
 from tvnets.moments import FADED
 from tvnets.solvers.stepwise import RIDGE
 
@@ -97,7 +97,7 @@ def joint_variance(metric: Floats, noise: Floats, chosen: Bools) -> Floats:
     return factor
 
 
-@inlined
+@kernel
 def _add_scaled(total: Floats, weight: float, row: Floats) -> None:
     for c in range(len(total)):
         total[c] += weight * row[c]

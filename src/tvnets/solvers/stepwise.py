@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tvnets.arrays import Bools, Floats, Ints
-from tvnets.compiled import inlined, kernel
+from tvnets.compiled import kernel
 from tvnets.threads import fill_rows
 
 RIDGE = 1e-11  # on a unit diagonal: keeps flat and collinear columns finite, far below any real signal
@@ -173,13 +173,13 @@ def _select(
             statistic[i, i] = 0.0
 
 
-@inlined
+@kernel
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]
 
 
-@inlined
+@kernel
 def _ratio(gain: float, rss: float, free: float) -> float:
     """The likelihood ratio for a fall of `gain` from `rss`. `free` carries Bartlett's correction."""
     return float(-max(free, 0.0) * np.log(max(1.0 - gain / rss, 1e-15)))
