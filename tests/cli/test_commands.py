@@ -150,7 +150,6 @@ def test_a_stream_gets_the_flags(run, monkeypatch):
         ("fit ~/data.csv --transform log --transform a=diff", "not both"),
         ("fit -", "track -"),
         ("track - -o out", "Drop -o"),
-        ("track - --rate 100", "Drop --rate"),
         ("fit absent.csv -o ~/data.csv/out", "Cannot write"),
         ("stability ~/data.csv -o ~/data.csv", "replace the input"),
         ("report ~ -o ~/result.npz", "replace the input"),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,52 @@ def test_rows_that_share_the_last_time_are_not_lost(run, frame, tmp_path):
     run(lines[:302], tmp_path / "state.npz")
     run([lines[0], *lines[302:]], tmp_path / "state.npz")
     assert tvnets.load(tmp_path / "state.npz").n_rows_ == 900
+
+
+@pytest.mark.parametrize("wrong", [250, 299])
+@pytest.mark.parametrize("again", [1, 301])
+def test_a_row_dated_far_ahead_neither_loses_nor_repeats_rows(run, lines, tmp_path, wrong, again):
+    lines = [line.replace("2024", "2042", 1) if k == wrong + 1 else line for k, line in enumerate(lines)]
+    first, _ = run(lines[:301], tmp_path / "state.npz")
+    second, _ = run([lines[0], *lines[again:]], tmp_path / "state.npz")
+    assert first[:-1] + second == run(lines)[0]
+
+
+def test_times_of_another_kind_are_refused_on_resuming(run, frame, lines, tmp_path):
+    run(lines[:200], path := tmp_path / "state.npz")
+    saved, numbered = path.read_bytes(), frame.reset_index(drop=True)
+    for other in (numbered.rename_axis("t"), numbered.rename_axis("time"), frame.tz_localize("UTC").rename_axis("t")):
+        with pytest.raises(DataError, match=r"Label all alike|is written as"):
+            run(other.to_csv().splitlines(), path)
+    assert path.read_bytes() == saved
+
+
+def test_a_rate_gives_times_that_run_on_after_resuming(run, frame, lines, tmp_path):
+    bare, path, rate = frame.to_csv(index=False).splitlines(), tmp_path / "state.npz", {"rate": 256}
+    first, _ = run(bare[:301], path, rate, half_life="1s")
+    with pytest.raises(DataError, match="not made with rate=100"):
+        run(bare, path, {"rate": 100}, half_life="1s")
+    second, _ = run([bare[0], *bare[301:]], path, rate, half_life="1s")
+    assert first[:-1] + second == run(bare, None, rate, half_life="1s")[0]
+    table = tvnets.track(tmp_path / "feed.csv", half_life="1s", read_options=rate)
+    np.testing.assert_array_equal(tvnets.load(path).network_.coef, table.networks[-1].coef)
+    assert tvnets.load(path).forecast(1)["time"][0].total_seconds() == pytest.approx(900 / 256)
+    with pytest.raises(DataError, match="times of its own"):
+        run(lines, None, rate)
+
+
+def test_a_checkpoint_of_the_first_format_opens_and_resumes(run, tmp_path):
+    """The file was made from the first 130 of these rows. Never make it again: users have files like it."""
+    random, data = np.random.RandomState(0), np.zeros((600, 3))  # this generator's stream is frozen
+    for row in range(1, 600):
+        data[row] = random.standard_normal(3) + np.array([0, 0.8 * data[row - 1, 0], 0])
+    lines = pd.DataFrame(data, columns=list("abc")).round(3).rename_axis("time").to_csv().splitlines()
+    path = tmp_path / "state.npz"
+    path.write_bytes(Path(__file__).with_name("checkpoint_1.npz").read_bytes())
+    assert tvnets.load(path).n_rows_ == 130 and tvnets.load(path).network_.granger.loc["b", "a"] > 0.6
+    events, err = run(lines, path)
+    assert "Skipped 130 rows" in err and events[-1]["row"] == 599
+    assert tvnets.load(path).network_.granger.loc["b", "a"] == pytest.approx(0.8, abs=0.1)
 
 
 def test_without_times_input_is_new(run, frame, tmp_path):

@@ -103,6 +103,20 @@ def test_units_and_column_order_change_no_edge():
     assert other.breaks_["raised"].tolist() == plain.breaks_["raised"].tolist() != []
 
 
+@pytest.mark.parametrize("transform", ["log-diff", {1: "log-diff"}])
+def test_a_cell_without_a_log_does_not_end_a_stream(transform):
+    prices = np.exp(0.01 * simulate.stationary(3, 500, random_state=1).data.cumsum(axis=0))
+    bad, missing = prices.copy(), prices.copy()
+    bad[200, 1], missing[200, 1] = 0.0, np.nan
+    tracker = Tracker(transform=transform).partial_fit(bad[:50])
+    with pytest.raises(DataError, match="has no log"):
+        tracker.partial_fit(-bad[50:])  # in the warm-up it shows a wrong option
+    expected = Tracker(transform=transform).partial_fit(missing)
+    np.testing.assert_array_equal(tracker.partial_fit(bad[50:]).network_.coef, expected.network_.coef)
+    with pytest.raises(DataError, match="has no log"):
+        tvnets.track(bad, transform=transform)
+
+
 def test_warm_up_says_how_many_rows_remain(frame):
     tracker = Tracker(warm_up=50).partial_fit(frame.iloc[:20])
     with pytest.raises(DataError, match="30 more rows"):

@@ -95,8 +95,6 @@ CSV lines and prints one line of JSON for each event.
         return
     if "output" in given:
         raise DataError("A stream has no end to report on. Drop -o, and keep its state with --checkpoint FILE.")
-    if "rate" in given:
-        raise DataError("A stream counts rows unless it has a column of times. Drop --rate.")
     if checkpoint:
         check_writable(checkpoint)
     given.pop("json", None)  # events are always JSON

@@ -98,12 +98,12 @@ class Timeline:
 
     def followed_by(self, times: pd.Index | None, count: int) -> pd.Index:
         """The labels held and those of `count` more rows."""
-        self._check(times)
+        self.check(times)
         return pd.RangeIndex(self.stop + count) if times is None else _joined([*self.pieces, times])
 
     def extend(self, times: pd.Index | None, count: int) -> Floats:
         """Add rows. Returns the time from each one's predecessor, or 0 where that is not known."""
-        self._check(times)
+        self.check(times)
         steps = np.zeros(count)
         if times is not None:
             if len(self.pieces) > MOST_PIECES or (self.pieces and len(self.pieces[-1]) > BUFFER):
@@ -122,7 +122,8 @@ class Timeline:
         self.pieces = [_joined(self.pieces)]
         return self.pieces[0][np.maximum(rows - self.stop, -len(self.pieces[0]))]
 
-    def _check(self, times: pd.Index | None) -> None:
+    def check(self, times: pd.Index | None) -> None:
+        """Refuse labels that cannot follow those held."""
         if times is not None and times.hasnans:
             raise DataError(f"Row {self.stop + int(times.isna().argmax())} has no time. Give it one, or leave it out.")
         if self.stop and (now := _kind(times)) != (before := _kind(self.pieces[-1] if self.pieces else None)):

@@ -44,7 +44,10 @@ class Rows:
         return flat_age(rows - np.maximum.accumulate(np.where(self.seams, rows, 0)))
 
     def forms(self, settings: Settings, names: tuple[Hashable, ...]) -> tuple[str, ...]:
-        return choose_transforms(self.values, settings.transform, names, self.age, settings.codes)
+        """A cell that lacks the log that was asked for is missing, as one bad cell must not end a stream."""
+        logs = np.char.startswith(asked_forms(settings, names, self.values[:0]), "log")
+        values = np.where(logs & (self.values <= 0), np.nan, self.values) if logs.any() else self.values
+        return choose_transforms(values, settings.transform, names, self.age, settings.codes)
 
     def sample(self, forms: tuple[str, ...]) -> Sample:
         return Sample.of(apply_transforms(self.values, forms), self.age - rows_lost(forms))
@@ -59,6 +62,13 @@ class Rows:
         if now and len(kept) == len(now.kept) and _sources(aside) == _sources(now.aside):
             return replace(now, forms=forms)  # any member of a dependence would do, so the one that was chosen stays
         return Recipe(forms, kept, aside)
+
+
+def asked_forms(settings: Settings, names: tuple[Hashable, ...], values: Floats) -> tuple[str, ...]:
+    """The forms that `transform` fixes, with "none" for the rest. Refuses a bad option, or values that lack a log."""
+    if settings.transform == "auto":
+        return ("none",) * len(names)
+    return choose_transforms(np.tile(np.fmin.reduce(values, initial=1.0), (2, 1)), settings.transform, names)
 
 
 def moves(sample: Sample) -> Floats:

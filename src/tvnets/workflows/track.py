@@ -24,6 +24,7 @@ from tvnets.threads import using_threads
 from tvnets.tracking.diagnosis import Alarm
 from tvnets.tracking.engine import BLOCK
 from tvnets.tracking.notes import describe
+from tvnets.tracking.review import asked_forms
 from tvnets.tracking.settings import LEAST_WARM_UP, WARM_UP
 from tvnets.workflows.study import describe_call
 from tvnets.workflows.tracker import Tracker
@@ -100,6 +101,7 @@ def track(
         tracker.follow_codes(table.codes)
         history = _History(None if spacing is None else rows_in("every", spacing, table.times[:warm_up]))
         for start, values in _chunks(table):
+            asked_forms(tracker.settings, table.names, values)  # a table can be corrected, so it is refused as by fit
             history.follow(tracker, table, start, values)
         return history.series(tracker, table, call, keep_data)
 

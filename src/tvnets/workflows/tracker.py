@@ -15,7 +15,6 @@ from tvnets.checks import whole_number
 from tvnets.data.lengths import Length, rows_in
 from tvnets.data.limits import check_size
 from tvnets.data.preparation.recipe import Recipe
-from tvnets.data.preparation.transforms import choose_transforms
 from tvnets.errors import DataError
 from tvnets.model import Estimate
 from tvnets.results import archive
@@ -28,6 +27,7 @@ from tvnets.tracking.arrivals import Timeline, checked_rows
 from tvnets.tracking.diagnosis import Alarm
 from tvnets.tracking.engine import Engine
 from tvnets.tracking.notes import describe
+from tvnets.tracking.review import asked_forms
 from tvnets.tracking.settings import BUFFER, WARM_UP, Settings, check_half_life
 from tvnets.tracking.state import pack, unpack
 
@@ -129,6 +129,8 @@ class Tracker:
         if not len(values):
             return
         engine = self.engine or self._new_engine(names)
+        if engine.n_rows < self.warm_up:
+            asked_forms(self.settings, names, values[: self.warm_up - engine.n_rows])  # refuses before anything changes
         if self.settings.half_life and engine.n_rows < self.warm_up <= engine.n_rows + len(values):
             known = self.timeline.followed_by(times, len(values))[: self.warm_up]
             engine.half_life = check_half_life(rows_in("half_life", self.settings.half_life, known))
@@ -229,7 +231,6 @@ class Tracker:
     def _new_engine(self, names: tuple[Hashable, ...]) -> Engine:
         settings = self.settings
         check_size(len(names), settings.lags or settings.max_lags or 1, BUFFER)
-        choose_transforms(np.ones((2, len(names))), settings.transform, names)  # refuses a bad option now
         if (settings.factors or 0) > max(len(names) - 2, 0):
             raise DataError(
                 f"factors={settings.factors} leaves no network among {len(names)} series. Hold fewer fixed."

@@ -11,14 +11,17 @@ from time import monotonic
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import typer
 
+from tvnets.arrays import Ints
 from tvnets.cli.notes import note
 from tvnets.cli.stream.arriving import Arriving
 from tvnets.cli.stream.checkpoint import WAY_OUT, Seen, State
 from tvnets.cli.stream.events import LOOK, EdgeWatch, Event, alarm_event, network_event
 from tvnets.cli.stream.parsing import Batch, Parser
 from tvnets.data.lengths import Length, as_length, rows_in
+from tvnets.data.reading.arrange import elapsed
 from tvnets.data.reading.files import naming
 from tvnets.data.reading.options import Options, listed
 from tvnets.errors import DataError
@@ -113,6 +116,8 @@ class _Stream:
     def _report(self, fault: str) -> None:
         self.malformed += 1
         note(fault)
+        if self.seen and self.parser and self.parser.last_time is None and self.malformed >= HEAD:
+            raise DataError(f"None of the first {HEAD} lines is written as those in {self.checkpoint} were. {WAY_OUT}")
 
     def _begin(self, parser: Parser, head: list[str] | None = None) -> None:
         """Check the columns against the checkpoint's, and work on the lines that have waited."""
@@ -121,7 +126,9 @@ class _Stream:
             odd = sorted(set(engine.names) ^ set(parser.names), key=str)
             fault = f"only one of the two has {listed(odd)}" if odd else "they come in another order"
             raise DataError(f"{self.checkpoint} was made for other columns than these: {fault}. {WAY_OUT}")
-        if engine and self.tracker.timeline.timed != parser.has_times:
+        if self.reading.rate:
+            self._check_rate(parser)
+        elif engine and self.tracker.timeline.timed != parser.has_times:
             raise DataError(f"Only one of {self.checkpoint} and this stream has a time column. {WAY_OUT}")
         for text in parser.notes:
             note(text)
@@ -134,6 +141,17 @@ class _Stream:
         self.state.watch = self.state.watch or EdgeWatch.blank(len(parser.names))
         self.tracker.follow_codes(parser.codes)
         self.take(self.head[self.lines :])
+
+    def _check_rate(self, parser: Parser) -> None:
+        if parser.has_times:
+            raise DataError("The stream has times of its own. Drop --rate, or add --time none.")
+        last = np.arange(max(self.tracker.n_rows_ - 2, 0), self.tracker.n_rows_)
+        if len(last) and not self.tracker.timeline.at(last).equals(self._elapsed(last)):
+            raise DataError(f"{self.checkpoint} was not made with rate={self.reading.rate:g}. {WAY_OUT}")
+
+    def _elapsed(self, rows: Ints) -> pd.Index:
+        assert self.reading.rate
+        return elapsed(rows, self.reading.rate)
 
     def _stop_skipping(self) -> None:
         if self.seen:
@@ -158,7 +176,8 @@ class _Stream:
     def _events(self, batch: Batch, new_recording: bool) -> Iterator[Event]:
         assert self.parser and self.state.watch
         tracker, names = self.tracker, self.parser.names
-        for alarm in tracker.follow(names, batch.values, batch.times, new_recording):
+        times = self._elapsed(tracker.n_rows_ + np.arange(len(batch.values))) if self.reading.rate else batch.times
+        for alarm in tracker.follow(names, batch.values, times, new_recording):
             if alarm:
                 yield alarm_event(alarm, tracker, names)
             if tracker.n_rows_ % LOOK or tracker.rows_to_go:

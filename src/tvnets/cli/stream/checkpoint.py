@@ -79,28 +79,33 @@ class Seen:
         assert engine
         times, values = timeline.at(np.arange(engine.raw.oldest, engine.n_rows)), engine.raw.last(engine.raw.keep)
         self.count, self.last = 0, times[-1:]
+        self._timeline = timeline
         self._recordings, self._recording = set(state.recordings), state.recordings[-1:]
         self._repeats = not state.recordings and not times[~np.isnan(values).all(axis=1)].is_unique
-        self._at_last = list(values[times == times[-1]])
+        self._from_last = list(zip(times[times >= times[-1]], values[times >= times[-1]], strict=True))
+        # If a wrong clock dated the last row far ahead, the rows that it leapt over are still to come.
+        leapt = engine.steps.last(1)[0] > engine.longest_step and not np.isnan(values[-2]).all()
+        self._passed = times[-2] if leapt else times[-1]
 
     def leading(self, batch: Batch) -> int:
         """How many of the batch's first rows have been seen."""
         assert batch.times is not None
-        earlier, same = np.asarray(batch.times < self.last[0]), np.asarray(batch.times == self.last[0])
+        self._timeline.check(batch.times)
+        earlier = np.asarray((batch.times < self.last[0]) & (batch.times <= self._passed))
         for row in range(len(earlier)):
             if batch.recordings and [batch.recordings[row]] != self._recording:
                 seen = batch.recordings[row] in self._recordings
             else:
-                seen = earlier[row] or (same[row] and self._has(batch.values[row]))
+                seen = earlier[row] or self._has(batch.times[row], batch.values[row])
             if not seen:
                 return row
             self.count += 1
         return len(earlier)
 
-    def _has(self, row: Any) -> bool:
-        """Where several rows share a time, as malformed lines do, their values tell which have been seen."""
-        for k, known in enumerate(self._at_last):
-            if np.array_equal(known, row, equal_nan=True):
-                del self._at_last[k]
+    def _has(self, time: Any, row: Any) -> bool:
+        """Where times repeat, as malformed lines' do, or were out of order, the values tell which have been seen."""
+        for k, (when, known) in enumerate(self._from_last):
+            if when == time and np.array_equal(known, row, equal_nan=True):
+                del self._from_last[k]
                 return True
-        return not self._repeats and not np.isnan(row).all()
+        return time == self.last[0] and not self._repeats and not np.isnan(row).all()

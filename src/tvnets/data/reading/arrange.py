@@ -160,8 +160,12 @@ def at_rate(index: pd.Index, rate: float | None) -> pd.Index:
     rows = ages(times, starts)
     if times.dtype.kind in "Mm" or np.count_nonzero(rows == 0) > len(starts):
         raise DataError("The rows have dates, times or gaps of their own. Leave out `rate`, or add time=False.")
-    elapsed = pd.TimedeltaIndex(np.round(rows * (1e9 / rate)).astype("timedelta64[ns]"), name="time")
-    return pd.MultiIndex.from_arrays([index.get_level_values(0), elapsed]) if outer else elapsed
+    times = elapsed(rows, rate)
+    return pd.MultiIndex.from_arrays([index.get_level_values(0), times]) if outer else times
+
+
+def elapsed(rows: Ints, rate: float) -> pd.Index:
+    return pd.TimedeltaIndex(np.round(rows * (1e9 / rate)).astype("timedelta64[ns]"), name="time")
 
 
 def _oldest_first(times: pd.Index, notes: list[str]) -> tuple[Ints | None, pd.Index, Ints | None]:
