@@ -64,6 +64,18 @@ def test_the_kernel_weighs_rows_by_time_and_not_by_position():
     np.testing.assert_allclose(history.at(row=449).precision, expected, atol=0.03)
 
 
+@pytest.mark.parametrize("bandwidth", ["auto", 120])
+@pytest.mark.parametrize("gaps", [[], [1000], [1], [500, 1000, 1500], [1008, 1011]])
+def test_an_edge_that_comes_and_goes_is_followed_whatever_the_gaps_in_time(gaps, bandwidth):
+    rows = np.arange(2000)
+    values, weight = np.random.default_rng(1006).standard_normal((2000, 4)), 0.7 * np.sin(rows * 2 * np.pi / 1000)
+    values[1:, 1] += weight[1:] * values[:-1, 0]
+    seconds = rows + 30 * 86_400 * np.searchsorted(gaps, rows, "right")
+    history = tvnets.smooth(pd.DataFrame(values, pd.to_datetime(seconds, unit="s")), bandwidth=bandwidth)
+    found = [history.at(row=row).coef[0, 1, 0] for row in rows[::20]]
+    assert np.sqrt(np.mean((found - weight[::20]) ** 2)) < 0.2  # one constant network gives 0.49
+
+
 def test_a_turbulent_spell_keeps_its_own_noise_level():
     values = simulate.stationary(10, 3000, random_state=5).data * np.where(np.arange(3000) < 1500, 1, 4)[:, None]
     history = tvnets.smooth(values, bandwidth=400)

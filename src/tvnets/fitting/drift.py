@@ -55,7 +55,8 @@ class Drift:
         step = max(min(len(clock) / POINTS, bandwidth / 3), len(clock) / MOST_POINTS)
         rows = np.arange(0, len(clock), self._step(step, times))
         middles = (rows + np.append(rows[1:], len(clock)) - 1) // 2
-        return rows, smoother.estimates(clock[middles], bandwidth, tune), bandwidth
+        fitted = smoother.reaches(clock[middles], bandwidth)  # elsewhere a neighbour stays in force
+        return np.append(0, rows[fitted][1:]), smoother.estimates(clock[middles[fitted]], bandwidth, tune), bandwidth
 
     def windows(self, panel: Panel, lags: int, times: pd.Index, dense: bool) -> tuple[Ints, Ints]:
         """The first lagged row of each window, and the row after its last. A window includes its rows' past."""

@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats, Ints
+from tvnets.data.clock import longest_step
 from tvnets.data.limits import check_memory
 from tvnets.data.panel import Panel
 from tvnets.errors import DataError
@@ -43,11 +44,13 @@ Tuner = Callable[[Moments], Solver]
 
 @dataclass(frozen=True)
 class Smoother:
-    """Slices of the rows, evenly spaced in time. Times are `positions`: in mean steps from the first row."""
+    """Slices of the rows, evenly spaced in the time outside gaps. Times are `positions`: in mean steps from row 0."""
 
     slices: Slices
     centres: Floats
     kernel: str
+    covered: float
+    """The time that the rows span, less the gaps."""
 
     @classmethod
     def of(
@@ -55,13 +58,28 @@ class Smoother:
     ) -> Self:
         size = 8 * (panel.n_series * (lags + 1)) ** 2
         count = max(min(SLICES, SLICE_BYTES // size), 2 * SLICES_PER_BANDWIDTH)
+        waits = np.diff(positions, prepend=0.0)
+        gaps = waits > longest_step(waits)
+        closed = positions - np.cumsum(np.where(gaps, waits - 1, 0.0))
+        covered = float(closed[-1] + 1)
         if bandwidth is not None:
-            count = max(count, int(SLICES_PER_BANDWIDTH * (positions[-1] + 1) / bandwidth))
-        grid = np.linspace(-0.5, positions[-1] + 0.5, min(count, 4 * len(positions)) + 1)
-        bounds = np.unique(np.searchsorted(positions, grid))
+            count = max(count, int(SLICES_PER_BANDWIDTH * covered / bandwidth))
+        grid = np.linspace(-0.5, covered - 0.5, min(count, 4 * len(positions)) + 1)
+        cuts = np.flatnonzero(waits > max(covered / count, longest_step(waits)))  # gaps too long to lie within a slice
+        if bandwidth is None:
+            cuts = cuts[np.argsort(-waits[cuts], kind="stable")[:count]]
+        bounds = np.union1d(np.searchsorted(closed, grid), cuts)
         check_memory(2.0 * size * len(bounds), "Smoothing this finely", "Use a wider bandwidth, or a window.")
         centres = np.add.reduceat(positions, bounds[:-1]) / np.diff(bounds)
-        return cls(Slices.of(panel, lags, guide, bounds), centres, kernel)
+        return cls(Slices.of(panel, lags, guide, bounds), centres, kernel, covered)
+
+    def reaches(self, times: Floats, bandwidth: float) -> Bools:
+        """Which times have enough rows near them for a fit. A few stray rows between gaps have not."""
+        rows = [self._weights(time[None], bandwidth)[0] @ self.slices.totals[:, 1] for time in times]
+        enough: Bools = np.array(rows) >= LEAST_ROWS
+        if enough.mean() < 0.5:
+            raise _too_narrow(bandwidth)
+        return enough
 
     def estimates(self, times: Floats, bandwidth: float, tune: Tuner) -> Iterator[Estimate]:
         kernels = (self._weights(times[k : k + CHAIN], bandwidth) for k in range(0, len(times), CHAIN))
@@ -71,19 +89,19 @@ class Smoother:
 
     def cross_validate(self, tune: Tuner) -> float:
         """The bandwidth whose fits, made without a slice, give that slice the highest likelihood."""
-        filled = np.flatnonzero(self.slices.totals[:, 1] > 0)
-        held_out = np.unique(filled[((np.arange(FOLDS) + 0.5) * len(filled) / FOLDS).astype(int)])
+        rows = np.cumsum(self.slices.totals[:, 1])
+        held_out = np.unique(np.searchsorted(rows, (np.arange(FOLDS) + 0.5) * rows[-1] / FOLDS))
         span, reach = self.centres[-1] - self.centres[0] + 1, KERNELS[self.kernel][1]
         best, highest, bandwidth = 2 * span, -np.inf, 2 * span
-        # One step past a fall, in case it was noise.
-        while bandwidth * np.sqrt(reach) >= 3 * span / len(self.slices) and bandwidth > best / NARROWING**2.5:
+        # A fall is no reason to stop: edges that come and go look constant until the kernel is narrow enough.
+        while bandwidth * np.sqrt(reach) >= 3 * self.covered / len(self.slices):
             try:
                 score = self._held_out_likelihood(held_out, bandwidth, tune(self._typical(bandwidth)))
             except DataError:  # too few rows for this method, and narrower kernels have fewer still
                 break
             if score > highest:
                 best, highest = bandwidth, score
-            bandwidth /= NARROWING if bandwidth < span else NARROWING**2
+            bandwidth /= NARROWING if bandwidth < self.covered else NARROWING**2
         return float(best)
 
     def _held_out_likelihood(self, held_out: Ints, bandwidth: float, solver: Solver) -> float:
@@ -105,7 +123,11 @@ class Smoother:
             yield estimate
 
     def _typical(self, bandwidth: float) -> Moments:
-        return next(self._pooled(self._weights(self.centres[len(self.centres) // 2, None], bandwidth), bandwidth))
+        """The moments at the middle of the record, taken at a full slice, which is not among stray rows."""
+        rows = self.slices.totals[:, 1]
+        full = np.flatnonzero(rows >= np.median(rows))
+        middle = full[np.argmin(np.abs(full - len(rows) // 2))]
+        return next(self._pooled(self._weights(self.centres[middle, None], bandwidth), bandwidth))
 
     def _weights(self, times: Floats, bandwidth: float) -> Floats:
         shape, reach = KERNELS[self.kernel]
@@ -114,8 +136,12 @@ class Smoother:
 
     def _pooled(self, weights: Floats, bandwidth: float) -> Iterator[Moments]:
         if (weights @ self.slices.totals[:, 1]).min() < LEAST_ROWS:
-            raise DataError(f"A bandwidth of {bandwidth:.3g} rows leaves too few rows near some times. Widen it.")
+            raise _too_narrow(bandwidth)
         step = max(BATCH_CELLS // self.slices.scatters[0].size, 1)
         for first in range(0, len(weights), step):
             used = np.flatnonzero(weights[first : first + step].any(axis=0))
             yield from self.slices.pooled(weights[first : first + step, used[0] : used[-1] + 1], int(used[0]))
+
+
+def _too_narrow(bandwidth: float) -> DataError:
+    return DataError(f"A bandwidth of {bandwidth:.3g} rows leaves too few rows near some times. Widen it.")
