@@ -123,6 +123,27 @@ def test_a_bad_price_costs_two_returns_and_a_split_one():
     assert np.argwhere(np.isnan(values(run(prices))[1:])).tolist() == [[299, 2], [300, 2], [799, 5]]
 
 
+@pytest.mark.parametrize("walks", [False, True])
+def test_a_row_that_a_logger_zeroed_becomes_missing(walks):
+    data = (fresh().cumsum(axis=0) if walks else fresh()) + np.geomspace(200 if walks else 30, 3000, N)
+    data[700] = 0
+    assert np.isnan(values(run(data, transform="diff" if walks else "none"))[700 : 701 + walks]).all()
+
+
+@pytest.mark.parametrize("spread", [0, 3])
+def test_trials_of_unequal_length_get_no_level_from_their_response(spread):
+    trials = noise(30, 80, 4) + spread * noise(30, 1, 4, seed=1002)
+    response = 20 * np.sin(np.arange(80) / 9)[:, None]
+
+    def left(data):
+        panel = prepare(as_table([trial[: 50 + k] for k, trial in enumerate(data)], align=True)).panel
+        rows = panel.source.values[panel.age >= 0]
+        return rows - rows.mean(axis=0)
+
+    np.testing.assert_allclose(left(trials + response), left(trials), atol=1e-8)
+    assert left(trials).std() == pytest.approx(1, abs=0.04)
+
+
 def test_real_shocks_survive():
     shocks = noise(ROWS, N)
     shocks[200, 0], shocks[400], shocks[600, 1] = 30, 25 * shocks[400], 40

@@ -19,6 +19,7 @@ BURST = 3  # cells in a row that can be one spike, as when a logger writes −99
 LOCAL = 5.0  # times the median step on the more volatile side
 ECHO = 0.2  # the share of a shock that must show one row later, or in other series at once, for it to be real
 NOTICED = 0.4  # the share of the spike limit that such an echo must reach, so that noise is none
+GROSS = 5.0  # times the spike limit: 42 standard deviations, twice the crash of 1987. No crowd makes that real
 STUCK = 20  # times the 90th percentile of the lengths of a series' runs of equal values
 LONGEST_HOLD = 12  # rows; a series that commonly holds a value for longer is never called stuck
 FEWEST_MOVES = 20  # steps needed to know a series' usual size
@@ -177,21 +178,25 @@ def _spike_length(
 
 @kernel
 def _echoes(rows: Floats, age: Ints, limit: Floats, differenced: bool, t: int, j: int, marks: Ints) -> bool:
-    """Whether other series moved with a spike, answer it one row later, or caused it one row earlier."""
+    """Whether other series moved with a spike, answer it one row later, or caused it one row earlier.
+
+    A logger that fails writes nonsense in many series at once, so a crowd with many gross spikes in it is no witness.
+    """
     n = rows.shape[1]
     other = t - 1 if age[t] > 0 else t + 1
     size = abs(rows[t, j] - rows[other, j]) / limit[j]
     size = size if size == size else 1.0
-    crowd = 0
+    crowd = gross = 0
     for k in range(n):
         if k == j:
             continue
         past = age[t] > 0 and marks[other, k] != FINE  # the step back from another series' spike is no move
         crowd += not past and abs(rows[t, k] - rows[other, k]) > max(ECHO * size, NOTICED) * limit[k]
+        gross += not past and abs(rows[t, k] - rows[other, k]) > GROSS * limit[k]
         follows = t + 1 < len(rows) and age[t + 1] > 0 and marks[t, k] == FINE and marks[t + 1, k] == FINE
         answer = follows and abs(rows[t + 1, k] - rows[t, k]) > max(ECHO * size, 2 * NOTICED) * limit[k]
         leads = age[t] > 1 and marks[t - 1, k] != SPIKED and marks[t - 2, k] != SPIKED
         cause = leads and abs(rows[t - 1, k] - rows[t - 2, k]) > size * limit[k]
         if (answer or cause) and not differenced:  # a split comes in busy markets too
             return True
-    return n > 1 and crowd >= min(n - 1, max(2, min(n // 10, 12)))
+    return n > 1 and size <= GROSS and 4 * gross < crowd and crowd >= min(n - 1, max(2, min(n // 10, 12)))

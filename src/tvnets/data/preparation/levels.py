@@ -15,24 +15,32 @@ from tvnets.data.panel import Block, Panel
 PARTS = 12  # pieces of a recording, whose means show how far its own mean can wander
 SHORT = 50  # rows, below which taking out a recording's mean biases its lags noticeably (Nickell's bias)
 EXCESS = 2.0  # observed over expected variance of short recordings' means; networks with equal levels reach 1.6
+ROUNDS = 3  # of levels given the response, where trials differ in length; each leaves about a fifth of the error
 PERSISTENT = 0.95  # the most that one piece's mean is taken to carry over to the next
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """Counts and sums, each (recordings, pieces, series), of the recordings that a block touches."""
+    """Counts and sums, each (recordings, pieces, series), of the recordings that a block touches.
+
+    Aligned trials are taken less their shared response, judged given the `levels` so far. Otherwise a trial that ends
+    early would seem to have a level of its own.
+    """
 
     first: int
     totals: Floats
 
     @classmethod
-    def of(cls, starts: Ints, rows: int, parts: int, block: Block) -> Self:
+    def of(cls, starts: Ints, rows: int, parts: int, levels: Floats | None, block: Block) -> Self:
         at = np.arange(block.start, block.stop)
         recording = np.searchsorted(starts, at, side="right") - 1
         piece = recording * parts + (at - starts[recording]) * parts // np.diff(starts, append=rows)[recording]
         edges = np.flatnonzero(np.diff(piece, prepend=-1))
         values, seen = _cells(block)
         trials, _, n = values.shape
+        if trials > 1:
+            level = values if levels is None else values - levels[:, None] * seen
+            values -= seen * (level.sum(axis=0) / seen.sum(axis=0).clip(min=1))
         totals = np.zeros((2, trials, (recording[-1] - recording[0] + 1) * parts, n))
         totals[:, :, piece[edges] - recording[0] * parts] = np.add.reduceat(np.stack([seen, values]), edges, axis=2)
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
@@ -51,24 +59,31 @@ def recording_levels(panel: Panel, starts: Ints) -> Floats | None:
     parts = int(min(PARTS, length - max(-panel.age.min(), 0) * (panel.n_trials == 1)))
     if parts < 4:
         return None
-    totals = np.zeros((2, len(starts) * panel.n_trials, parts, panel.n_series))
-    for pieces in panel.map(partial(Pieces.of, starts, panel.n_rows, parts), 0):
-        totals[:, pieces.first : pieces.first + pieces.totals.shape[1]] += pieces.totals
-    counts, sums = totals
+    counts, sums = _totals(panel, starts, parts, None)
+    if panel.n_trials > 1 and np.ptp(np.count_nonzero(panel.age >= 0, axis=1)):
+        for _ in range(ROUNDS - 1):
+            counts, sums = _totals(panel, starts, parts, sums.sum(axis=1) / counts.sum(axis=1).clip(min=1))
     rows = counts.sum(axis=1)
     overall = sums.sum(axis=(0, 1)) / rows.sum(axis=0).clip(min=1)
     sums -= counts * overall
     levels = sums.sum(axis=1) / rows.clip(min=1)
     with np.errstate(invalid="ignore"):
         means = sums / counts
-    if (trials := panel.n_trials) > 1:  # the shared response is no part of the dynamics
-        means = (means - sums.sum(axis=0) / counts.sum(axis=0).clip(min=1)) * np.sqrt(trials / (trials - 1))
+    if (trials := panel.n_trials) > 1:  # the shared response took one trial's worth of the noise with it
+        means *= np.sqrt(trials / (trials - 1))
     differ, share = _differ(means, levels, rows, length < SHORT)
     if not differ.any():
         return None
     if length < SHORT:
         levels -= share * np.roll(_half_contrast(counts, sums), 1, axis=0)
     return np.asarray(levels * differ)
+
+
+def _totals(panel: Panel, starts: Ints, parts: int, levels: Floats | None) -> Floats:
+    totals = np.zeros((2, len(starts) * panel.n_trials, parts, panel.n_series))
+    for pieces in panel.map(partial(Pieces.of, starts, panel.n_rows, parts, levels), 0):
+        totals[:, pieces.first : pieces.first + pieces.totals.shape[1]] += pieces.totals
+    return totals
 
 
 def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[Bools, Floats]:
