@@ -117,6 +117,7 @@ def test_trials_line_up_by_their_clock():
     [
         (FRAME.assign(b=[*VALUES[:59, 1], "broken"]), "'b', row 59: 'broken' is not a number"),
         (FRAME.assign(b="text"), "'b', row 0: 'text' is not a number"),
+        (FRAME.assign(c=[1, 2, -1e200] * 20), "'c', row 2: the value is infinite, or beyond"),
         (FRAME.assign(c=[1, np.inf] * 30), "'c', row 1: the value is infinite"),
         (np.full((2, 5, 3), np.inf), "row 0 of recording 0"),
         (VALUES * 1j, "complex"),

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tvnets.arrays import Floats, Ints
+from tvnets.arrays import Bools, Floats, Ints
 from tvnets.data.reading.cells import MISSING, UNIT
 from tvnets.data.reading.sheet import Column, Sheet
 from tvnets.errors import DataError
 
 SAMPLE = 200  # cells of each column that show how it is written
+LARGEST = np.float64(1e100)  # sums of squares and their products must not overflow
 NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
@@ -116,13 +117,20 @@ def not_a_number(sheet: Sheet, name: Hashable, rows: Ints) -> DataError:
     )
 
 
+def too_large(values: Floats) -> Bools:
+    return np.asarray((values > LARGEST) | (values < -LARGEST))
+
+
 def infinite(place: str) -> DataError:
-    return DataError(f"{place}: the value is infinite. Correct it, or make it missing (NaN, or missing='inf,-inf').")
+    return DataError(
+        f"{place}: the value is infinite, or beyond ±{LARGEST:g}. "
+        "Correct it, or make it missing (NaN, or missing='inf,-inf')."
+    )
 
 
 def refuse_infinity(values: Floats, names: Sequence[Hashable], first_row: int = 0) -> None:
     """Name the first infinite cell of (rows, series) or (recordings, rows, series)."""
-    if (found := np.isinf(values)).any():
+    if (found := too_large(values)).any():
         *recording, row, column = np.unravel_index(found.argmax(), values.shape)
         within = f" of recording {recording[0]}" if recording else ""
         raise infinite(f"Column {names[int(column)]!r}, row {first_row + row}{within}")

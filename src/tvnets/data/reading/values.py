@@ -16,6 +16,7 @@ from tvnets.data.reading.numbers import (
     is_text,
     not_a_number,
     plain_numbers,
+    too_large,
     without_codes,
     written_numbers,
 )
@@ -73,6 +74,6 @@ class Numbers:
         if len(faulty):
             raise not_a_number(self.sheet, name, faulty)
         values = without_codes(values, self.missing)
-        if (found := np.isinf(values)).any():
+        if (found := too_large(values)).any():
             raise infinite(self.sheet.place(name, int(found.argmax())))
         return values
