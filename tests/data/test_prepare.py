@@ -130,6 +130,14 @@ def test_a_row_that_a_logger_zeroed_becomes_missing(walks):
     assert np.isnan(values(run(data, transform="diff" if walks else "none"))[700 : 701 + walks]).all()
 
 
+@pytest.mark.parametrize("length", [4, 12, 19, 20, 25])
+@pytest.mark.parametrize("series", [1, N])
+def test_a_dropout_of_any_length_becomes_missing(length, series):
+    data, lost = fresh() + 300, np.zeros((ROWS, N), dtype=bool)
+    lost[700 : 700 + length, :series] = True
+    np.testing.assert_array_equal(np.isnan(values(run(np.where(lost, 0, data)))), lost)
+
+
 @pytest.mark.parametrize("spread", [0, 3])
 def test_trials_of_unequal_length_get_no_level_from_their_response(spread):
     trials = noise(30, 80, 4) + spread * noise(30, 1, 4, seed=1002)

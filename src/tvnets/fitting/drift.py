@@ -78,7 +78,8 @@ class Drift:
         least = max(LEAST_ROWS + lags, panel.n_series * (lags + 1) + 1 if dense else 0)
         lasts = lasts[(starts >= 0) & (inside >= least)]
         if not len(lasts):
-            raise DataError(f"window={self.window!r} is too short: this method needs {least + lags} rows in it.")
+            needed = -(-least // panel.n_trials) + lags
+            raise DataError(f"window={self.window!r} is too short: this method needs at least {needed} rows in it.")
         cells = panel.n_series**2 * (lags + 4)
         most = max(MOST_DENSE_CELLS // cells, POINTS) if dense else MOST_POINTS
         lasts = np.unique(np.append(lasts[:: self._step(len(lasts) / most, times)], lasts[-1]))

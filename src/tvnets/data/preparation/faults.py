@@ -61,7 +61,7 @@ class Faults:
     @property
     def margin(self) -> int:
         """How many rows on each side of a cell can bear on it."""
-        return int(self.stuck[np.isfinite(self.stuck)].max(initial=0)) + SIDE + 4 * BURST
+        return int(self.stuck[np.isfinite(self.stuck)].max(initial=STUCK)) + SIDE + 4 * BURST
 
     def mark(self, rows: Floats, age: Ints) -> Ints:
         """FINE, SPIKED or FROZEN for each cell of `flat_rows`."""
@@ -161,6 +161,8 @@ def _spike_length(
     """How many cells from this one are far from both neighbours, in calm surroundings that carry on as before."""
     value, end = rows[t, j], t + 1
     while end < min(t + BURST, len(rows)) and age[end] > 0 and abs(rows[end, j] - value) < limit / 2:
+        end += 1
+    while end < min(t + STUCK, len(rows)) and age[end] > 0 and rows[end, j] == value:  # too brief to be called stuck
         end += 1
     before, after = _neighbour(rows, age, marks, t, j, -1), _neighbour(rows, age, marks, end - 1, j, 1)
     limit *= 1 if before == before and after == after else 2  # at an end, it may be where a transient starts
