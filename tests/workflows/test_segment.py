@@ -79,6 +79,21 @@ def test_level_shifts_are_not_mistaken_for_persistence(shift):
     assert "level" in found["kind"][0] and found["series"][0][0] == 3
 
 
+@pytest.mark.parametrize(("shift", "shifted"), [(4, 8), (10, 1)])
+def test_level_shifts_of_persistent_series(shift, shifted):
+    hits = 0
+    for seed in range(6):
+        data = lfilter([1], [1, -0.9], np.random.default_rng(seed).standard_normal((1300, 8)), axis=0)[300:]
+        data[500:, :shifted] += shift * data.std()
+        hits += rows_of(data, transform="none") == pytest.approx([500], abs=20)
+    assert hits >= 5
+
+
+def test_random_walks_left_as_they_are_show_no_shifts():
+    walks = np.random.default_rng(0).standard_normal((20, 1000, 4)).cumsum(axis=1)
+    assert sum(bool(rows_of(walk, transform="none")) for walk in walks) <= 1
+
+
 def test_breaks_near_the_ends_and_a_brief_episode():
     calm, other = simulate.jumping(12, 100, breaks=[50], random_state=3).models
     truth = [60, 3000, 3090, 5940]

@@ -11,7 +11,7 @@ from tvnets.arrays import Bools, Floats, Ints
 from tvnets.breaks.kernels import energies
 from tvnets.breaks.record import Record, Window
 from tvnets.breaks.scores import Family, Lens, Scores, family_bounds, sum_scores
-from tvnets.breaks.significance import HEIGHT_MARGIN, LEAST_HEIGHT_NOISE, MOST_FREEDOM, hub_share
+from tvnets.breaks.significance import MOST_FREEDOM, height_variance, hub_share
 from tvnets.breaks.volatility import SQUARE_MEDIAN
 
 CELLS = 2**25  # block sums held at once
@@ -104,7 +104,7 @@ def _height_noise(scores: Scores) -> Floats:
     lines = np.diff(scores.lines)[:, None]
     means = np.diff(scores.running[:, scores.columns(Family.HEIGHT)], axis=0) / lines
     noise = np.median(np.diff(means, axis=0) ** 2 / (1 / lines[1:] + 1 / lines[:-1]), axis=0) / SQUARE_MEDIAN
-    return np.asarray(2 * HEIGHT_MARGIN * np.maximum(noise, LEAST_HEIGHT_NOISE) * np.maximum(noise, 1))
+    return 2 * height_variance(noise, noise)
 
 
 def _surprise(total: Floats, expected: Floats | float) -> Floats:

@@ -35,6 +35,7 @@ HEIGHT_MARGIN = 2.0  # the series themselves are not steadied for volatility
 CALM_MARGIN = 4.0  # a further one when only the calmer side gives the noise
 CALM_MODES = 9
 LEAST_HEIGHT_NOISE = 0.25  # of an uncorrelated series': one that seldom moves may show none in a window
+MOST_PERSISTENCE = 16.0  # at 8, random walks left as they are start to show shifts in level
 
 Test = tuple[float, Floats]
 """A family's p-value, as if the window had been chosen beforehand, and its scores' squared standard contrasts."""
@@ -149,19 +150,22 @@ def _series(modes: Floats, usual: Floats | float = 0.0, most_freedom: float = np
     return (min(1.0, 2 * one, 2 * many) if len(squares) > 1 else one), squares
 
 
-def _heights(modes: Floats, on_left: Bools) -> Test:
-    """Gross shifts in level, also where one side is calm and the other is still on its way.
+def height_variance(slow: Floats, fast: Floats) -> Floats:
+    """What a contrast of heights is judged against, given their variance in the wide and in the narrow modes.
 
-    Heights are in units of a series' own steps, so their noise is near 1 unless the series is persistent. Dividing by
-    it once more rules out random walks, whatever their wide modes happen to be.
+    Heights are in units of a series' own steps, so `fast` is near 1 unless the series is persistent. Multiplying by it
+    rules out random walks. But a walk's contrast is only a few times its wide modes', so that factor has a ceiling.
     """
+    return np.asarray(HEIGHT_MARGIN * np.maximum(slow, LEAST_HEIGHT_NOISE) * np.clip(fast, 1, MOST_PERSISTENCE))
+
+
+def _heights(modes: Floats, on_left: Bools) -> Test:
+    """Gross shifts in level, also where one side is calm and the other is still on its way."""
     tests, sides = [], [modes[1:][side] for side in (on_left[1:], ~on_left[1:])]
     calm = [(np.concatenate([modes[:1], side]), CALM_MARGIN) for side in sides if len(side) >= CALM_MODES]
     for some, margin in [(modes, 1.0), *calm]:
         noise = _Noise.of(some, pooled=False)
-        squares = noise.across / (
-            np.maximum(noise.slow, LEAST_HEIGHT_NOISE) * np.maximum(noise.fast, 1) * HEIGHT_MARGIN * margin
-        )
+        squares = noise.across / (margin * height_variance(noise.slow, noise.fast))
         p_value = _tail(squares.max(), 1, noise.freedom) * len(squares)
         if some is modes:
             freedom = min(_Total.of(modes / np.sqrt(noise.fast, dtype=np.float32)).freedom, len(squares))
