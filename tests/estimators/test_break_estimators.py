@@ -91,6 +91,7 @@ def test_each_coefficient_of_a_parsimonious_var_has_its_own_date():
         ("piecewise-nets", "granger", 1),
         ("piecewise-nets", "contemporaneous", 1),
         ("piecewise-nets", "scale", 1),
+        ("piecewise-nets", "level", 1),
         ("piecewise-nets", "lag-order", 1),
     ],
 )
@@ -177,3 +178,9 @@ def test_a_smeared_break_is_one_candidate_and_a_tiny_jump_none():
 def test_bad_options_are_refused(estimator, shape, message):
     with pytest.raises(tvnets.DataError, match=message):
         estimator.fit(np.random.default_rng(0).normal(size=shape))
+
+
+def test_piecewise_nets_finds_a_shift_in_level_that_one_fit_would_absorb():
+    data = np.random.default_rng(0).standard_normal((800, 8))
+    data[300:] += 10
+    assert tvnets.segment(data, method="piecewise-nets").breaks["row"].tolist() == pytest.approx([300], abs=3)

@@ -127,13 +127,10 @@ class Paths:
         return np.asarray(values * (self.scales[target] / np.tile(self.scales, self.lags or 1)))
 
 
-def follow_spreads(innovations: Design, tol: float) -> Paths:
-    """Each series' mean absolute innovation, by a fused lasso. Row weights stay out, as they would undo a change."""
-    sizes = Lines.of(Design(0, innovations.rows, np.abs(innovations.values)), standardize=True, centre=True)
-    n, error = len(sizes.scales), 1 / np.sqrt(len(sizes.values))
-    penalty, ones = (
-        sparse_group(row_kinds(innovations.rows), 1, BRIDGE * error, 0.0, True),
-        np.ones((len(sizes.values), 1)),
-    )
-    solved = [fuse(ones, size.copy(), penalty, tol) for size in sizes.values.T]
-    return Paths(solved, innovations.rows, 0, sizes.scales, np.full(n, error))
+def follow_means(rows: Ints, values: Floats, tol: float) -> Paths:
+    """Each column's mean, by a fused lasso. Row weights stay out, as they would undo a change."""
+    lines = Lines.of(Design(0, rows, values), standardize=True, centre=True)
+    n, error, ones = len(lines.scales), 1 / np.sqrt(len(rows)), np.ones((len(rows), 1))
+    penalty = sparse_group(row_kinds(rows), 1, BRIDGE * error, 0.0, True)
+    solved = [fuse(ones, column.copy(), penalty, tol) for column in lines.values.T]
+    return Paths(solved, rows, 0, lines.scales, np.full(n, error))

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tvnets.breaks.paths import follow_spreads
+from tvnets.breaks.paths import follow_means
 from tvnets.breaks.record import Record
 from tvnets.breaks.screening import find_breaks
 from tvnets.data.panel import Panel
@@ -74,11 +74,13 @@ class PiecewiseNETS(FusedEstimator):
         innovations = self._innovations(record, design, lagged)
         contemporaneous = second.follow(innovations).candidates(record.min_length)
         # TDLasso's regressions are blind to a change in the size of all innovations, which is also a break in C.
-        spreads = follow_spreads(innovations, self.tol).candidates(record.min_length)
+        spreads = follow_means(design.rows, np.abs(innovations.values), self.tol).candidates(record.min_length)
+        # Neither step has a constant that can jump. A fit takes a shift in level for edges, so the residuals hide it.
+        levels = follow_means(design.rows, design.values[:, : record.n_series], self.tol).candidates(record.min_length)
         self.increments_, self.paths_ = first.increments_, second.paths_
         self.gaps_ = np.maximum(first.gaps_, second.gaps_)
         self.alpha_, self.alpha_contemporaneous_, self.alpha_fuse_ = first.alpha_, second.alpha_, second.alpha_fuse_
-        return sorted({*lagged, *contemporaneous, *spreads})
+        return sorted({*lagged, *contemporaneous, *spreads, *levels})
 
     def _innovations(self, record: Record, design: Design, candidates: list[int]) -> Design:
         """The residuals of a refit between the candidates that pass. Those of the shrunken paths keep some dynamics."""
