@@ -27,7 +27,7 @@ COMMANDS = (
     "segment {data} -o out",
     "smooth {data} -o smooth",
     "track {data} -o track",
-    "stability {data} -o stability.csv",
+    "stability {data} --draws 20 -o stability.csv",
     "report out",
     "forecast out --steps 10",
     "connectedness out -o connectedness.csv",
@@ -58,7 +58,9 @@ def _row(command: str, arguments: list[str], size: str, folder: str, baseline: f
 def _measure(arguments: list[str], folder: str) -> tuple[float, float]:
     """Seconds and peak megabytes. The run that measures memory also fills the caches."""
     command = [sys.executable, *arguments]
-    options = {"cwd": folder, "check": True, "capture_output": True, "env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}}
+    # Bytecode is kept, as in any installation. Without it, compiling the imports would flatter every ratio.
+    settings = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+    options = {"cwd": folder, "check": True, "capture_output": True, "env": os.environ | settings}
     peak = int(subprocess.run([sys.executable, "-c", LAUNCHER, *command], **options).stdout)
-    taken = seconds(lambda: subprocess.run(command, **options), budget=6, warm=False)
+    taken = seconds(lambda: subprocess.run(command, **options), budget=4, warm=False)
     return taken, peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -19,6 +19,7 @@ from tvnets.breaks.kernels import contrasts
 from tvnets.breaks.record import Window
 from tvnets.breaks.scores import Family, Scores
 from tvnets.breaks.volatility import Swings
+from tvnets.compiled import kernel
 
 MODES = 48
 SLOW = 6  # the widest modes: halves and quarters
@@ -92,19 +93,33 @@ class _Noise:
     @classmethod
     def of(cls, modes: Floats, pooled: bool = True, persistent: bool = True) -> _Noise:
         """`pooled` scores lean on each other as far as they agree. In `persistent` ones, any wandering counts."""
-        squares, wide = modes * modes, _wide(modes)
-        narrow, size = len(modes) - 1 - wide, modes.shape[1]
-        spans = np.arange(len(modes)) - np.array([[1 + wide], [1], [1]])
-        counts = np.array([[narrow], [wide], [3 * wide]])
-        fast, low, middle = (((spans >= 0) & (spans < counts)) / counts).astype(np.float32) @ squares
-        typical = float(fast.sum()) / size + 1e-12
-        spread = float(fast @ fast) / size / typical**2 - 1 - 2 / narrow
-        prior = min(2 / max(spread, 0.005), 3 * (size - 1)) if pooled else 0
-        fast = (prior * typical + narrow * fast.astype(float)) / (prior + narrow) + 1e-12
-        slow = fast + 2 * np.maximum(low - fast * (1 + 3.5 * sqrt(2 / wide)), 0)
-        if not persistent:
-            return cls(squares[0], fast, slow, prior + narrow)
-        return cls(squares[0], fast, np.maximum(slow, np.maximum(middle, low / 1.3)), prior + min(narrow, 4 * wide))
+        variances = np.zeros((4, modes.shape[1]))
+        freedom = _variances(np.ascontiguousarray(modes), _wide(modes), pooled, persistent, variances)
+        return cls(variances[0], variances[1], variances[2], freedom)
+
+
+@kernel
+def _variances(modes: Floats, wide: int, pooled: bool, persistent: bool, out: Floats) -> float:
+    """Fill the first three rows of `out` with `_Noise`'s arrays, and return its degrees of freedom."""
+    (count, size), narrow = modes.shape, len(modes) - 1 - wide
+    across, fast, slow, middle = out[0], out[1], out[2], out[3]
+    for k in range(count):
+        mean, share = (across, 1.0) if k == 0 else (slow, 1 / wide) if k <= wide else (fast, 1 / narrow)
+        middle_share = 1 / (3 * wide) if 1 <= k <= 3 * wide else 0.0
+        for j in range(size):
+            mean[j] += share * modes[k, j] ** 2
+            middle[j] += middle_share * modes[k, j] ** 2
+    typical, second = 1e-12, 0.0
+    for j in range(size):
+        typical, second = typical + fast[j] / size, second + fast[j] ** 2 / size
+    spread = second / typical**2 - 1 - 2 / narrow
+    prior = min(2 / max(spread, 0.005), 3.0 * (size - 1)) if pooled else 0.0
+    for j in range(size):
+        low, fast[j] = slow[j], (prior * typical + narrow * fast[j]) / (prior + narrow) + 1e-12
+        slow[j] = fast[j] + 2 * max(low - fast[j] * (1 + 3.5 * sqrt(2 / wide)), 0.0)
+        if persistent:
+            slow[j] = max(slow[j], middle[j], low / 1.3)
+    return float(prior + (min(narrow, 4 * wide) if persistent else narrow))
 
 
 def _wide(modes: Floats) -> int:
@@ -186,20 +201,31 @@ class _Total:
 
     @classmethod
     def of(cls, modes: Floats) -> _Total:
-        gram, wide = (modes @ modes.T).astype(float), _wide(modes)
-        energy, within, count = gram.diagonal()[1:], gram[1:, 1:], len(modes) - 1
-        narrow, slow = energy[wide:], float(energy[:wide].sum()) / wide
-        level = float(narrow.sum()) / len(narrow) + 1e-30
-        # The degrees of freedom are fewer where scores move together, and where a few modes hold most of the energy.
-        overlap = float(np.vdot(within, within) - energy @ energy) * count / (count - 1) / (energy.sum() ** 2 + 1e-60)
-        bursts = (float(narrow @ narrow) / len(narrow) / level**2 - 1) / 3
-        freedom = max(1 / max(overlap, bursts, 1 / MOST_FREEDOM), 1.0)
-        excess, chance = slow / level - 1, sqrt(2 / (freedom * wide))
-        wander = 1 + max(excess - chance * (freedom > 30), 0) + min(ONWARD * max(excess - 2 * chance, 0), MOST_ONWARD)
-        return cls(float(gram[0, 0]), level, wander, freedom, len(narrow))
+        return cls(*_total(modes @ modes.T, _wide(modes)))
 
     def p_value(self, across: float) -> float:
         return _tail(across / (self.level * self.wander), self.freedom, self.freedom * self.narrow)
+
+
+@kernel
+def _total(gram: Floats, wide: int) -> tuple[float, float, float, float, int]:
+    count, narrow = len(gram) - 1, len(gram) - 1 - wide
+    slow = level = second = shared = 0.0
+    for k in range(1, count + 1):
+        energy = np.float64(gram[k, k])
+        if k <= wide:
+            slow += energy / wide
+        else:
+            level, second = level + energy / narrow, second + energy**2 / narrow
+        for m in range(1, k):
+            shared += 2 * np.float64(gram[k, m]) ** 2
+    # The degrees of freedom are fewer where scores move together, and where a few modes hold most of the energy.
+    overlap = shared * count / (count - 1) / ((slow * wide + level * narrow) ** 2 + 1e-60)
+    level += 1e-30
+    freedom = max(1 / max(overlap, (second / level**2 - 1) / 3, 1 / MOST_FREEDOM), 1.0)
+    excess, chance = slow / level - 1, sqrt(2 / (freedom * wide))
+    wander = 1 + max(excess - chance * (freedom > 30), 0.0) + min(ONWARD * max(excess - 2 * chance, 0.0), MOST_ONWARD)
+    return np.float64(gram[0, 0]), level, wander, freedom, narrow
 
 
 def _tail(ratio: float, above: float, below: float) -> float:
