@@ -52,7 +52,7 @@ def throughput(n: int, lags: int, rows: int, budget: float) -> Row:
     data = sample(n, lags, rows)
     Tracker(lags).partial_fit(data[:1000])
     ours = seconds(lambda: Tracker(lags).partial_fit(data), budget, warm=False)
-    return Row("Tracker.partial_fit, all cores", label(n, lags, rows), ours, note=f"{rows / ours:,.0f} rows a second")
+    return Row("Tracker.partial_fit, one batch", label(n, lags, rows), ours, note=f"{rows / ours:,.0f} rows a second")
 
 
 def single_rows(n: int, lags: int, rows: int) -> Row:
