@@ -42,7 +42,7 @@ def checked_rows(rows: Any, names: Names | None, first_row: int) -> tuple[Names,
     names = names or own or tuple(range(values.shape[1]))
     if values.shape[1] != len(names):
         raise DataError(f"Row {first_row} has {values.shape[1]} series, and the earlier rows have {len(names)}.")
-    refuse_infinity(values, names, first_row)
+    refuse_infinity(values, names, first_row, np.finfo(np.float64).max)  # a wild reading must not stop a live feed
     return names, values, times
 
 

@@ -117,8 +117,8 @@ def not_a_number(sheet: Sheet, name: Hashable, rows: Ints) -> DataError:
     )
 
 
-def too_large(values: Floats) -> Bools:
-    return np.asarray((values > LARGEST) | (values < -LARGEST))
+def too_large(values: Floats, largest: np.float64 = LARGEST) -> Bools:
+    return np.asarray((values > largest) | (values < -largest))
 
 
 def infinite(place: str) -> DataError:
@@ -128,9 +128,11 @@ def infinite(place: str) -> DataError:
     )
 
 
-def refuse_infinity(values: Floats, names: Sequence[Hashable], first_row: int = 0) -> None:
+def refuse_infinity(
+    values: Floats, names: Sequence[Hashable], first_row: int = 0, largest: np.float64 = LARGEST
+) -> None:
     """Name the first infinite cell of (rows, series) or (recordings, rows, series)."""
-    if (found := too_large(values)).any():
+    if (found := too_large(values, largest)).any():
         *recording, row, column = np.unravel_index(found.argmax(), values.shape)
         within = f" of recording {recording[0]}" if recording else ""
         raise infinite(f"Column {names[int(column)]!r}, row {first_row + row}{within}")
