@@ -38,6 +38,7 @@ def series_over(times, rows=(0, 10), events=(), **context):
         (pd.period_range("2000Q1", periods=20, freq="Q"), "2002-06-30", "2002Q3"),
         (pd.to_timedelta(np.arange(20), unit="s"), "9500ms", dt.timedelta(seconds=10)),
         (pd.to_timedelta(np.arange(20), unit="s"), "9.5", "10"),
+        (pd.to_timedelta(np.arange(20), unit="s").as_unit("ns"), "9s", "10s"),
         (pd.RangeIndex(20), 9.9, np.int64(10)),
         (np.arange(20) / 4, 2, "2.5"),
         ([f"t{k}" for k in range(20)], "t9", "t10"),

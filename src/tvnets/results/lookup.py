@@ -77,7 +77,7 @@ def _as_point(times: pd.Index, time: Any) -> Any:
         if isinstance(times, pd.TimedeltaIndex):
             if isinstance(time, str) and time.lstrip("-").replace(".", "", 1).strip().isdigit():
                 time += "s"  # as the command prints elapsed times; pandas would take nanoseconds
-            return pd.Timedelta(time).floor(times.unit).as_unit(times.unit)
+            return pd.Timedelta(time).as_unit("ns").floor(times.unit).as_unit(times.unit)
         stamp = time.start_time if isinstance(time, pd.Period) else pd.Timestamp(time)
         if stamp.tz is None:
             stamp = stamp.tz_localize(times.tz, ambiguous=True, nonexistent="shift_forward")
