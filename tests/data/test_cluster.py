@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import cloudpickle
@@ -31,16 +32,28 @@ FRAME = pd.DataFrame(VALUES, pd.date_range("2020-01-01", periods=ROWS, name="day
 CHUNKS = ((700, 0, 1, 2, 1297, 1000), (2, 3))
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextmanager
+def two_workers():
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 
 
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client:
+        yield client
+
+
+@pytest.fixture
+def doomed():
+    """A cluster of its own for a test that kills a worker, so that no other test waits for a restart."""
+    with two_workers() as client:
+        yield client
+
+
 @pytest.fixture(autouse=True)
 def small_blocks(client, monkeypatch):
-    client.wait_for_workers(2)  # one may be restarting
     monkeypatch.setattr(panel, "BLOCK_CELLS", 1)
     monkeypatch.setattr(panel, "BLOCK_ROWS", 300)
 
@@ -99,7 +112,7 @@ def test_a_frame_out_of_order_is_gathered(client):
     np.testing.assert_array_equal(table.panel.source.values[0], VALUES)
 
 
-def test_a_worker_dies_in_mid_run(client, tmp_path):
+def test_a_worker_dies_in_mid_run(doomed, tmp_path):
     def moments_or_death(marker, block):
         if block.start == 1500 and not marker.exists():
             marker.touch()
@@ -142,7 +155,7 @@ def test_draws_run_on_the_workers(client):
     pd.testing.assert_frame_equal(table, tvnets.stability(VALUES, draws=40, lags=1))
 
 
-def test_shared_inputs_are_sent_once_and_outlive_their_worker(client, tmp_path, monkeypatch):
+def test_shared_inputs_are_sent_once_and_outlive_their_worker(doomed, tmp_path, monkeypatch):
     def squares_or_death(marker, shared, start, stop, output):
         if start == 0 and not marker.exists():
             marker.touch()
@@ -150,10 +163,10 @@ def test_shared_inputs_are_sent_once_and_outlive_their_worker(client, tmp_path, 
         output[start:stop] = shared[start:stop] ** 2
 
     monkeypatch.setattr(threads, "WORTH_WORKERS", 0)
-    sent, submit, output = [], client.submit, np.zeros(VALUES.shape)
-    monkeypatch.setattr(client, "submit", lambda *call, **options: sent.append(call) or submit(*call, **options))
+    sent, submit, output = [], doomed.submit, np.zeros(VALUES.shape)
+    monkeypatch.setattr(doomed, "submit", lambda *call, **options: sent.append(call) or submit(*call, **options))
     with threads.using_threads(1):
-        threads.use_workers(Cluster(client))
+        threads.use_workers(Cluster(doomed))
         threads.fill_rows(partial(squares_or_death, tmp_path / "died", VALUES), [output], 1.0)
     assert (tmp_path / "died").exists()
     assert sum(len(cloudpickle.dumps(call)) for call in sent) < 1.2 * VALUES.nbytes
@@ -178,14 +191,15 @@ def test_with_a_scheduler_the_workers_read_even_a_small_file(client, tmp_path, m
     assert tvnets.load(tmp_path / "out" / "result.npz").context.call == f"tvnets.{verb}('a.csv', lags=1)"
 
 
-def test_with_a_scheduler_a_worker_may_die(client, tmp_path, monkeypatch):
+def test_with_a_scheduler_a_worker_may_die(doomed, tmp_path, monkeypatch):
     def die_in_a_later_pass(marker):
         run = files.File.run
 
         def run_or_die(file, tasks):
-            if tasks[0].work is not np.array and not marker.exists():
-                marker.touch()
-                os._exit(1)
+            if tasks[0].work is not np.array:
+                with suppress(FileExistsError):  # so only one worker dies
+                    marker.touch(exist_ok=False)
+                    os._exit(1)
             return run(file, tasks)
 
         files.File.run = run_or_die
@@ -194,8 +208,8 @@ def test_with_a_scheduler_a_worker_may_die(client, tmp_path, monkeypatch):
     monkeypatch.setattr(panel, "SAMPLE_CELLS", 1)
     frame = pd.DataFrame(simulate.stationary(5, 30_000, random_state=1005).data, columns=list("abcde"))
     frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=4000)
-    client.run(die_in_a_later_pass, tmp_path / "died")
-    found = command("fit", path, "--scheduler", client.scheduler.address)
+    doomed.run(die_in_a_later_pass, tmp_path / "died")
+    found = command("fit", path, "--scheduler", doomed.scheduler.address)
     assert (tmp_path / "died").exists()
     assert_same_edges(found, command("fit", path))
 
