@@ -82,3 +82,9 @@ class Estimate:
     evidence: Evidence
     settings: Mapping[str, float] = field(default_factory=dict)
     """What the method chose or was given, such as its penalty."""
+
+
+def by_lag(stacked: Floats) -> Floats:
+    """Coefficients as (lags, targets, sources), from the layout of `Model.stacked`."""
+    n, size = stacked.shape
+    return np.ascontiguousarray(stacked.reshape(n, size // n, n).transpose(1, 0, 2))

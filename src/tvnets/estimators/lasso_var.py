@@ -10,7 +10,7 @@ from tvnets.arrays import Floats
 from tvnets.checks import non_negative, probability
 from tvnets.data.limits import check_memory
 from tvnets.estimators.base import BatchEstimator
-from tvnets.model import Estimate
+from tvnets.model import Estimate, by_lag
 from tvnets.moments import Moments
 from tvnets.passes.design import accumulate
 from tvnets.solvers.lasso import Regressions
@@ -65,7 +65,7 @@ class LassoVAR(BatchEstimator):
             alpha, guess = search_penalty(regressions.lasso, largest, regressions, moments.rows, False, ratio)
         elif start is not None and start.model.lags == moments.lags:
             guess = start.model.stacked / units
-        return _by_lag(regressions.lasso(alpha, guess, non_negative("tol", self.tol)) * units), alpha
+        return by_lag(regressions.lasso(alpha, guess, non_negative("tol", self.tol)) * units), alpha
 
     def path(self, X: Any, alphas: Iterable[float]) -> Floats:
         """The coefficients at each penalty, with shape (alphas, lags, targets, sources). The estimator is unchanged."""
@@ -78,7 +78,7 @@ class LassoVAR(BatchEstimator):
             path, coef = np.empty((len(penalties), lags, len(units), len(units))), None
             for place in np.argsort(penalties)[::-1]:
                 coef = regressions.lasso(penalties[place], coef, tol)
-                path[place] = _by_lag(coef * units)
+                path[place] = by_lag(coef * units)
         return path
 
     def _regressions(self, moments: Moments) -> tuple[Regressions, Floats]:
@@ -87,8 +87,3 @@ class LassoVAR(BatchEstimator):
         regressions = Regressions.of(covariance, slice(len(scales)), slice(len(scales), None))
         units = regressions.units * scales[:, None] / np.tile(scales, moments.lags)
         return regressions.adaptive(moments.rows) if self.adaptive else regressions, units
-
-
-def _by_lag(stacked: Floats) -> Floats:
-    n, size = stacked.shape
-    return np.ascontiguousarray(stacked.reshape(n, size // n, n).transpose(1, 0, 2))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
 
 from tvnets.arrays import Floats
-from tvnets.model import Estimate, Model
+from tvnets.model import Estimate, Model, by_lag
 from tvnets.moments import Moments
 from tvnets.solvers.cutoff import critical
 from tvnets.solvers.stepwise import RIDGE
@@ -53,7 +53,7 @@ def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Es
     assert estimate is not None
     sparse = estimate.model
     stacked = sparse.stacked + (slopes[:n] - sparse.stacked @ slopes[n:]) @ past[n:].T
-    coef = np.ascontiguousarray(stacked.reshape(n, moments.lags, n).transpose(1, 0, 2))
+    coef = by_lag(stacked)
     loadings = _loadings(moments.residuals(coef).covariance(), sparse.precision, factors)
     pulled = sparse.precision @ loadings
     precision = sparse.precision - pulled @ np.linalg.solve(np.eye(factors) + loadings.T @ pulled, pulled.T)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tvnets.arrays import Floats
-from tvnets.model import Model
+from tvnets.model import Model, by_lag
 from tvnets.moments import Moments
 from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.stepwise import OWN_KEPT, Regressions
@@ -53,8 +53,7 @@ class Standardised:
         return np.ascontiguousarray(scaled.transpose(1, 0, 2).reshape(len(self.scales), -1))
 
     def model(self, coef: Floats, precision: Floats) -> Model:
-        n, scales = len(self.scales), self.scales
-        lagged = np.ascontiguousarray(coef.reshape(n, self.moments.lags, n).transpose(1, 0, 2))
+        scales, lagged = self.scales, by_lag(coef)
         lagged *= scales[:, None] / scales
         return Model(lagged, self.moments.intercept(lagged), precision / np.outer(scales, scales))
 
