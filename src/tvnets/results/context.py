@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.data.lengths import mean_step, seconds
 from tvnets.data.panel import MARGIN
 from tvnets.noise.outlier_records import OutlierList, Records
 
@@ -120,6 +121,13 @@ class Context:
     @property
     def n_rows(self) -> int:
         return self.first_row + len(self.times)
+
+    @property
+    def sampling_rate(self) -> float | None:
+        """Rows per second where the times are durations, as they are with `rate` and from EDF or MNE. Else None."""
+        if not isinstance(self.times, pd.TimedeltaIndex) or not (self.times[1:] > self.times[:-1]).any():
+            return None
+        return float(f"{1 / mean_step(seconds('rate', self.times)):.7g}")  # times are rounded to nanoseconds
 
     @property
     def forms(self) -> tuple[str, ...]:
