@@ -1,6 +1,6 @@
 """Simulate error rates and power, and print the tables of docs/calibration.md.
 
-The modules `thresholds`, `break_constants` and `noise` of this package derive constants, and are run on their own.
+The modules `thresholds`, `break_constants`, `noise` and `walks` derive constants, and are run on their own.
 """
 
 import argparse

@@ -71,7 +71,7 @@ def test_a_path_equals_what_read_returns(tmp_path):
     np.testing.assert_array_equal(first.panel.valid_lags, second.panel.valid_lags)
 
 
-def test_only_a_step_far_above_the_others_is_a_gap():
+def test_days_without_trading_are_no_gaps():
     days = pd.bdate_range("2020-01-01", periods=200)
     holidays, closed = days.delete([30, 31, 32, 33, 34, 90]), days.delete(range(100, 130))
     for times, restarts in ((holidays, [0]), (closed, [0, 100]), (days.repeat(3), [0])):

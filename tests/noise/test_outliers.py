@@ -78,6 +78,15 @@ def test_results_without_outliers_have_the_columns():
         assert table.empty and list(table.columns) == COLUMNS
 
 
+def test_a_step_that_ends_a_turbulent_spell_is_a_jump_and_stays_in_the_fit():
+    steps = np.random.default_rng(1010).standard_t(3, (3000, 4))
+    steps[1400:1500, 0] = 6 * np.random.default_rng(1011).standard_normal(100)
+    steps[1500, 0] = 33
+    network = tvnets.fit(np.cumsum(steps, axis=0), transform="diff")
+    assert network.outliers.query("row == 1500 and series == 0")["kind"].tolist() == ["jump"]
+    assert 1500 not in network.context.recipe.blanks.table[:, 0]
+
+
 def test_the_end_of_the_francs_floor_is_the_largest_jump():
     table = tvnets.fit(Path(__file__).parents[2] / "examples/euro_rates.csv").outliers
     largest = table.loc[table["size"].idxmax()]

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from statsmodels.tsa.stattools import coint
 
+import tvnets
 from tvnets import DataError, simulate
+from tvnets.preprocessing.cointegration import keep_cointegrated, reversion, spreads
 from tvnets.preprocessing.restoring import undo
 from tvnets.preprocessing.transforms import ROWS_LOST, apply_transforms, choose_transforms
 
@@ -101,3 +104,59 @@ def test_a_mapping_overrules_codes_and_leaves_the_rest_automatic():
 def test_bad_transforms_are_refused(transform, message):
     with pytest.raises(DataError, match=message):
         choose_transforms(autoregressions(0, 50, 2), transform, "ab")
+
+
+@pytest.mark.parametrize("seed", range(1000, 1005))
+def test_prices_are_differenced_beside_volatility_indices(seed):
+    raw = np.hstack([prices(3000, 2, seed), 20 * np.exp(0.07 * autoregressions(0.98, 3000, 4, seed + 50))])
+    assert choose_transforms(raw) == ("log-diff",) * 2 + ("none",) * 4
+
+
+def test_short_trending_walks_are_differenced_and_a_short_shift_is_not():
+    assert set(choose_transforms(prices(60, 6) * np.exp(0.01 * np.arange(60))[:, None])) == {"log-diff"}
+    assert set(choose_transforms(autoregressions(0, 60) + 10 * (np.arange(60) > 28)[:, None])) == {"none"}
+
+
+def test_rates_are_not_logged_and_prices_that_grew_from_near_zero_are():
+    root = autoregressions(1, 3000, 1, seed=1003)
+    root -= np.quantile(root, 0.1)
+    rate = 0.01 + 15 * (root / root.max()) ** 2
+    raw = np.hstack(
+        [rate, 6 + 0.02 * autoregressions(1, 3000, 1), prices(3000, 3) * np.exp(np.arange(3000) / 300)[:, None]]
+    )
+    assert choose_transforms(raw) == ("diff",) * 2 + ("log-diff",) * 3
+
+
+def cointegrated(seed):
+    """Series 1 closes a twentieth of its distance from series 0 in each row."""
+    raw = autoregressions(1, 2000, 5, seed)
+    raw[:, 1] = raw[:, 0] + lfilter([1], [1, -0.95], np.diff(raw[:, 1] - raw[:, 0], prepend=raw[0, 1] - raw[0, 0]))
+    return raw
+
+
+@pytest.mark.parametrize("seed", range(1000, 1004))
+def test_a_cointegrated_pair_keeps_its_error_correction_and_has_no_break(seed):
+    raw = 100 * np.exp(0.01 * cointegrated(seed))
+    network = tvnets.fit(raw)
+    assert network.context.forms == ("log",) * 2 + ("log-diff",) * 3
+    np.testing.assert_allclose(network.granger.iloc[:2, :2], [[1, 0], [0.05, 0.95]], atol=0.02)
+    assert tvnets.segment(raw).breaks.empty
+    assert tvnets.fit(raw, transform="log-diff").context.forms == ("log-diff",) * 5
+
+
+def test_the_step_of_a_cointegrated_series_keeps_its_effect():
+    raw = cointegrated(1004)
+    raw[1:, 2] += 0.2 * raw[:-1, 0]
+    np.testing.assert_allclose(tvnets.fit(raw).coef[:, 2, 0], [0.2, -0.2], atol=0.06)
+
+
+def test_the_test_of_a_spread_is_that_of_statsmodels():
+    raw = cointegrated(1005)[::8]
+    found = reversion(spreads(raw[:, 1:3], raw[:, [0, 0]]), np.ones(len(raw) - 1, bool))
+    expected = [coint(raw[:, j], raw[:, 0], maxlag=0, autolag=None)[0] for j in (1, 2)]
+    np.testing.assert_allclose(found, expected, rtol=0.1)
+
+
+def test_many_unrelated_walks_have_no_pair():
+    raw = autoregressions(1, 1000, 150)
+    assert not len(keep_cointegrated(raw, np.arange(1000), ("diff",) * 150, [True] * 150)[1])

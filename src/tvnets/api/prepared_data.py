@@ -73,6 +73,7 @@ def prepare_data(data: Data, options: SharedOptions, method: Method) -> Prepared
         lags = choose_order(panel, limit)
         if lags == limit > 1:
             notes.append(f"The lag order reached the limit of its search, {limit}. A larger max_lags looks further.")
+        lags = max(lags, min(preprocessed.least_lags, limit))
     if factors is None:
         factors = choose_factors(accumulate(panel.sample(0), 0))
         method.check_factors(factors)

@@ -78,9 +78,11 @@ class Scorer:
     predict_errors: Floats
     """Column i predicts series i's standardised error from the others', with unit variance."""
     whiten_past: Floats
+    walks: tuple[int, ...] = ()
+    """Series with no mean. Their errors stand in for their levels."""
 
     @classmethod
-    def of(cls, model: Model, sample: Design) -> Self:
+    def of(cls, model: Model, sample: Design, walks: tuple[int, ...] = ()) -> Self:
         mean, errors = sample.values.mean(axis=0), model.residuals(sample.values) * informative(sample)
         error_size = _typical_size(errors)
         standardised = standardise(errors / error_size)[0]
@@ -90,12 +92,12 @@ class Scorer:
         predict /= _root_mean_square(standardised @ predict)
         past, targets = sample.layout.past, sample.layout.targets
         levels = (sample.values[:, targets] - mean[targets]) / error_size
+        levels[:, walks] = (errors / error_size)[:, walks]
         swing_size = _typical_size(
             _less_recent_mean(levels, errors != 0, _first_level(levels), np.full(len(error_size), np.inf))
         )
-        return cls(
-            model, mean, error_size, swing_size, whiten_errors, predict, whitening(sample.values[:, past] - mean[past])
-        )
+        whiten_past = whitening(sample.values[:, past] - mean[past])
+        return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks)
 
     def sizes(self, design: Design) -> Sizes:
         """Of one trial's observations."""
@@ -138,6 +140,7 @@ class Scorer:
         targets, seen = design.layout.targets, informative(design)
         errors = self.model.residuals(design.values) / self.error_size
         levels = (design.values[:, targets] - self.mean[targets]) / self.error_size
+        levels[:, self.walks] = errors[:, self.walks]
         if (absent := _absent(design)) is None:
             return errors * seen, levels, 0.0
         shares = (self.model.coef**2).sum(axis=0) * (self.error_size / self.error_size[:, None]) ** 2

@@ -7,17 +7,48 @@ from tvnets.core.arrays import Floats, Ints
 
 RECURRING = 0.9  # quantile of the steps: weekends are a sixth or a fifth of daily steps, so they lie above it
 FAR = 4  # times the recurring step: 12 days in daily data, just above the longest market holidays
+TWICE = 1.75  # usual steps that count as two: clocks jitter, and two months may have only 1.84 times the days of one
+ON_GRID = 2 / 3  # of the shorter steps lie near the usual one: 0.77 with a random time in each slot, 0.5 with no slots
+WEEK = 7
 SHORTEST_RECORDING = 4  # rows; shuffled times rise for two rows on average
 
 
 def longest_step(steps: Floats | Ints) -> float:
-    """The longest step in time that is not a gap, judged from these steps. Repeated times do not count."""
+    """The longest step in time that is not an outage, far beyond the steps that recur. Repeated times do not count."""
     forward = steps[steps > 0]
     if not len(forward):
         return float("inf")
     rank = int(RECURRING * (len(forward) - 1))
     forward.partition(rank)
     return FAR * float(forward[rank])
+
+
+def gap_limit(steps: Floats | Ints) -> float:
+    """The longest step in time that lags may cross. On a regular grid that is any step short of two."""
+    usual = grid_step(steps)
+    return TWICE * usual if usual and not _has_weekends(steps, usual) else longest_step(steps)
+
+
+def grid_step(steps: Floats | Ints) -> float:
+    """The step of the regular grid that the rows keep to, though some may be absent. 0 if there is none."""
+    steps = steps[steps >= 0]
+    if not steps.any():
+        return 0.0
+    if steps.max() == steps.min():
+        return float(steps[0])
+    tried = np.quantile(steps[steps > 0], [0.5, 0.25], method="lower")  # the second, if most rows are absent
+    usual = float(max(tried, key=lambda step: np.count_nonzero(np.abs(steps - step) < step / 4)))
+    near, shorter = np.abs(steps - usual) < usual / 2, steps <= TWICE * usual
+    return usual if np.count_nonzero(near) >= ON_GRID * np.count_nonzero(shorter) else 0.0
+
+
+def _has_weekends(steps: Floats | Ints, usual: float) -> bool:
+    """Whether most gaps come again a week later. Where rows are absent at random, at most a quarter do."""
+    if steps.max() <= TWICE * usual:
+        return False
+    days = np.rint(steps.clip(min=0) / usual)
+    ends = np.cumsum(days)[days > 1]
+    return 2 * np.count_nonzero(np.isin(ends + WEEK, ends)) >= max(len(ends) - 1, 1)
 
 
 def ticks(times: pd.Index) -> Floats | Ints | None:
@@ -31,15 +62,20 @@ def ticks(times: pd.Index) -> Floats | Ints | None:
 
 def count_valid_lags(times: pd.Index, starts: Ints) -> Ints:
     """For each row, how many rows lie between it and the last gap or start of a recording."""
-    valid_lags = np.arange(len(times), dtype=np.int32)
     clock = None if isinstance(times, pd.RangeIndex) else ticks(times)
     if clock is not None:
         steps = np.diff(clock)
-        steps[starts[1:] - 1] = 0
-        starts = np.union1d(starts, np.flatnonzero(steps > longest_step(steps)) + 1)
+        steps[starts[1:] - 1] = -1
+        starts = np.union1d(starts, np.flatnonzero(steps > gap_limit(steps)) + 1)
+    return rows_since(starts, len(times))
+
+
+def rows_since(starts: Ints, rows: int) -> Ints:
+    """For each of that many rows, how many lie between it and the last of `starts`, which begin with 0."""
+    counts = np.arange(rows, dtype=np.int32)
     if len(starts) > 1:
-        valid_lags -= np.repeat(starts.astype(np.int32), np.diff(starts, append=len(times)))
-    return valid_lags
+        counts -= np.repeat(starts.astype(np.int32), np.diff(starts, append=rows))
+    return counts
 
 
 def chronology(times: pd.Index) -> tuple[Ints | None, Ints, str | None]:

@@ -56,6 +56,10 @@ class Panel:
     stop: int
     table_width: int = 0
     """The series before any were set aside. Samples are sized by it, so that they lie within the table's first."""
+    walks: tuple[int, ...] = ()
+    """The series that are random walks in levels, and so have no mean."""
+    held: tuple[int, ...] = ()
+    """The series that move in only some rows, so that the size of their errors tells only whether they moved."""
 
     @classmethod
     def of(cls, values: Floats, valid_lags: Ints | None = None) -> Self:
@@ -123,7 +127,10 @@ class Panel:
     def sample(self, lags: int) -> Panel:
         """About `sample_rows` rows in memory: this panel if it has no more, or else stretches, each with its past."""
         if self.n_rows > self.sample_rows:
-            return Panel.of(*self.joined(self.stretches(self.sample_rows, lags)))
+            values, valid_lags = self.joined(self.stretches(self.sample_rows, lags))
+            return replace(
+                self, source=Memory(values), valid_lags=valid_lags, start=0, stop=values.shape[1], table_width=0
+            )
         return self.holding(self.stretches(self.n_rows, lags + MARGIN, lags + MARGIN))
 
     def holding(self, rows: list[Ints]) -> Self:

@@ -36,6 +36,7 @@ LONGEST_STUCK_LIMIT = 256  # rows; a series that would need longer is never call
 
 _normal = NormalDist().inv_cdf
 GAUSSIAN_LIMIT = -_normal(GAUSSIAN_RATE / 2)
+LIGHT_TAIL_LIMIT = -_normal(TAIL_RATE / 2)
 SHOCK_LIMIT = -_normal(SHOCK_RATE / 2)
 ORDINARY_LIMIT = -_normal(ORDINARY_RATE / 2)
 SD_PER_MEAN = sqrt(pi / 2)  # of Gaussian noise: the standard deviation over the mean size
@@ -122,10 +123,6 @@ def tail_limit(steps: Floats, sd: float) -> float:
     sizes = _local_sizes(np.ascontiguousarray(steps[np.abs(steps) > 0]), sd)
     median, high = _quantiles(sizes, 0.5, 0.95)
     return high * float(np.interp(high / median, *_t_ratios()))
-
-
-def gaussian_tail_limit() -> float:
-    return -_normal(TAIL_RATE / 2)
 
 
 def shock_limit(n_series: int, correlation_norm: float = 0.0) -> float:

@@ -15,6 +15,7 @@ from tvnets.noise.outlier_rule import (
     GAUSSIAN_LIMIT,
     LASTING,
     LEFT_OVER,
+    LIGHT_TAIL_LIMIT,
     LONGEST_SPIKE,
     SD_PER_MEDIAN,
     SIDE,
@@ -176,14 +177,20 @@ def _mark_moves(
         own, size = steps[:, j], abs(steps[t, j])
         if t <= judged[j]:
             continue
-        factor, local = shock_factor(squares[t], len(sd), shock), _local_sd(own, t, -1, trial_rows, work)
-        if size <= outlier_limit(factor * sd[j], local, tail[j]):
+        usual, earlier_sd = sd[j] * shock_factor(squares[t], len(sd), shock), _local_sd(own, t, -1, trial_rows, work)
+        if size <= outlier_limit(usual, earlier_sd, LIGHT_TAIL_LIMIT if orders[j] else tail[j]):
             continue
-        back = _return_row(own, valid_lags, t, max(local, sd[j]))
+        back = _return_row(own, valid_lags, t, max(earlier_sd, sd[j]))
         if orders[j] and back > 0 and abs(own[back]) < (1 - LEFT_OVER) * size:
             back = -1  # a random walk often drifts back, while a bad cell ends as abruptly as it began
-        local = max(local, _local_sd(own, max(back, t), 1, trial_rows, work))
-        limit, judged[j] = outlier_limit(factor * sd[j], local, tail[j]), max(back, t)
+        later_sd = _local_sd(own, max(back, t), 1, trial_rows, work)
+        calm, loud = min(earlier_sd, later_sd), max(earlier_sd, later_sd)
+        limit = outlier_limit(usual, loud, tail[j])
+        # A step that begins or ends a turbulent spell belongs to neither side. It is listed, and stays in the fit.
+        if orders[j] and back < 0 and calm > 0 and size > max(tail[j] * calm, LIGHT_TAIL_LIMIT * loud):
+            found[t, j], sizes[t, j] = JUMP, size / sd[j]
+        if size > outlier_limit(usual, earlier_sd, tail[j]):
+            judged[j] = max(back, t)
         if size <= limit or (back > 0 and not orders[j] and abs(own[back]) <= limit):
             continue
         kind, first, stop = SPIKE, t, back + (orders[j] > 0)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Floats
+from tvnets.data.clock import gap_limit
 
 YEAR = 365.2425  # days
 FULLEST = 3  # grid points per row, above which the dates are too sparse to serve
@@ -26,7 +27,8 @@ class Grid:
         days = _days(times)
         if days is None or len(days) < 3 or not times.is_monotonic_increasing:
             return cls()
-        step = float(np.median(np.diff(days[:2000])))
+        steps = np.diff(days[:2000])
+        step = float(np.median(steps[steps <= gap_limit(steps)]))
         if step >= 28:  # months differ in length
             step = YEAR / 12 * round(step / (YEAR / 12))
         if step <= 0 or not 0.9 * len(days) <= (days[-1] - days[0]) / step + 1 <= FULLEST * len(days):

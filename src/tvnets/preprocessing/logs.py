@@ -24,8 +24,9 @@ def scale_with_level(rows: Floats, valid_lags: Ints) -> Bools:
     _steps_and_levels(rows, valid_lags, sums, extent)
     low, high, non_positive = extent
     pairs, steps = sums[:2].sum(axis=1)
+    usual_step = steps / np.maximum(pairs, 1)
     # A few zeros are errors if the walk was never near zero.
-    apart = (non_positive <= MOST_NON_POSITIVE * pairs) & (low > 5 * steps / np.maximum(pairs, 1))
+    apart = (non_positive <= MOST_NON_POSITIVE * pairs) & (low > 5 * usual_step)
     logged: Bools = ((non_positive == 0) | apart) & (high - low > NARROW * high) & (steps > 0)
     if not logged.any():
         return logged
@@ -40,8 +41,19 @@ def scale_with_level(rows: Floats, valid_lags: Ints) -> Bools:
     # Volatility that rises as a price falls also evens out the steps' size, but leaves it more variable than this.
     steady = (count * log_size**2).sum() < STEADY_VARIANCE * seen.sum()
     additive = steady and _additive((log_level - mean_level) * seen, log_size * seen)
-    logged[logged] = gain > (CLEAR_GAIN if additive else -CLEAR_GAIN)
-    return logged
+    # A rate can come within a step of zero, where a price has been only if it has grown since.
+    rates = logged & (low < usual_step)
+    rates[rates] = [not _outgrows_root(rows[:, j], valid_lags) for j in np.flatnonzero(rates)]
+    like_rates = np.exp(mean_level) < high[rates].max(initial=0)  # in the same units, to all appearances
+    logged[logged] = gain > np.where(additive | like_rates, CLEAR_GAIN, -CLEAR_GAIN)
+    return logged & ~rates
+
+
+def _outgrows_root(values: Floats, valid_lags: Ints) -> bool:
+    """Whether steps in proportion to the level are likelier than steps in proportion to its root, as a rate's are."""
+    at = np.flatnonzero((valid_lags[1:] > 0) & (values[1:] > 0) & (values[:-1] > 0))
+    size, root = np.abs(values[at + 1] - values[at]), np.sqrt((values[at + 1] + values[at]) / 2)
+    return bool(np.log((size / root).sum() / (size / root**2).sum()) > np.log(root).mean())
 
 
 def _additive(level: Floats, size: Floats) -> bool:

@@ -57,6 +57,14 @@ def recipe_notes(recipe: Recipe, names: Sequence[Hashable], walks: Sequence[bool
     yield from _baseline(recipe, names)
 
 
+def cointegration_notes(series: Ints, names: Sequence[Hashable]) -> Iterator[str]:
+    if len(series):
+        yield (
+            f"Kept {_named(names, series)} in levels: each wanders like a random walk, but stays near another "
+            "(cointegration), and differences would lose that pull."
+        )
+
+
 def counted(sentence: str, counts: Ints, names: Sequence[Hashable]) -> Iterator[str]:
     """The sentence with each series' count of cells, if there are any."""
     if total := int(counts.sum()):

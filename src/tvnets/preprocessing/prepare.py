@@ -7,7 +7,6 @@ for aligned trials.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,20 +14,29 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
+from tvnets.data.clock import rows_since
 from tvnets.data.panel import STRETCHES, Block, Panel
 from tvnets.data.table import Table
 from tvnets.noise.outlier_records import JUMP, SPIKE, STUCK, Blanks, Records
 from tvnets.preprocessing import cycles
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
+from tvnets.preprocessing.cointegration import keep_cointegrated, least_order
 from tvnets.preprocessing.collinearity import Dependence, find_copies, find_sums
 from tvnets.preprocessing.grid import Grid
 from tvnets.preprocessing.levels import evoked_response, recording_levels
-from tvnets.preprocessing.notes import recipe_notes
+from tvnets.preprocessing.notes import cointegration_notes, recipe_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, screen, worth_listing
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.source import materialised, preprocessed
-from tvnets.preprocessing.transforms import Transform, apply_transforms, choose_transforms, rows_lost
+from tvnets.preprocessing.transforms import (
+    Transform,
+    apply_transforms,
+    are_automatic,
+    choose_transforms,
+    orders_of,
+    rows_lost,
+)
 from tvnets.preprocessing.unusable import find_unusable
 
 SAMPLE_CELLS = 2**21  # 16 MB
@@ -47,6 +55,8 @@ class PreprocessedTable:
     recipe: Recipe
     notes: tuple[str, ...]
     outliers: Records
+    least_lags: int = 0
+    """The lowest order that an automatic choice may take."""
 
 
 def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> PreprocessedTable:
@@ -61,7 +71,9 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     table = replace(table, panel=table.panel.holding([*later, table.panel.preview_rows()]))
     stretches = table.panel.stretches(size)
     raw = Sample.of(*table.panel.joined(stretches))
-    forms = choose_transforms(raw.rows, transform, table.names, raw.valid_lags, table.codes, raw.stats)
+    unbroken, automatic = _unbroken(table, stretches, raw), are_automatic(transform, table.names, table.codes)
+    forms = choose_transforms(raw.rows, transform, table.names, unbroken, table.codes, raw.stats)
+    forms, cointegrated = keep_cointegrated(raw.rows, unbroken, forms, automatic)
     recipe, lost = Recipe(forms, np.arange(len(forms))), rows_lost(forms)
     valid_lags = table.panel.valid_lags - lost if lost else table.panel.valid_lags
     _check_rows(table, rows := int(np.count_nonzero(valid_lags >= 0)), lost)
@@ -82,14 +94,26 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     values = cleaned.rows if len(kept) == len(forms) else cleaned.rows.take(kept, axis=1)
     values = values.reshape(table.panel.n_trials, -1, len(kept))
     panel = Panel.of(values, valid_lags) if whole else preprocessed(table.panel, recipe, valid_lags, numbers)
+    walks = np.flatnonzero(np.isin(kept, cointegrated))
     if clean:
-        baseline, position = _baseline(table, panel, values[0], cleaned, kept, size)
+        baseline, position = _baseline(table, panel, values[0], cleaned, kept, size, walks)
         if baseline:
             recipe, valid_lags = replace(recipe, baseline=baseline), _without_last_trial(valid_lags)
             panel = preprocessed(table.panel, recipe, valid_lags, position)
-    panel = replace(materialised(panel), table_width=len(forms))
-    notes = recipe_notes(recipe, table.names, _chosen_automatically(table, transform))
-    return PreprocessedTable(table, panel, recipe, tuple(notes), worth_listing(screened.outliers, recipe))
+    panel = replace(materialised(panel), table_width=len(forms), walks=tuple(walks.tolist()))
+    differenced = np.array(automatic) & (orders_of(forms) > 0)
+    notes = (*cointegration_notes(cointegrated, table.names), *recipe_notes(recipe, table.names, differenced.tolist()))
+    least_lags = least_order(cleaned.rows[:, kept], cleaned.valid_lags, walks) if len(walks) else 0
+    return PreprocessedTable(table, panel, recipe, notes, worth_listing(screened.outliers, recipe), least_lags)
+
+
+def _unbroken(table: Table, stretches: list[Ints], sample: Sample) -> Ints:
+    """The sample's valid lags if time had no gaps. A walk is one across them too, and they may come every few rows."""
+    if table.panel.n_trials > 1:
+        return sample.valid_lags
+    rows = np.concatenate(stretches)
+    starts = np.isin(rows, table.recording_starts) | (np.diff(rows, prepend=-2) != 1)
+    return rows_since(np.flatnonzero(starts), len(rows))
 
 
 def _screened(panel: Panel, raw: Sample, sample: Sample, forms: tuple[str, ...], whole: bool, clean: bool) -> Screened:
@@ -102,12 +126,6 @@ def _screened(panel: Panel, raw: Sample, sample: Sample, forms: tuple[str, ...],
     shape = (panel.n_trials, panel.n_rows, len(forms))
     block = Block(raw.rows.reshape(shape), panel.valid_lags, 0, 0, panel.n_rows)
     return screen(limits, forms, block, sample.rows.reshape(shape))
-
-
-def _chosen_automatically(table: Table, transform: Transform) -> list[bool]:
-    """Which series' transforms were chosen from the data."""
-    given, rest = (transform, "auto") if isinstance(transform, Mapping) else ({}, transform)
-    return [given.get(name, rest) == "auto" and name not in table.codes for name in table.names]
 
 
 def drop_dependent(
@@ -142,7 +160,7 @@ def _related(dependence: Dependence, reason: str, sample: Sample) -> DroppedSeri
 
 
 def _baseline(
-    table: Table, panel: Panel, rows: Floats, sample: Sample, kept: Ints, size: int
+    table: Table, panel: Panel, rows: Floats, sample: Sample, kept: Ints, size: int, walks: Ints
 ) -> tuple[Baseline, Floats]:
     """The deterministic part, and each row's place in time. `rows` are the sample's, of the kept series."""
     starts, numbers = table.recording_starts, np.arange(panel.n_rows, dtype=float)
@@ -161,7 +179,7 @@ def _baseline(
     if baseline:
         scores -= baseline.at(at, numbers)[0]
     scores /= scale
-    scores[sample.valid_lags < 0] = 0
+    scores[sample.valid_lags < 0] = scores[:, walks] = 0  # a walk's path is no trend
     seen = None
     if (sample.stats.count[kept] < np.count_nonzero(sample.valid_lags >= 0)).any():
         seen = ~np.isnan(scores)

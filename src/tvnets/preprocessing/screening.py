@@ -103,7 +103,7 @@ def _gaussian_limits(stats: SeriesStats, forms: tuple[str, ...]) -> tuple[Outlie
         sd = np.where(differenced & ~inflated, stats.std, np.where(inflated, 0.0, sd))
     sd[stats.moves < rule.FEWEST_MOVES] = np.inf
     stuck = np.where(stats.moves > 0, float(rule.SHORTEST_STUCK), np.inf)
-    limits = OutlierLimits(orders, drift, sd, np.full(n, rule.gaussian_tail_limit()), stuck, np.inf)
+    limits = OutlierLimits(orders, drift, sd, np.full(n, rule.LIGHT_TAIL_LIMIT), stuck, np.inf)
     return limits, extreme > rule.GAUSSIAN_LIMIT * sd
 
 

@@ -54,6 +54,13 @@ def choose_transforms(
     return tuple(guess if form == "auto" else form for form, guess in zip(asked, found, strict=True))
 
 
+def are_automatic(transform: Transform, names: Sequence[Hashable], codes: Mapping[Hashable, str] | None) -> list[bool]:
+    """Which series' forms are chosen from the data."""
+    return [
+        form == "auto" and name not in (codes or ()) for name, form in zip(names, _asked(transform, names), strict=True)
+    ]
+
+
 def _refuse_logs(rows: Floats, asked: list[str], names: Sequence[Hashable]) -> None:
     low = np.fmin.reduce(rows, initial=np.inf)
     for j in np.flatnonzero(low <= 0).tolist():

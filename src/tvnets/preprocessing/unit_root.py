@@ -2,11 +2,13 @@
 
 A walk's variance over h steps, V(h), grows in proportion to h. A series that returns to a mean falls behind, and so
 does one that only shifts its level. The statistic is the largest fall of log V(h)/h as h doubles.
+A series that has also gone further than a slow return to the mean allows is a walk, whatever the others are.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
@@ -24,6 +26,8 @@ LEAST_NULL_FALL = 0.35  # prices revert slightly, so their mean fall stays at th
 DRIFT_ALLOWANCE = 0.4  # how much further 19 in 20 walks fall once their drift is taken out
 WALK_LOG_ODDS = 0.7  # log odds from which a series is a walk; even odds do where all series are persistent
 MOST_LOG_ODDS = 3.0  # the most log odds that a series has by itself, or gets from the others
+FAR_RATE = 1e-3  # of the series with the alternative root go so far that they pass for walks
+FAR_PAIRS = 256  # of rows, whose median distance says how far a series goes
 MAJORITY = 0.6  # where this share of all series are walks, the other persistent ones are taken to be of their kind
 
 
@@ -44,13 +48,14 @@ def find_walks(rows: Floats, valid_lags: Ints, stats: SeriesStats) -> list[str]:
 def _are_walks(rows: Floats, valid_lags: Ints, count: Floats, n_series: int) -> Bools:
     """The log-likelihood ratio of each series' fall, a walk against a stationary AR(1), pooled over the series."""
     horizon = np.minimum(count // 5, min(LONGEST_HORIZON, (int(valid_lags.max()) + 1) // 2))
-    judged = horizon >= SHORTEST_HORIZON
-    if not judged.any():
+    judged, short = horizon >= SHORTEST_HORIZON, count < 5 * SHORTEST_HORIZON
+    if not (judged | short).any():
         return judged
-    fall = np.sqrt(_falls(rows, valid_lags, horizon))
+    fall, step_size = _falls(rows, valid_lags, horizon)
     chance = 0.9 * np.sqrt(horizon / count)  # the mean fall that sampling noise alone gives
     alike = (len(count) / n_series) ** 4  # near 1 only if hardly any series is plainly stationary
-    decay = horizon * np.maximum(1 - ALTERNATIVE_ROOT, ALTERNATIVE_REVERSIONS * alike / count)
+    reversion = np.maximum(1 - ALTERNATIVE_ROOT, ALTERNATIVE_REVERSIONS * np.where(short, 1, alike) / count)
+    decay = np.maximum(horizon, 1) * reversion
     walk = np.sqrt(np.maximum(chance, LEAST_NULL_FALL))
     alternative = np.maximum(np.sqrt(np.hypot(np.log(decay / -np.expm1(-decay)), chance)), walk + 1e-9)
     odds = np.minimum((alternative - walk) * ((alternative + walk) / 2 - fall) / FALL_STD**2, MOST_LOG_ODDS)
@@ -60,11 +65,34 @@ def _are_walks(rows: Floats, valid_lags: Ints, count: Floats, n_series: int) -> 
     pooled = np.clip((shares.sum() - shares) / np.sqrt(max(peers.sum() - 1, 1)), -MOST_LOG_ODDS, MOST_LOG_ODDS)
     pooled += np.minimum(pooled, 0)  # evidence against counts twice, since needless differencing also does harm
     walks: Bools = peers & (odds + pooled > WALK_LOG_ODDS * (1 - alike))
-    return (fall < alternative + 2 * FALL_STD) if walks.sum() >= MAJORITY * n_series else walks
+    # In a short record a trend cannot be told from a walk's drift, and differences serve for both.
+    if len(unsure := np.flatnonzero(~walks & (short | judged & (fall < alternative)))):
+        walks[unsure] = _go_far(rows[:, unsure], valid_lags, step_size[unsure], reversion[unsure], count[unsure])
+    return walks | (fall < alternative + 2 * FALL_STD) if walks.sum() >= MAJORITY * n_series else walks
 
 
-def _falls(rows: Floats, valid_lags: Ints, horizon: Floats) -> Floats:
-    """The largest fall of log V(h)/h up to each series' horizon, with and without its drift."""
+def _go_far(rows: Floats, valid_lags: Ints, step_size: Floats, reversion: Floats, count: Floats) -> Bools:
+    """Which series move further in about a quarter of the rows than an AR(1) with these steps and that rate of return.
+
+    A shift in level lies between about a third of the pairs, and so hardly moves their median.
+    """
+    apart = max(min(len(rows) // 4, (int(valid_lags.max()) + 1) // 2), 1)
+    at = np.flatnonzero(valid_lags >= apart)
+    at = at[:: len(at) // FAR_PAIRS + 1]
+    spans = np.resize(np.linspace(0.5, 1.5, 7) * apart, len(at)).astype(int)  # several, or a cycle's phase would decide
+    distances = np.sort(np.abs(rows[at] - rows[at - np.minimum(spans, valid_lags[at])]), axis=0)  # with NaN last
+    pairs = np.count_nonzero(distances >= 0, axis=0)
+    median = distances[pairs // 2, np.arange(len(pairs))]
+    df = 1 + count * reversion / 3  # of the squared median, which benchmarks/calibration/walks.py checks
+    allowed = -np.expm1(-apart * reversion) / reversion * chdtri(df, FAR_RATE) / df
+    return np.asarray(median > step_size * np.sqrt(allowed))
+
+
+def _falls(rows: Floats, valid_lags: Ints, horizon: Floats) -> tuple[Floats, Floats]:
+    """The root of the largest fall of log V(h)/h up to each series' horizon, with and without its drift.
+
+    Also the median size of a step in the walk whose V(h)/h is the series' largest, without its drift.
+    """
     longest = max(horizon.max(), 1)
     steps = np.rint(longest / 2.0 ** np.arange(int(np.log2(longest) + 0.5), -1, -1)).astype(np.int64)
     sums = np.zeros((len(steps), 4, rows.shape[1]))
@@ -74,7 +102,8 @@ def _falls(rows: Floats, valid_lags: Ints, horizon: Floats) -> Floats:
         growth = 4 * np.log(sums[:, 1:3] / sums[:, :1]) - np.log(steps)[:, None, None]
     growth = np.where(counted[:, None], growth, np.nan)
     plain, driftless = np.fmax.reduce(np.fmax.accumulate(growth) - growth)
-    return np.where(counted.sum(axis=0) > 2, np.maximum(plain, driftless - DRIFT_ALLOWANCE), np.inf)
+    fall = np.where(counted.sum(axis=0) > 2, np.maximum(plain, driftless - DRIFT_ALLOWANCE), np.inf)
+    return np.sqrt(fall), np.exp(np.fmax.reduce(growth[:, 1]) / 2)  # (E√|z|)² is the median of |z| to 3 digits
 
 
 @compiled

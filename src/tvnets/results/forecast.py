@@ -15,6 +15,7 @@ from tvnets.core.checks import whole_number
 from tvnets.core.design import lag
 from tvnets.core.errors import DataError
 from tvnets.core.model import Estimate, Model
+from tvnets.data.clock import rows_since
 from tvnets.data.limits import check_memory
 from tvnets.noise.garch import Garch
 from tvnets.noise.imputation import fill
@@ -65,10 +66,11 @@ def forecast(estimate: Estimate, context: Context, steps: int, data: Any = None)
     history = History.of_tail(context) if data is None else History.of(context, data)[0].last()
     recipe, rows = history.recipe, history.raw.shape[1]
     needed = model.lags + rows_lost(recipe.forms)
-    if needed and (not rows or history.raw_valid_lags[0, -1] + 1 < needed):
-        raise DataError(
-            f"A forecast needs the last {needed} rows, with no gap in time between them. Pass more as data=."
-        )
+    if rows - history.starts[-1] < needed:
+        raise DataError(f"A forecast needs the last {needed} rows of one recording. Pass more as data=.")
+    if needed and (unbroken := history.raw_valid_lags[0, -1] + 1) < needed:  # what a gap in time hides is missing
+        raw = np.where(np.arange(rows)[:, None] < rows - unbroken, np.nan, history.raw)
+        history = replace(history, raw=raw, raw_valid_lags=rows_since(history.starts, rows)[None])
     times = future_times(*((context.times, steps, context.n_rows) if data is None else (history.times, steps, rows)))
     baseline = history.baseline(times)
     values, raw = _filled(model, history, baseline[:, :rows])

@@ -9,16 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.data.clock import rows_since
 from tvnets.data.panel import Panel
 from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import search_limit
 from tvnets.noise.outlier_rule import SD_PER_MEDIAN, OutlierLimits
 from tvnets.preprocessing.baseline import Baseline
+from tvnets.preprocessing.cointegration import keep_cointegrated
 from tvnets.preprocessing.prepare import drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.screening import outlier_limits
-from tvnets.preprocessing.series_stats import Sample, flat_valid_lags, varies
-from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
+from tvnets.preprocessing.series_stats import Sample, varies
+from tvnets.preprocessing.transforms import apply_transforms, are_automatic, choose_transforms, rows_lost
 from tvnets.preprocessing.unusable import are_counters
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.tracking.cleaning import RECORDING, VALID_LAGS, VALUE, Cleaner
@@ -44,14 +46,20 @@ class Rows:
 
     @property
     def valid_lags(self) -> Ints:
-        rows = np.arange(len(self.boundaries))
-        return flat_valid_lags(rows - np.maximum.accumulate(np.where(self.boundaries, rows, 0)))
+        return rows_since(np.union1d(0, np.flatnonzero(self.boundaries)), len(self.boundaries))
+
+    @property
+    def unbroken(self) -> Ints:
+        """The valid lags if time had no gaps."""
+        return rows_since(np.union1d(0, np.flatnonzero(self.boundaries == RECORDING)), len(self.boundaries))
 
     def forms(self, settings: Settings, names: tuple[Hashable, ...]) -> tuple[str, ...]:
         """A cell that lacks the log that was asked for is missing, as one bad cell must not end a stream."""
         logs = np.char.startswith(asked_forms(settings, names, self.values[:0]), "log")
         values = np.where(logs & (self.values <= 0), np.nan, self.values) if logs.any() else self.values
-        return choose_transforms(values, settings.transform, names, self.valid_lags, settings.codes)
+        forms = choose_transforms(values, settings.transform, names, self.unbroken, settings.codes)
+        automatic = are_automatic(settings.transform, names, settings.codes)
+        return keep_cointegrated(values, self.unbroken, forms, automatic)[0]
 
     def sample(self, forms: tuple[str, ...]) -> Sample:
         return Sample.of(apply_transforms(self.values, forms), self.valid_lags - rows_lost(forms))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.model import Estimate, Model
-from tvnets.data.clock import longest_step
+from tvnets.data.clock import FAR, gap_limit
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
@@ -142,7 +142,9 @@ class TrackerState:
 
     def rows(self, start: int) -> Rows:
         steps = self.steps[start : self.n_rows]
-        gaps = steps > self.longest_step
+        # A line that could not be read repeats the last time, and stands for a row that would otherwise be absent.
+        before = np.append(self.steps[max(start - 1, self.steps.oldest) : start + 1][:1], steps[:-1])
+        gaps = steps > np.where(before == 0, max(self.longest_step, FAR * self.usual_step), self.longest_step)
         skipped = np.where(gaps, np.rint(steps / self.usual_step) - 1, 0.0)
         return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * gaps, skipped)
 
@@ -152,7 +154,7 @@ class TrackerState:
 
     def _read_clock(self) -> None:
         steps = self.steps.last(4 * CHECK_ROWS)
-        self.longest_step = longest_step(steps)
+        self.longest_step = gap_limit(steps)
         if self.longest_step < np.inf:
             self.usual_step = float(steps[(steps >= 0) & (steps <= self.longest_step)].mean())
 

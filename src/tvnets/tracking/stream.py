@@ -145,10 +145,12 @@ class Stream:
         return RecentRows(self.timeline.at(np.arange(raw.oldest, raw.stop)), raw.held, after_gap)
 
     def tail(self, count: int) -> tuple[pd.Index, Floats]:
-        """The labels of up to `count` last rows, and the values of those since the latest gap or new recording."""
+        """The labels of up to `count` last rows, and the values of the latest recording's, missing before a gap."""
         assert self.state
         rows = self.state.rows(max(self.state.raw.oldest, self.n_rows - count))
-        return self.timeline.at(np.arange(rows.first, self.n_rows)), rows.values[-1 - rows.valid_lags[-1] :].copy()
+        values = rows.values.copy()
+        values[: -1 - rows.valid_lags[-1]] = np.nan
+        return self.timeline.at(np.arange(rows.first, self.n_rows)), values[-1 - rows.unbroken[-1] :]
 
     def _start(self, names: tuple[Hashable, ...]) -> TrackerState:
         settings = self.settings

@@ -1,0 +1,58 @@
+"""Random walks: the null distributions behind the test of cointegration, and how often `transform="auto"` errs.
+
+Run it with `python -m benchmarks.calibration.walks`.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+from scipy.signal import lfilter
+
+from benchmarks.calibration.__main__ import markdown
+from tvnets.core.arrays import Floats
+from tvnets.preprocessing import cointegration
+from tvnets.preprocessing.transforms import choose_transforms
+
+BURN_IN = 500
+
+
+def _autoregressions(rng: Generator, root: float, rows: int, n_series: int) -> Floats:
+    return np.asarray(lfilter([1], [1, -root], rng.standard_normal((rows + BURN_IN, n_series)), axis=0)[BURN_IN:])
+
+
+def statistics(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+    """Dickey and Fuller's t among unrelated walks, 100 for each run. It gives `ALONE` and `PAIRED`."""
+    rows = cointegration.MOST_ROWS
+    one, other = (_autoregressions(rng, 1, rows, 100 * runs) for _ in range(2))
+    for name, values in (("one walk", one - one.mean(axis=0)), ("a spread", cointegration.spreads(one, other))):
+        t = cointegration.reversion(values, np.ones(rows - 1, bool))
+        yield {"Of": name, "Mean": f"{t.mean():.2f}", "SD": f"{t.std():.2f}", "0.1%": f"{np.quantile(t, 0.001):.2f}"}
+
+
+def choices(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+    """Five series with one root beside five of noise: the share differenced, and tables with a cointegrated pair."""
+    for root, rows in ((0.82, 60), (0.982, 1000), (0.982, 3000), (1, 60), (1, 1000), (1, 3000)):
+        differenced, tied = [], []
+        for _ in range(runs):
+            values = np.hstack([_autoregressions(rng, root, rows, 5), rng.standard_normal((rows, 5))])
+            forms = choose_transforms(values)
+            differenced.append(np.mean(np.array(forms[:5]) != "none"))
+            tied.append(len(cointegration.keep_cointegrated(values, np.arange(rows), forms, [True] * 10)[1]) > 0)
+        yield {"Root": root, "Rows": rows, "Differenced": f"{np.mean(differenced):.1%}", "Pair": f"{np.mean(tied):.1%}"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.walks", description=__doc__)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for table in (statistics, choices):
+        print(f"\n{table.__doc__} {options.runs:,} runs each.\n")
+        for line in markdown(table(options.runs, np.random.default_rng(options.seed))):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Pairs of random walks that keep together, by Engle and Granger's test.
+
+Differences would lose the pull between them, which is often their only edge. In levels the autoregression holds that
+error correction, and the test of the edge is standard, because it is of their stationary spread.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.preprocessing.transforms import apply_transforms
+
+IN_LEVELS = {"diff": "none", "log-diff": "log"}
+FALSE_RATE = 0.001  # of tables of unrelated walks have a pair kept in levels
+SHORT_RUN_RATE = 0.01  # of tables get a second lag that they do not need
+MOST_ROWS = 256  # evenly spaced: power comes from the span, and long steps are nearly uncorrelated
+FEWEST_ROWS = 50
+# The t statistic's mean and standard deviation among unrelated walks, as a normal with its lower tail: for one walk,
+# and for the spread of two. benchmarks/calibration/walks.py measures them.
+ALONE, PAIRED = (-1.51, 0.83), (-2.0, 0.83)
+REVERTS_ALONE = 0.01  # the level at which a series is too near stationary for its spreads to prove anything
+
+
+def keep_cointegrated(
+    rows: Floats, unbroken: Ints, forms: tuple[str, ...], automatic: Sequence[bool]
+) -> tuple[tuple[str, ...], Ints]:
+    """The forms with cointegrated series back in levels, and which those are. Only `automatic` choices change.
+
+    `unbroken` counts the earlier rows of the same recording.
+    """
+    walks = np.flatnonzero([form in IN_LEVELS and free for form, free in zip(forms, automatic, strict=True)])
+    step = -(-len(rows) // MOST_ROWS)
+    follows = unbroken[::step][1:] >= step
+    if len(walks) < 2 or np.count_nonzero(follows) < FEWEST_ROWS:
+        return forms, walks[:0]
+    levels = apply_transforms(rows[::step][:, walks], [IN_LEVELS[forms[j]] for j in walks])
+    tied = walks[_in_pairs(levels, follows)]
+    return tuple(IN_LEVELS[form] if j in tied else form for j, form in enumerate(forms)), tied
+
+
+def least_order(rows: Floats, valid_lags: Ints, walks: Ints) -> int:
+    """2 if the last step of one of these walks predicts a series, and otherwise 1. `rows` are transformed.
+
+    In levels that effect is a pair of coefficients with opposite signs, and a search for single ones misses it.
+    """
+    steps = rows.copy()
+    steps[1:, walks] = np.diff(rows[:, walks], axis=0)
+    at = np.flatnonzero(valid_lags >= 2)
+    past, present = (np.nan_to_num(_centred(part)) for part in (steps[at - 1][:, walks], steps[at]))
+    scores = past.T @ present / np.sqrt((past**2).T @ present**2).clip(min=1e-300)
+    return 1 + bool(np.abs(scores).max() > -ndtri(SHORT_RUN_RATE / (2 * scores.size)))
+
+
+def _in_pairs(levels: Floats, follows: Bools) -> Bools:
+    """Each series is tested with the one whose spread from it reverts fastest, at a level that allows for all pairs."""
+    n = levels.shape[1]
+    wanders = reversion(_centred(levels), follows) > ALONE[0] + ALONE[1] * ndtri(REVERTS_ALONE)
+    partner = _nearest(levels, wanders)
+    limit = PAIRED[0] + PAIRED[1] * ndtri(FALSE_RATE / (n * (n - 1)))
+    tied = wanders & wanders[partner] & (reversion(spreads(levels, levels[:, partner]), follows) < limit)
+    tied[partner[tied]] = True
+    return tied
+
+
+def _nearest(levels: Floats, allowed: Bools) -> Ints:
+    """For each series, the allowed one that leaves the least of its variance, relative to that of the steps left."""
+    if np.isnan(levels).any():
+        levels = pd.DataFrame(levels).ffill().bfill().fillna(0.0).to_numpy()
+    levels = _centred(levels)
+    levels /= np.linalg.norm(levels, axis=0).clip(min=1e-300)
+    steps = np.diff(levels, axis=0)
+    slope, moves = levels.T @ levels, steps.T @ steps
+    own = moves.diagonal()
+    durbin_watson = (own[:, None] - 2 * slope * moves + slope**2 * own) / np.maximum(1 - slope**2, 1e-9)
+    np.fill_diagonal(durbin_watson, -1.0)
+    return np.asarray(np.where(allowed, durbin_watson, -1.0).argmax(axis=1))
+
+
+def spreads(levels: Floats, partners: Floats) -> Floats:
+    """Each column less its least-squares line on its partner. 0 where only rounding is left, as of a copy."""
+    own, other = _centred(levels + 0 * partners), _centred(partners + 0 * levels)
+    left = own - other * np.nansum(own * other, axis=0) / np.nansum(other**2, axis=0).clip(min=1e-300)
+    return np.asarray(left * (np.nansum(left**2, axis=0) > 1e-9 * np.nansum(own**2, axis=0)))
+
+
+def reversion(centred: Floats, follows: Bools) -> Floats:
+    """Dickey and Fuller's t statistic of each column, or 0 if it has too few rows.
+
+    Its error is the larger of the usual one and White's, since a turbulent spell or a bad cell looks like a return.
+    """
+    step = np.diff(centred, axis=0)[follows]
+    seen = ~np.isnan(step)
+    step, before, count = np.where(seen, step, 0), np.where(seen, centred[:-1][follows], 0), seen.sum(axis=0)
+    spread = (before**2).sum(axis=0)
+    pull = (before * step).sum(axis=0)
+    squares = (step - before * (pull / spread.clip(min=1e-300))) ** 2
+    variance = np.maximum(spread * squares.sum(axis=0) / count.clip(min=1), (before**2 * squares).sum(axis=0))
+    return np.where(count >= FEWEST_ROWS, pull / np.sqrt(variance).clip(min=1e-300), 0.0)
+
+
+def _centred(values: Floats) -> Floats:
+    return np.asarray(values - np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0).clip(min=1))
