@@ -157,12 +157,18 @@ def test_sheets(tmp_path):
     same(read(tmp_path / "a.xlsx", sheet="3"), -TABLE)
 
 
-def test_encoding_is_declared(opened):
-    text = CSV.replace("oil", "öl")
-    for encoding in ("cp1252", "utf-16"):
-        with pytest.raises(DataError, match="`encoding`"):
-            opened(text.encode(encoding))
-        assert opened(text.encode(encoding), encoding=encoding).columns[0] == "öl"
+@pytest.mark.parametrize("name", ["öl", "€", "T (°C)", "São Paulo", "Côte d’Ivoire"])
+def test_text_from_windows(opened, name):
+    for encoding in ("utf-8", "utf-8-sig", "cp1252", "utf-16"):
+        same(opened(CSV.replace("oil", name).encode(encoding)), TABLE.rename(columns={"oil": name}))
+        assert opened(f"{CSV[:-1]}\n{name}".encode(encoding), encoding=encoding).shape == (40, 3)
+
+
+def test_other_encodings_are_declared(opened):
+    text = CSV.replace("oil", "原油、").encode("shift_jis")
+    with pytest.raises(DataError, match="`encoding`"):
+        opened(text)
+    assert opened(text, encoding="shift_jis").columns[0] == "原油、"
 
 
 @pytest.mark.parametrize(
@@ -425,8 +431,7 @@ def test_series_named_like_times_stay_series(opened):
         (CSV.replace("2019-12-11", "2019-13-11"), {}, "line 9: '2019-13-11' is not a time"),
         (CSV.replace("2019-12-11", ""), {}, "line 9: the time is missing"),
         ("1.5 2.5 3.5\n4.5 5.5\n" + "1.1 2.2 3.3\n" * 3, {}, "Line 2 has 2 cells"),
-        (TABLE.T.to_csv(), {}, "sideways"),
-        (TABLE.set_axis(range(1970, 2010)).T.to_csv(index_label="country"), {}, "sideways"),
+        (TABLE.set_axis(range(1970, 2010)).T.to_csv(index=False), {}, "sideways"),
         (CSV, {"columns": "oil,gaz"}, "'gaz'.*Did you mean 'gas'"),
         (CSV, {"time": "day"}, "`time` names 'day'"),
         (CSV, {"exclude": NAMES}, "no column of numbers"),

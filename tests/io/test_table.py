@@ -129,7 +129,7 @@ def test_trials_line_up_by_their_clock():
         ([[1, 2], [3]], "same number of rows"),
         ([FRAME, FRAME[["a", "b"]]], "only one has 'c'"),
         ([VALUES, VALUES[:0]], "Recording 1: .*empty"),
-        (FRAME.T, "sideways"),
+        (FRAME.T.reset_index(drop=True), "sideways"),
         (FRAME.set_axis(DATES.insert(3, pd.NaT)[:60]), "missing at row 3"),
     ],
 )

@@ -118,7 +118,8 @@ FILES = argument(
     "data",
     list[str],
     "FILE",
-    "A table with one column for each series: CSV, Parquet or Excel. Several files are recordings of one system.",
+    "A table of series: CSV, Parquet, Excel, Stata, SPSS, MATLAB or EDF. Several files are joined on their times, or "
+    "are recordings if they have the same series.",
     convert=lambda files: files[0] if len(files) == 1 else list(files),
 )
 FOLDER = output("Write the tables, result.npz and report.html here, in place of an earlier run's.", "FOLDER")
@@ -176,16 +177,16 @@ TRACKING = (
     option("checkpoint", Path, "FILE", "Print events as they come, keep the state in this file, and resume from it."),
 )
 READING = (
-    _reading("time", "COLUMN", "The column of times."),
+    _reading("time", "COLUMN", "The column of times, or several that make one: year,day,HHMM."),
     _reading("columns", "A,B,...", "Analyse only these series.", list[str]),
     _reading("exclude", "A,B,...", "Leave out these columns, such as labels.", list[str]),
     _reading("series", "COLUMN", "In a long table, the columns that name the series.", list[str]),
-    _reading("value", "COLUMN", "In a long table, the column of values."),
+    _reading("value", "COLUMN", "The column of values, in a long table or in a file for each series."),
     _reading("recording", "COLUMN", "The column that names each row's recording or trial."),
     _reading("header", "LINE", "The line that holds the names, counting from 1; or none."),
     _reading("missing", "CODE", "Values that mean missing, such as -999.", list[str]),
     option("rate", float, "HZ", "Rows per second, for a file without times.", panel=_READING_PANEL),
-    _reading("sheet", "NAME", "The sheet of a workbook."),
+    _reading("sheet", "NAME", "The sheet of a workbook, or the variable of a MAT-file."),
     option(
         "dayfirst",
         bool,
@@ -195,5 +196,13 @@ READING = (
         panel=_READING_PANEL,
     ),
     _reading("decimal", "MARK", "The decimal mark: a point or a comma."),
-    option("encoding", str, "NAME", "The text's encoding.", default="utf-8", panel=_READING_PANEL),
+    _reading("encoding", "NAME", "The text's encoding, if it is not UTF-8, UTF-16 or cp1252."),
+    option(
+        "transpose",
+        bool,
+        None,
+        "Whether time runs across the columns.",
+        "--transpose/--no-transpose",
+        panel=_READING_PANEL,
+    ),
 )

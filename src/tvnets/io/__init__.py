@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.errors import DataError
-from tvnets.core.wording import listed
 from tvnets.io.arrange import arrange
+from tvnets.io.codes import remember_values
 from tvnets.io.files import naming, open_file
 from tvnets.io.frames import as_frame, read_frame
-from tvnets.io.options import Options
+from tvnets.io.options import Options, selected
+from tvnets.io.several import joined, stacked
 from tvnets.io.sheet import Sheet
+from tvnets.io.sideways import refuse_sideways_trials
+from tvnets.io.signals import is_mne, mne_frame
 
 Names = Hashable | Sequence[Hashable] | None
 
@@ -37,8 +41,9 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     rate: float | None = None,
+    transpose: bool | None = None,
 ) -> pd.DataFrame:
-    """Read a table of time series from CSV, TSV, spaced text, Parquet, Feather, Excel or .npy.
+    """Read a table of time series from text, Parquet, Feather, Excel, Stata, SPSS, MATLAB, EDF, BDF or .npy.
 
     Most files need no option. Where a file can be read in two ways, a `DataError` names the option that settles it.
     Options that name columns take a name, a list, names joined by commas, or a pattern such as `"Close *"`.
@@ -46,7 +51,8 @@ def read(
     Parameters
     ----------
     path : path or list of paths
-        A file, or several files that are separate recordings of the same series.
+        A file, a folder of Parquet parts, or several files. Files with different series are joined on their times,
+        and files with the same series are separate recordings.
     time : str, list of str or False, optional
         The column of times, or several that make one (a date and a time of day; year, month, day). False if there is
         none.
@@ -57,7 +63,7 @@ def read(
     series : str or list of str, optional
         In a long table, the columns that name each row's series.
     value : str or list of str, optional
-        In a long table, the column of values.
+        In a long table, the column of values. With a file for each ticker or station, the column to take from each.
     recording : str or list of str, optional
         The columns that name each row's recording.
     header : int, list of int or False, optional
@@ -65,15 +71,17 @@ def read(
     missing : str, float, list or False, optional
         Further numbers or words that stand for a missing value. False keeps a code such as -9999 as a number.
     sheet : str or int, optional
-        A workbook's sheet, by name or by number from 1.
+        A workbook's sheet, by name or by number from 1, or a MAT-file's variable.
     dayfirst : bool, optional
         Whether 04/01/2000 is the 4th of January.
     decimal : {".", ","}, optional
         The decimal mark.
     encoding : str, optional
-        The text's encoding, if it is not UTF-8.
+        The text's encoding, if it is not UTF-8, UTF-16 or cp1252.
     rate : float, optional
         Rows per second, for evenly spaced rows without times. Each recording then starts at 0 seconds.
+    transpose : bool, optional
+        Whether time runs across the columns, so that each row is a series. A 3-D array is then (trials, series, rows).
 
     Returns
     -------
@@ -101,7 +109,9 @@ def read(
     ['Skipped above the data: line 1.', 'The rows came newest first, and were reversed.']
     """
     options = dict(locals())
-    return read_any(options.pop("path"), Options.of(options))
+    frame = read_any(options.pop("path"), Options.of(options))
+    frame.attrs.pop("constants", None)
+    return remember_values(frame)
 
 
 def read_any(data: Any, options: Options) -> pd.DataFrame:
@@ -115,15 +125,19 @@ def read_any(data: Any, options: Options) -> pd.DataFrame:
             return (
                 read_frame(content, options, True) if isinstance(content, pd.DataFrame) else read_any(content, options)
             )
+    if is_mne(data):
+        return read_frame(mne_frame(data, options), options)
     if isinstance(data, np.ndarray) and data.ndim == 3 and len(data):
-        frame = _recordings(dict(enumerate(data)), options)
+        if options.transpose is None:
+            refuse_sideways_trials(data)
+        frame = _several(dict(enumerate(data)), options)
         frame.attrs["aligned"] = True
         return frame
     if isinstance(data, Mapping) and any(map(_is_table, data.values())):
-        return _recordings(data, options)
+        return _several(data, options)
     if isinstance(data, list | tuple) and data and _is_table(data[0]):
         stems = [Path(part).name.partition(".")[0] for part in data if isinstance(part, str | os.PathLike)]
-        return _recordings(
+        return _several(
             dict(zip(stems if len(set(stems)) == len(data) else range(len(data)), data, strict=True)), options
         )
     return read_frame(as_frame(data), options)
@@ -132,40 +146,31 @@ def read_any(data: Any, options: Options) -> pd.DataFrame:
 def _is_table(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], list | tuple | np.ndarray)
-    return isinstance(data, str | os.PathLike) or len(getattr(data, "shape", ())) == 2
+    return isinstance(data, str | os.PathLike) or is_mne(data) or len(getattr(data, "shape", ())) == 2
 
 
-def _recordings(parts: Mapping[Hashable, Any], options: Options) -> pd.DataFrame:
-    """Stack recordings of the same series, matched by name."""
-    frames: dict[Hashable, pd.DataFrame] = {}
-    notes: dict[str, None] = {}
+def _several(parts: Mapping[Hashable, Any], options: Options) -> pd.DataFrame:
+    if len(parts) == 1:
+        return next(iter(_each(parts, options).values()))
+    try:
+        frames = _each(parts, options)
+    except DataError:
+        # `columns` and `exclude` may name series that only the joined table has.
+        unselected = replace(options, columns=None, exclude=None)
+        if unselected == options or (table := joined(_each(parts, unselected), options)) is None:
+            raise
+        return table[selected(table.columns.tolist(), (), options)]
+    table = joined(frames, options)
+    return stacked(frames) if table is None else table
+
+
+def _each(parts: Mapping[Hashable, Any], options: Options) -> dict[Hashable, pd.DataFrame]:
+    frames = {}
     for name, part in parts.items():
         try:
-            frame = read_any(part, options)
+            frames[name] = read_any(part, options)
         except DataError as error:
             raise DataError(
                 str(error) if isinstance(part, str | os.PathLike) else f"Recording {name!r}: {error}"
             ) from None
-        if len(parts) == 1:
-            return frame
-        notes |= dict.fromkeys(frame.attrs["notes"])
-        if frame.index.nlevels == 1:
-            frames[name] = frame
-        else:
-            frames |= {f"{name} {inner}": run.droplevel(0) for inner, run in frame.groupby(level=0, sort=False)}
-    (first_name, first), *others = frames.items()
-    for name, frame in others:
-        if not frame.columns.equals(first.columns) and (odd := set(frame.columns) ^ set(first.columns)):
-            raise DataError(
-                f"Recordings {first_name!r} and {name!r} do not have the same series: only one has "
-                f"{listed(sorted(odd, key=str))}. Give each the same columns, or pick the shared ones with `columns`."
-            )
-    clocks = [frame.index for frame in frames.values()]
-    kinds = {(clock.dtype.kind.replace("f", "i"), getattr(clock, "tz", None)) for clock in clocks}
-    if len(kinds) > 1:
-        notes["The recordings give their times in different ways, so their rows were numbered instead."] = None
-        frames = {name: frame.reset_index(drop=True) for name, frame in frames.items()}
-    stacked = pd.concat(frames.values(), keys=list(frames), sort=False)
-    stacked.index.names = ["recording", first.index.name if len(kinds) == 1 else None]
-    stacked.attrs = {"transform": first.attrs.get("transform", {}), "notes": list(notes)}
-    return stacked
+    return frames

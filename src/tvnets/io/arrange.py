@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
@@ -13,23 +12,24 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.data.clock import across_clock_changes, chronology, count_valid_lags, ticks
-from tvnets.data.limits import SIDEWAYS, check_memory
+from tvnets.data.limits import check_memory
 from tvnets.io.cells import Kind, kind_of
 from tvnets.io.key_columns import labels
 from tvnets.io.options import Options, selected
 from tvnets.io.schema import Rows, Schema
-from tvnets.io.sheet import Sheet
-
-SIDEWAYS_NAMES = 8  # times among the names that show a table to be sideways
+from tvnets.io.sheet import BadCells, Sheet
+from tvnets.io.sideways import as_long, is_sideways
+from tvnets.io.time_format import NO_TIME
 
 
 def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
     if not len(sheet.lines):
         raise DataError("The table has no rows. Give a row for each time and a column for each series.")
-    schema, rows = Schema.read(sheet, options, in_file)
+    columns = list(sheet.columns)
+    if is_sideways(sheet, options):
+        sheet, options = as_long(sheet, options)
+    sheet, schema, rows = _with_times(sheet, options, in_file)
     values, times, recordings = rows.values, rows.times, rows.recordings
-    if times is None or ticks(times) is None:
-        refuse_sideways(schema.values)
     if not schema.values:
         raise DataError(
             f"There is no column of numbers among {listed(sheet.columns)}. Give a column for each series, or say how "
@@ -44,18 +44,34 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
         values if order is None else values[order], at_rate(index, options.rate), list(names), copy=False
     )
     if schema.series and (options.columns or options.exclude):
-        frame = frame[selected(names, schema.columns, options)]
+        frame = frame[selected(names, columns, options)]
     frame.attrs = {"transform": {name: schema.codes[name] for name in names if name in schema.codes}, "notes": notes}
+    if options.value and not schema.series:
+        frame.attrs["constants"] = _constants(sheet, schema)
     return frame
 
 
-def refuse_sideways(names: Sequence[Hashable]) -> None:
-    """Names that are dates or consecutive years belong down the side."""
-    texts = [str(name) for name in names[:SIDEWAYS_NAMES]]
-    years = [int(text[:4]) for text in texts if re.match(r"(18|19|20)\d\d\b", text)]
-    consecutive = len(years) == SIDEWAYS_NAMES and (np.abs(np.diff(years)) == 1).all()
-    if len(texts) == SIDEWAYS_NAMES and (consecutive or all(kind_of(text) is Kind.DATE for text in texts)):
-        raise DataError(f"The columns are named by times: {listed(texts[:3])} and so on. {SIDEWAYS}")
+def _with_times(sheet: Sheet, options: Options, in_file: bool) -> tuple[Sheet, Schema, Rows]:
+    """Read the sheet without the rows that lack a time, if they are the first or hold no values."""
+    try:
+        return sheet, *Schema.read(sheet, options, in_file)
+    except BadCells as bad:
+        if bad.problem != NO_TIME or len(bad.rows) == len(sheet.lines):
+            raise
+        timed = sheet.take(np.setdiff1d(np.arange(len(sheet.lines)), bad.rows))
+        timed, schema, rows = _with_times(timed, options, in_file)
+        if not np.isnan(schema.parse_values(sheet.take(bad.rows[bad.rows > 0]))).all():
+            raise
+        first = f"{sheet.unit} {sheet.lines[bad.rows[0]]}"
+        skipped = first if len(bad.rows) == 1 else f"{len(bad.rows):,} rows without values, from {first} on"
+        return timed.noting(f"Skipped for want of a time in {bad.column!r}: {skipped}."), schema, rows
+
+
+def _constants(sheet: Sheet, schema: Schema) -> dict[Hashable, Hashable]:
+    """The columns that hold one label throughout, such as a ticker, by which several files can be told apart."""
+    found = {name: cells.unique() for name, cells in sheet.columns.items() if name not in schema.values}
+    labels = {name: cells[0].as_py() for name, cells in found.items() if len(cells) == 1 and not cells.null_count}
+    return dict(sorted(labels.items(), key=lambda item: kind_of(str(item[1])) is not Kind.TEXT))
 
 
 def _widen(

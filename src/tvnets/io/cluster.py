@@ -231,22 +231,24 @@ def _checked(block: Any, first_row: int) -> Floats:
 def of_frame(frame: Any, options: Options) -> tuple[Source, Outline] | None:
     """None if the frame is long or out of order. The times come to this process, and the values stay where they are."""
     lengths: list[int] = []
+    partitions = frame.to_delayed()
 
     def whole(names: list[Hashable]) -> pd.DataFrame:
-        sides = _compute(*frame[names].to_delayed())
+        # Dask may partition frame[names] differently from the frame, whose partitions give the values.
+        sides = _compute(*(delayed(operator.getitem)(part, names) for part in partitions))
         lengths.extend(map(len, sides))
         return pd.concat(sides)
 
     head = frame.head(0)
-    for partition in frame.to_delayed():
+    for partition in partitions:
         if len(head := _compute(delayed(pd.DataFrame.head)(partition, HEAD))[0]):
             break
     if not (found := outline_frame(head, whole, options, in_file=False)):
         return None
     schema, outline = found
     convert = partial(_frame_part, schema)
-    firsts = np.cumsum([0, *lengths]).tolist()
-    parts = [delayed(convert)(part, first) for part, first in zip(frame.to_delayed(), firsts, strict=False)]
+    firsts = np.cumsum([0, *lengths[:-1]]).tolist()
+    parts = [delayed(convert)(part, first) for part, first in zip(partitions, firsts, strict=True)]
     return Partitions(parts, lengths, 1, len(schema.values)), outline
 
 

@@ -20,11 +20,11 @@ from tvnets.core.errors import DataError
 from tvnets.io.cells import CLOCK, DATE, UNTIL
 from tvnets.io.numbers import is_text, present, sample
 from tvnets.io.sheet import Column
+from tvnets.io.time_parts import LAST_SHORT_YEAR
 
 Order = bool | Literal["guess"] | None
 """Whether the day comes first. None demands proof, and "guess" is for rows that will be read again."""
 
-LAST_SHORT_YEAR = 2049  # a table whose years have two digits is taken to end no later
 DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d+)"
 NO_MONTH = r"(?:1[3-9]|[2-9]\d)"
 OTHER_ORDER = {True: rf"\d\d?[-/.] ?{NO_MONTH}[-/.] ?\d", False: rf"{NO_MONTH}[-/.] ?\d\d?[-/.] ?\d"}

@@ -45,7 +45,7 @@ def open_large(path: Path, options: Options, any_size: bool = False) -> tuple[Fi
             return ParquetFile.open(path, options, least) if path.is_file() else None
         # A number takes about twice its 8 bytes as text, and a third of that compressed.
         size = path.stat().st_size * (1.5 if suffix in text.COMPRESSED else 0.5)
-        return TextFile.open(path, options) if size > least and suffix not in READERS else None
+        return TextFile.open(path, options) if size > least and suffix not in READERS and not path.is_dir() else None
 
 
 def version(path: Path) -> tuple[int, int]:
@@ -139,7 +139,8 @@ class ParquetFile(File):
 
 
 def _open_parquet(path: Path) -> Any:
-    return pq.ParquetFile(path, buffer_size=BUFFER, pre_buffer=False)
+    # With a buffer, Arrow 18 fails on some sound files: "Cannot shrink read buffer".
+    return pq.ParquetFile(path, buffer_size=0 if pa.__version__.startswith("18.") else BUFFER, pre_buffer=False)
 
 
 def _frames(file: Any, groups: list[int] | None) -> Iterator[pd.DataFrame]:

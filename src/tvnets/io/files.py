@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,22 +16,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.data.limits import check_memory
 from tvnets.io.heading import find_heading, head_length
+from tvnets.io.matlab import read_matlab
 from tvnets.io.options import Options
 from tvnets.io.sheet import Sheet, of_text, text_columns
+from tvnets.io.signals import read_edf
 from tvnets.io.text import STREAM, read_text
 
 Content: TypeAlias = Sheet | pd.DataFrame | np.ndarray[Any, Any]
 """What a reader returns. Roles and formats are worked out afterwards, alike for all."""
+Reader: TypeAlias = Callable[[Path, Options], Content]
 
 PARQUET = (".parquet", ".pq")
-UNREAD = (".npz", ".pkl", ".pickle", ".json", ".mat", ".h5", ".hdf5", ".nc", ".edf", ".rds", ".rda", ".dta", ".sav")
+UNREAD = (".npz", ".pkl", ".pickle", ".json", ".h5", ".hdf5", ".nc", ".rds", ".rda")
 DAMAGE = (EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, CalamineError)
+DAMAGED = "The file is damaged, or is not what its suffix says ({}). Export it again."
 
 
 @contextmanager
@@ -42,20 +47,32 @@ def naming(path: Path) -> Iterator[None]:
         raise DataError(f"{path}: {error}") from None
     except UnicodeError:
         raise DataError(
-            f"{path}: The file is not text in the expected encoding. Name its encoding in `encoding` ('cp1252' for "
-            "CSV from Windows, 'utf-16' for Excel's Unicode text), or save it as UTF-8."
+            f"{path}: The file is not text in the expected encoding. Name its encoding in `encoding`, such as "
+            "'cp1252' or 'shift_jis', or save it as UTF-8."
         ) from None
     except OSError as error:
         raise DataError(f"{path}: The file cannot be read ({error.strerror or error}). Check its name.") from None
     except DAMAGE as error:
-        raise DataError(
-            f"{path}: The file is damaged, or is not what its suffix says ({error}). Export it again."
-        ) from None
+        raise DataError(f"{path}: {DAMAGED.format(error)}") from None
 
 
 def open_file(path: Path, options: Options) -> Content:
     path.stat()
-    return READERS.get(path.suffix.lower(), read_text)(path, options)
+    return _read_folder(path) if path.is_dir() else READERS.get(path.suffix.lower(), read_text)(path, options)
+
+
+def _guarded(reader: Reader) -> Reader:
+    """For a library that has no error of its own for a damaged file, and raises whatever its parser runs into."""
+
+    def read(path: Path, options: Options) -> Content:
+        try:
+            return reader(path, options)
+        except (DataError, MemoryError, PermissionError):
+            raise
+        except Exception as error:
+            raise DataError(DAMAGED.format(error)) from None
+
+    return read
 
 
 def _refuse(path: Path, _: Options) -> Content:
@@ -63,10 +80,34 @@ def _refuse(path: Path, _: Options) -> Content:
 
 
 def _read_parquet(path: Path, _: Options) -> pd.DataFrame:
-    if path.is_file():
-        about = pq.read_metadata(path)
-        check_memory(24 * about.num_rows * about.num_columns, "Holding the file in memory", STREAM)
+    about = pq.read_metadata(path)
+    check_memory(24 * about.num_rows * about.num_columns, "Holding the file in memory", STREAM)
     return pd.read_parquet(path)
+
+
+def _read_folder(path: Path) -> pd.DataFrame:
+    """The parts of one Parquet table. Arrow would put part.10 before part.2."""
+    from pyarrow.dataset import dataset
+
+    parts = dataset(path, format="parquet", schema=pa.schema([])).files
+    if not parts or any(Path(part).suffix.lower() not in (*PARQUET, ".parq", "") for part in parts):
+        raise DataError("A folder cannot be read unless it holds only the parts of a Parquet table. Name its files.")
+    parts.sort(key=lambda part: [int(run) if k % 2 else run for k, run in enumerate(re.split(r"(\d+)", part))])
+    table = dataset(parts, format="parquet", partitioning="hive", partition_base_dir=path.as_posix())
+    check_memory(24 * table.count_rows() * len(table.schema), "Holding the folder in memory", "Open it with Dask.")
+    return table.to_table().to_pandas()
+
+
+def _read_stata(path: Path, _: Options) -> pd.DataFrame:
+    return pd.read_stata(path, convert_categoricals=False)  # a rating with labelled values stays a number
+
+
+def _read_spss(path: Path, options: Options) -> pd.DataFrame:
+    try:
+        from pyreadstat import read_sav
+    except ImportError:
+        raise DataError("SPSS files need an extra package. Install it with: pip install 'tvnets[spss]'") from None
+    return read_sav(path, encoding=options.encoding, dates_as_pandas_datetime=True)[0]
 
 
 def _read_feather(path: Path, _: Options) -> pd.DataFrame:
@@ -91,6 +132,7 @@ def _read_workbook(path: Path, options: Options) -> Sheet:
                     f"There is no sheet {wanted!r}. Give `sheet` a number from 1, or one of {listed(names)}."
                 )
             names = [by_text[str(wanted)]]
+        hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible}
         tables, faults = {}, []
         for name in names:
             rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
@@ -100,6 +142,7 @@ def _read_workbook(path: Path, options: Options) -> Sheet:
                 faults.append(error)
     if not tables:
         raise faults[0]
+    tables = {name: table for name, table in tables.items() if name not in hidden} or tables
     # A cover sheet can hold a few numbers too.
     longest = max(len(rows) for rows, _ in tables.values())
     tables = {name: table for name, table in tables.items() if 10 * len(table[0]) > longest}
@@ -119,11 +162,15 @@ def _as_text(rows: list[list[Any]]) -> list[list[str]]:
     ]
 
 
-READERS: dict[str, Callable[[Path, Options], Content]] = {
+READERS: dict[str, Reader] = {
     **dict.fromkeys(UNREAD, _refuse),
     **dict.fromkeys(PARQUET, _read_parquet),
     **dict.fromkeys((".feather", ".arrow"), _read_feather),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
+    **dict.fromkeys((".sav", ".zsav"), _guarded(_read_spss)),
+    **dict.fromkeys((".edf", ".bdf"), _guarded(read_edf)),
+    ".dta": _guarded(_read_stata),
+    ".mat": _guarded(read_matlab),
     ".npy": _read_array,
 }
 """Any other suffix is delimited text."""

@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
-from tvnets.data.clock import ticks
 from tvnets.io import dates
-from tvnets.io.arrange import arrange, ordered, refuse_sideways
+from tvnets.io.arrange import arrange, ordered
+from tvnets.io.codes import codes_of
+from tvnets.io.counting import SCREENED_ROWS, may_count
+from tvnets.io.identifiers import suspects
 from tvnets.io.numbers import refuse_infinity
 from tvnets.io.options import Options
 from tvnets.io.roles import has_role
 from tvnets.io.sheet import Sheet, distinct_names, of_frame
+from tvnets.io.sideways import times_across
 from tvnets.io.time_format import TimeFormat
 
 
@@ -53,22 +56,34 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def read_frame(frame: pd.DataFrame, options: Options, in_file: bool = False) -> pd.DataFrame:
     refuse_empty(frame)
+    if options.transpose and is_numeric(frame) and not times_across(frame.columns):
+        frame, options = frame.T, replace(options, transpose=False)
     frame, options = flattened(frame, options)
     times, notes = own_times(frame.index, options), list(frame.attrs.get("notes", ()))
-    if in_file or options.given or not is_numeric(frame) or any(map(has_role, frame.columns)):
+    if in_file or options.given or not is_numeric(frame) or _may_have_roles(frame, times):
         result = arrange(of_frame(frame, times), options, in_file)
     else:
-        if times is None or ticks(times) is None:
-            refuse_sideways(frame.columns)
         values = finite_values(frame)
         order, index = ordered(times, None, len(frame), notes)
         result = pd.DataFrame(values if order is None else values[order], index, frame.columns, copy=False)
-        result.attrs = {"transform": frame.attrs.get("transform", {}), "notes": notes}
+        result.attrs = {"transform": codes_of(frame), "notes": notes}
     if isinstance(result.index, pd.RangeIndex) and rising(frame.index) and len(result) == len(frame):
         result.index = frame.index
     if frame.attrs.get("aligned"):
         result.attrs["aligned"] = True
     return result
+
+
+def _may_have_roles(frame: pd.DataFrame, times: pd.Index | None) -> bool:
+    """Whether a frame of numbers may hold more than series."""
+    if isinstance(frame.columns, pd.RangeIndex):
+        return False
+    if any(map(has_role, frame.columns)) or times_across(frame.columns):
+        return True
+    if times is not None and not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
+        return True
+    passed = may_count(frame.iloc[:SCREENED_ROWS].to_numpy(float, na_value=np.nan))
+    return bool(suspects({name: frame[name].to_numpy(float, na_value=np.nan) for name in frame.columns[passed]}))
 
 
 def is_numeric(frame: pd.DataFrame) -> bool:
@@ -125,4 +140,11 @@ def own_times(index: pd.Index, options: Options) -> pd.Index | None:
         if dates.looks_like(cells):
             sheet = Sheet({name: cells}, range(len(index)), "row")
             return TimeFormat.read(sheet, [name], options.dayfirst)[1].rename(index.name)
-    return index
+    return native_times(index)
+
+
+def native_times(index: pd.Index) -> pd.Index:
+    """Dates and durations that Arrow holds, as pandas' own kinds of index. Any other index is returned as it is."""
+    if not isinstance(index.dtype, pd.ArrowDtype) or index.dtype.kind not in "Mm":
+        return index
+    return pd.Index(pa.array(index.array).to_pandas(date_as_object=False), name=index.name)

@@ -19,6 +19,7 @@ FRED_CODES = dict(enumerate(["none", "diff", "diff2", "log", "log-diff", "log-di
 SCALE = 10  # rising steps that chance does not give, where the other rows rise in about half of theirs
 MIXED = 0.7  # share of rising steps below which rows count as such
 CODE = re.compile(r"\d(?:[.,]0+)?(?:[eE][-+]?0+)?")
+FACT = re.compile(r"\D+\d?")  # in place of a date, such as .GEO or Series code
 TRANSFORM = re.compile(r"(?i)\W*(?:tran?s?f|trans\b|t.?code)")
 
 
@@ -96,6 +97,9 @@ def _first_data(rows: Sequence[Row], top: int, pattern: Pattern) -> int:
     if not run:
         raise DataError("There is a header, but no rows of data below it. Give its line in `header`.")
     first = run[0]
+    full = [line for line in run if not pattern.is_preamble(rows[line])]
+    if full and not top and not _header_lines(rows, first, pattern):
+        return full[0]
     # A row that mixes text and numbers under a header is faulty data, to be reported and not skipped.
     while first > top and pattern.tally(rows[first - 1])[0] and (top or _header_lines(rows, first - 1, pattern)):
         first -= 1
@@ -114,11 +118,14 @@ def _header_lines(rows: Sequence[Row], first: int, pattern: Pattern) -> list[int
     if not lines:
         return lines
     # Statistical offices list facts on each series, some blank. A release date or a shared unit is not the names.
-    facts = [{rows[line][column] for column in pattern.kinds if 0 < column < len(rows[line])} for line in lines]
-    if len(pattern.kinds) > 2 and all(len(cells) == 1 for cells in facts) and line > 0 and any(rows[line]):
+    columns = pattern.values_under(rows[lines[-1]])
+    facts = [{rows[line][column] for column in columns if 0 < column < len(rows[line])} for line in lines]
+    if len(columns) > 2 and all(len(cells) == 1 for cells in facts) and line > 0:
         lines = _header_lines(rows, line, pattern) or lines
     # A title that happens to hold the separator is narrower than the header, and a logger's own line is wider.
     last = len(rows[lines[-1]])
+    if last < max(pattern.kinds) and kind_of(rows[lines[-1]][0]) is Kind.NUMBER:
+        return []  # too few for names, and more likely a station's position
     least, most = min(last, max(pattern.kinds)), max(last, len(rows[first])) + 1
     return [line for line in lines if len(rows[line]) >= least and _filled_width(rows[line]) <= most]
 
@@ -168,7 +175,7 @@ def _is_scale(row: Row, below: Sequence[Row]) -> bool:
 def _below_codes(
     rows: Sequence[Row], first: int, pattern: Pattern, header: Row
 ) -> tuple[int, dict[tuple[int, int], str]]:
-    """Skip dashes and undated one-digit codes under a header. Returns FRED-MD's transforms, by row and column."""
+    """Skip dashes, codes and labelled facts under a header. Returns FRED-MD's transforms, by row and column."""
     codes: dict[tuple[int, int], str] = {}
     for line in range(first, len(rows)):
         row = rows[line]
@@ -184,7 +191,9 @@ def _below_codes(
             codes = {(line, column): FRED_CODES.get(int(numbers.get(column, 0)), "") for column in range(len(row))}
         elif "".join(row).strip("-–—="):
             others = "".join(cell for column, cell in enumerate(row) if column not in numbers)
-            if not undated or re.search(r"\d", others):
+            label = "".join(cell for column, cell in enumerate(row) if pattern.kinds.get(column) is Kind.DATE)
+            fact = FACT.fullmatch(label) if undated else FACT.fullmatch(row[0]) and row[0].startswith(".")
+            if not (fact and kind_of(label or row[0]) is Kind.TEXT) and (not undated or re.search(r"\d", others)):
                 return line, codes
     return len(rows), codes
 
@@ -194,15 +203,19 @@ def _names(
 ) -> tuple[list[str], list[int]]:
     """The first header row that tells the columns apart, or else all of them joined. Also the rows used."""
 
+    columns = pattern.values_under(rows[lines[-1]])
+
     def distinct(line: int) -> bool:
-        cells = [cell for column, cell in enumerate(rows[line]) if column in pattern.kinds and (cell or column)]
+        cells = [cell for column, cell in enumerate(rows[line]) if column in columns and (cell or column)]
         return all(cells) and len(set(cells)) == len(cells)
 
     if not given:
         if alone := list(filter(distinct, lines)):
             lines = alone[:1]
-        elif lines[0] and any(rows[lines[0] - 1][1:]):
-            lines = [lines[0] - 1, *lines]  # merged cells that name groups
+        elif above := [line for line in range(lines[0]) if any(rows[line])]:
+            # Merged cells that name groups. Beyond a blank line, one such cell is more likely a title's.
+            groups = sum(map(bool, rows[above[-1]][1:])) > (above[-1] < lines[0] - 1)
+            lines = [above[-1], *lines] if groups else lines
     width = max(len(rows[line]) for line in lines)
     levels = [[*map(tidy, rows[line]), *[""] * (width - len(rows[line]))] for line in lines]
     for level in levels[:-1]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,9 @@ def is_recording(sheet: Sheet, name: Hashable, times: pd.Index | None) -> bool:
         return False
     stretches = np.count_nonzero(np.diff(labels)) + 1
     repeats = times is not None and times.nunique() * 2 <= len(times)
+    if repeats and count > 1:  # a label that goes with the time, such as a session's number, counts and does not name
+        moments = pd.factorize(times)[0]
+        repeats = _joint(moments, labels).max() > moments.max()
     return bool(stretches == count or (repeats and not (is_text(sheet.columns[name]) and count == 1)))
 
 
@@ -67,6 +71,25 @@ def series_columns(
         del keys[best]
     is_long = rows.max() + 1 >= LONG * len(rows) or (len(numeric) == 1 and rows.max() + 1 > start)
     return [name for name in names if name in chosen] if is_long else []
+
+
+def refuse_unclear_recording(sheet: Sheet, recording: list[Hashable], series: list[Hashable]) -> None:
+    """In a long table, a column called `subject` whose labels are not numbered may as well say what was measured."""
+    for name in recording:
+        if (
+            len(found := labels(sheet, [name]).unique().astype(str)) > 1
+            and found.str.replace(r"\d", "", regex=True).nunique() > 1
+        ):
+            both = ",".join(str(column) for column in sheet.columns if column in series or column == name)
+            raise DataError(
+                f"Column {name!r} holds {listed(found, 3)}. If these are things that were measured, use "
+                f"series={both!r}. If they are separate recordings, use recording={name!r}."
+            )
+
+
+def label_codes(sheet: Sheet, names: Sequence[Hashable]) -> Ints:
+    """A number for each row's labels, in the order in which they first occur."""
+    return reduce(_joint, (_codes(sheet, name) for name in names), np.zeros(len(sheet.lines), dtype=np.int64))
 
 
 def value_column(names: list[Hashable], numbers: Numbers, series: list[Hashable]) -> list[Hashable]:

@@ -33,6 +33,7 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     rate: float | None = None
+    transpose: bool | None = None
 
     @property
     def given(self) -> bool:
@@ -49,12 +50,13 @@ class Options:
         for name in set(given) - set(known):
             raise DataError(f"There is no read option {name!r}. The options are {', '.join(known)}.")
         options = {name: value for name, value in given.items() if value is not None}
-        for name in set(options) - {"sheet", "dayfirst", "decimal", "encoding", "rate"}:
+        for name in set(options) - {"sheet", "dayfirst", "decimal", "encoding", "rate", "transpose"}:
             options[name] = _several(name, options[name])
         if options.get("decimal", ".") not in (".", ","):
             raise DataError(f"decimal must be '.' or ',', not {options['decimal']!r}.")
-        if options.get("dayfirst", True) not in (True, False):
-            raise DataError(f"dayfirst must be True or False, not {options['dayfirst']!r}.")
+        for name in ("dayfirst", "transpose"):
+            if options.get(name, True) not in (True, False):
+                raise DataError(f"{name} must be True or False, not {options[name]!r}.")
         if not (isinstance(rate := options.get("rate", 1), Real) and 0 < float(rate) <= FASTEST):
             raise DataError(f"rate must be the number of rows per second, such as 256, not {rate!r}.")
         try:
@@ -93,6 +95,17 @@ def find(option: str, wanted: Iterable[Hashable] | None, names: Iterable[Hashabl
                 raise DataError(f"`{option}` names {text!r}, but there is no such column. {hint}")
             found += [by_text[match] for match in matches]
     return list(dict.fromkeys(found))
+
+
+def known(wanted: list[Hashable] | None, names: Iterable[Hashable]) -> list[Hashable] | None:
+    """`columns` and `exclude` name either the file's columns or, if none of those, the series of a long table."""
+    for item in wanted or ():
+        try:
+            find("", [item], names)
+        except DataError:
+            continue
+        return wanted
+    return None
 
 
 def selected(series: Sequence[Hashable], columns: Iterable[Hashable], options: Options) -> list[Hashable]:

@@ -13,8 +13,9 @@ from tvnets.io.frames import finite_values, flattened, is_numeric, own_times, re
 from tvnets.io.key_columns import KEY
 from tvnets.io.options import Options
 from tvnets.io.schema import Schema
-from tvnets.io.sheet import Sheet, of_frame
-from tvnets.io.time_format import TimeFormat
+from tvnets.io.sheet import BadCells, Sheet, of_frame
+from tvnets.io.sideways import is_sideways
+from tvnets.io.time_format import NO_TIME, TimeFormat
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,22 @@ def outline(
 ) -> tuple[Schema, Outline] | None:
     """Infer the schema from the first rows, and get the `whole` of the columns that hold times and recordings.
 
-    Returns None if the rows cannot be used where they stand, because the table is long or out of order.
+    Returns None if the rows cannot be used where they stand, because the table is long, sideways or out of order,
+    or has rows without a time.
     """
+    if is_sideways(head, options):
+        return None
+    try:
+        return _outline(head, whole, options, in_file)
+    except BadCells as bad:
+        if bad.problem != NO_TIME:
+            raise
+        return None
+
+
+def _outline(
+    head: Sheet, whole: Callable[[list[Hashable]], Sheet], options: Options, in_file: bool
+) -> tuple[Schema, Outline] | None:
     schema = Schema.infer(head, options.guessing_dates(), in_file)
     if schema.series or not schema.values:
         return None

@@ -21,6 +21,8 @@ class Pattern:
     """The kind of each of the first columns that hold values."""
 
     kinds: dict[int, Kind]
+    empty: tuple[int, ...] = ()
+    """Columns that hold nothing so far, such as series that start late."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Pattern:
@@ -34,7 +36,13 @@ class Pattern:
                 if kind is not Kind.MISSING:
                     votes.setdefault(column, Counter())[kind] += 1
         kinds = {column: votes[column].most_common(1)[0][0] for column in sorted(votes)}
-        return cls({column: kind for column, kind in kinds.items() if kind is not Kind.TEXT})
+        width = min(max(map(len, late), default=0), JUDGED_COLUMNS)
+        empty = tuple(column for column in range(width) if column not in kinds)
+        return cls({column: kind for column, kind in kinds.items() if kind is not Kind.TEXT}, empty)
+
+    def values_under(self, names: Row) -> list[int]:
+        """The columns of values, with the empty ones that have a name."""
+        return sorted([*self.kinds, *(column for column in self.empty if column < len(names) and names[column])])
 
     def tally(self, row: Row) -> tuple[int, int]:
         """How many of the row's cells are of their column's kind, and how many are of another."""
@@ -56,7 +64,13 @@ class Pattern:
 
     def is_wide(self, row: Row) -> bool:
         """Whether the row fills most columns of values, as a header does and a title does not."""
-        return 2 * sum(bool(cell) for column, cell in enumerate(row) if column in self.kinds) > len(self.kinds)
+        filled = {column for column, cell in enumerate(row[:JUDGED_COLUMNS]) if cell}
+        return any(2 * len(filled.intersection(some)) > len(some) for some in (self.kinds, [*self.kinds, *self.empty]))
+
+    def is_preamble(self, row: Row) -> bool:
+        """Whether a row of numbers at the top, such as a station's position, is too short or too wordy to be data."""
+        last = max(self.kinds)
+        return not self.dated(row) and len(row) <= last and (2 * len(row) <= last or self.tally(row)[1] > 0)
 
     def is_footer(self, row: Row) -> bool:
         """Whether a row at the end is a remark or a summary of the rows above."""

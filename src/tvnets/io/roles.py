@@ -9,11 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
-from tvnets.io.key_columns import RECORDING, is_recording, series_columns, value_column
+from tvnets.io.key_columns import (
+    RECORDING,
+    is_recording,
+    label_codes,
+    refuse_unclear_recording,
+    series_columns,
+    value_column,
+)
 from tvnets.io.numbers import NumberFormat
-from tvnets.io.options import Options, find
+from tvnets.io.options import Options, find, known
+from tvnets.io.row_keys import Keys, with_identifiers
 from tvnets.io.sheet import UNNAMED, Sheet
 from tvnets.io.time_columns import is_counter, named_like_time, time_columns
 from tvnets.io.time_format import TimeFormat
@@ -41,59 +48,66 @@ class Roles:
     times: pd.Index | None
 
 
-def assign(sheet: Sheet, options: Options, in_file: bool) -> Roles:
-    """Follow the options, and work out the rest."""
+def assign(sheet: Sheet, options: Options, in_file: bool, whole: bool = True) -> Roles:
+    """Follow the options, and work out the rest. `whole` is False for the few first rows of a stream."""
     time, recording, series, value = (
         find(option, getattr(options, option) or None, sheet.columns)
         for option in ("time", "recording", "series", "value")
     )
-    excluded = find("exclude", _known(options.exclude, sheet), sheet.columns)
-    chosen = find("columns", _known(options.columns, sheet), sheet.columns)
+    excluded = find("exclude", known(options.exclude, sheet.columns), sheet.columns)
+    chosen = find("columns", known(options.columns, sheet.columns), sheet.columns)
 
     def free(*also: Hashable) -> list[Hashable]:
         taken = {*time, *recording, *series, *excluded, *also}
         return [name for name in sheet.columns if name not in taken]
 
-    known = NumberFormat(options.decimal, (*sheet.missing, *map(str, options.missing or ())))
-    numbers, notes = Numbers(sheet, [*time, *free()], known), []
+    written = NumberFormat(options.decimal, (*sheet.missing, *map(str, options.missing or ())))
+    numbers, notes = Numbers(sheet, [*time, *free()], written), []
     if options.time is None and (sheet.index is None or (numbers.dates and not hasattr(sheet.index, "freq"))):
         time = time_columns(sheet, free(*value), numbers, guess=in_file and not chosen)
     time_format, times = None, sheet.index
     if time:
         time_format, times = TimeFormat.read(sheet, time, options.dayfirst, numbers.decimal)
-        if time[0] in numbers and not options.time and not str(time[0]).startswith(UNNAMED):
-            notes.append(f"The time is taken from the numbers in {listed(time)}. The first row's is {times[0]}.")
-    if not recording and (recording := [name for name in free(*chosen) if is_recording(sheet, name, times)]):
-        notes.append(f"Column {listed(recording)} names separate recordings.")
+    recording = recording or [name for name in free(*chosen) if is_recording(sheet, name, times)]
     if not series and options.series is not False and times is not None and not times.is_unique:
         series = series_columns(sheet, free(*value), numbers, times, recording)
-    left = free()
+        if series and not options.recording:
+            refuse_unclear_recording(sheet, recording, series)
+            recording = [name for name in recording if label_codes(sheet, [name]).any()]
+    identifiers: list[Hashable] = []
+    if not series:
+        # The columns of an array are all series.
+        names = [name for name in free(*chosen, *value) if in_file or not isinstance(name, int)]
+        keys = with_identifiers(Keys(time_format, times, recording), sheet, names, numbers, options, whole)
+        time_format, times, identifiers = keys.time, keys.times, keys.identifiers
+        time, found, recording = time_format.names if time_format else [], keys.recording != recording, keys.recording
+        if found and options.series is None and sum(name in numbers for name in free(*identifiers)) == 1:
+            series, recording = recording, []
+    if time and time[0] in numbers and not options.time and not str(time[0]).startswith(UNNAMED):
+        assert times is not None
+        notes.append(f"The time is taken from the numbers in {listed(time)}. The first row's is {times[0]}.")
+    if recording and not options.recording:
+        notes.append(f"Column {listed(recording)} names separate recordings.")
+    left = free(*identifiers)
     value = value or list(filter(set(left).__contains__, chosen))
-    if series:
+    if series and not (options.series and options.value):
         value = value or value_column(left, numbers, series)
         notes.append(f"The table is long: {listed(series)} names the series, and {listed(value)} holds the values.")
-    value = value or _wide_values(left, numbers, in_file, notes)
+    value = value or _wide_values(free(), identifiers, numbers, in_file, notes)
     if in_file and options.missing is not False and len(sheet.lines) and (codes := numbers.add_sentinels(value)):
         notes.append(f"Taken as missing, being far from all other values: {', '.join(codes)} (see `missing`).")
     return Roles(time_format, recording, series, value, notes, numbers, times)
 
 
-def _known(wanted: list[Hashable] | None, sheet: Sheet) -> list[Hashable] | None:
-    """`columns` and `exclude` name either the file's columns or, if none of those, the series of a long table."""
-    for item in wanted or ():
-        try:
-            find("", [item], sheet.columns)
-        except DataError:
-            continue
-        return wanted
-    return None
-
-
-def _wide_values(names: list[Hashable], numbers: Numbers, in_file: bool, notes: list[str]) -> list[Hashable]:
+def _wide_values(
+    names: list[Hashable], identifiers: list[Hashable], numbers: Numbers, in_file: bool, notes: list[str]
+) -> list[Hashable]:
     values, left = [], dict[str, list[Hashable]]()
     for name in names:
         if name in numbers.dates or (name in numbers and is_counter(name, numbers)):
             left.setdefault("they count rows or time", []).append(name)
+        elif name in identifiers:
+            left.setdefault("they number or label the rows (name them in `columns` to keep them)", []).append(name)
         elif name not in numbers and in_file:
             left.setdefault("they hold text", []).append(name)
         elif in_file and LABEL.fullmatch(str(name)) and np.isin(numbers[name], (0, 1)).all():

@@ -17,6 +17,7 @@ from tvnets.core.arrays import Ints
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.io.cells import tidy
+from tvnets.io.codes import codes_of
 from tvnets.io.heading import Heading
 from tvnets.io.pattern import Row
 
@@ -67,7 +68,8 @@ class Sheet:
             return self
         prefix = not len(rows) or rows[-1] == len(rows) - 1
         columns = {name: cells[: len(rows)] if prefix else cells.take(rows) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, lines=np.asarray(self.lines)[rows])
+        index = None if self.index is None else self.index[rows]
+        return replace(self, columns=columns, lines=np.asarray(self.lines)[rows], index=index)
 
     def noting(self, *notes: str) -> Sheet:
         return replace(self, notes=(*self.notes, *notes))
@@ -97,13 +99,15 @@ def distinct_names(names: Sequence[Hashable]) -> tuple[list[Hashable], tuple[str
 def of_frame(frame: pd.DataFrame, index: pd.Index | None, first_row: int = 0) -> Sheet:
     """The frame's names must be distinct."""
     columns = {name: arrow_column(name, series) for name, series in frame.items()}
-    codes, notes = dict(frame.attrs.get("transform", {})), tuple(frame.attrs.get("notes", ()))
+    codes, notes = codes_of(frame), tuple(frame.attrs.get("notes", ()))
     return Sheet(columns, range(first_row, first_row + len(frame)), "row", index, codes, notes=notes)
 
 
 def arrow_column(name: Hashable, series: pd.Series) -> Column:
     if series.dtype.kind == "c":
         raise DataError(f"Column {name!r} holds complex numbers. Give their real part or their size.")
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
     return pa.array(series if series.dtype.kind in "fiubMm" else series.astype("string"), from_pandas=True)

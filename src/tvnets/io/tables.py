@@ -25,9 +25,9 @@ from tvnets.io.file_source import File, SharedPath, open_large
 from tvnets.io.numbers import refuse_infinity
 from tvnets.io.options import Options
 from tvnets.io.outline import Outline
+from tvnets.io.sideways import WIDE, refuse_sideways_trials
 from tvnets.io.spool import Spooled
 
-WIDE = 5  # series per row from which the summary mentions that the table may be sideways
 SHARED_CLOCK = 1.5  # trials are on one clock if all their times together are at most this many times the longest's
 
 
@@ -80,6 +80,8 @@ def _in_memory(data: Any, align: bool | None, options: Options) -> Table:
 def _of_array(array: Any, align: bool | None) -> Table:
     if not array.size:
         raise DataError(f"The array is empty: its shape is {array.shape}. Give rows of time by columns of series.")
+    if array.ndim == 3:
+        refuse_sideways_trials(array)
     values = np.ascontiguousarray(np.ma.filled(array.astype(float, copy=False), np.nan))
     refuse_infinity(values, range(values.shape[-1]))
     table = _of_numbers(Memory(values if values.ndim == 3 else values[None]))

@@ -29,6 +29,8 @@ from tvnets.io.pattern import JUDGED_COLUMNS, JUDGED_ROWS
 from tvnets.io.sheet import Column, Sheet, of_text, text_columns
 
 CHUNK = 2**23  # characters
+ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+ENCODING_SAMPLE = 2**22  # bytes
 CELL_LINES = 100  # a quote that stays open for longer is a stray one
 STREAM = "A verb reads it in pieces if it is given the path, and the table is wide and oldest first."
 MOST = 0.6  # share of the lines; in a short file the rest can be a footer
@@ -53,7 +55,22 @@ COMPRESSED: dict[str, Callable[[Path, str], Any]] = {
 
 def open_text(path: Path, options: Options) -> IO[str]:
     opener: Callable[[Path, str], Any] = COMPRESSED.get(path.suffix.lower(), Path.open)
-    return io.TextIOWrapper(opener(path, "rb"), encoding=options.encoding or "utf-8-sig")
+    file = io.BufferedReader(opener(path, "rb"), ENCODING_SAMPLE)
+    try:
+        return io.TextIOWrapper(file, encoding=options.encoding or encoding_of(file.peek()))
+    except BaseException:
+        file.close()
+        raise
+
+
+def encoding_of(start: bytes) -> str:
+    """The first of `ENCODINGS` that fits the start of a text, which may be cut inside a character."""
+    from charset_normalizer import from_bytes
+
+    # Any UTF-8 also passes for cp1252, and a table has too few words for the library's own ranking.
+    matches = from_bytes(start.rstrip(bytes(range(128, 256))), cp_isolation=list(ENCODINGS), threshold=1)
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    return next((codec for name, codec in ENCODINGS.items() if name in fitting), "utf-8-sig")
 
 
 def _whole_lines(file: IO[str]) -> str:
@@ -143,7 +160,9 @@ def _separator(lines: list[str]) -> str:
 
     def share(separator: str) -> float:
         rows = [row[:JUDGED_COLUMNS] for line in late for row in split_cells([line], separator) if len(row) > 1]
-        kinds = [kind_of(cell) for row in rows for cell in row if cell]
+        # A cell that holds another separator is several cells that were not split, however it starts.
+        pieces = [re.split("[\t;|]", cell) for row in rows for cell in row if cell]
+        kinds = [Kind.TEXT if cell[1:] else kind_of(piece) for cell in pieces for piece in cell]
         if not kinds:
             return 0
         # A footer need not be split, but most lines must.
@@ -194,4 +213,6 @@ def read_text(path: Path, options: Options) -> Sheet:
         pa.chunked_array([piece for part in pieces for piece in part.chunks], pa.string()) if parts[1:] else pieces[0]
         for pieces in zip(*parts, strict=True)
     ]
-    return dialect.sheet(columns, dialect.heading.first + 1)
+    sheet = dialect.sheet(columns, dialect.heading.first + 1)
+    assumed = getattr(file, "encoding", None) == "cp1252" and not options.encoding
+    return sheet.noting("The text is not UTF-8, and was read as cp1252 (see `encoding`).") if assumed else sheet

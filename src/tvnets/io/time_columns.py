@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
-from itertools import pairwise
+from contextlib import suppress
+from itertools import pairwise, takewhile
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.io import dates
-from tvnets.io.numeric_times import packed_encoding
-from tvnets.io.sheet import UNNAMED, Sheet
-from tvnets.io.time_format import PARTS, part_of
+from tvnets.io.counting import FEWEST_TICKS, NEARLY_ALL
+from tvnets.io.numbers import is_text, present
+from tvnets.io.numeric_times import YEARS, packed_encoding
+from tvnets.io.sheet import UNNAMED, BadCells, Column, Sheet
+from tvnets.io.time_format import TimeFormat
+from tvnets.io.time_parts import PARTS, part_of
 from tvnets.io.values import Numbers
 
 _UNIT = r"(?:[ _]?[(\[].*[)\]]|[ _](?:s|ms|us|ns|secs?|seconds|mins?|minutes|h|hrs?|hours|d|days|utc|start|end))?"
@@ -28,7 +33,9 @@ COUNTER = re.compile(
 )
 ELAPSED = re.compile(rf"(?i)(?:\w+[ _]time|(?-i:t)|ts|elapsed.*|millis|micros|epoch|unix|(?:second|day|week)s?){_UNIT}")
 """Names that series have too, so that the numbers must rise as only a clock's do."""
-FEWEST_TICKS = 10  # fewer values of a series can rise throughout, or lie on a line, by chance
+SHOWN = 10  # first cells that show whether dates have a time of day
+BEFORE_YEAR = 3  # columns that may stand before an unnamed year
+CALENDAR_PARTS = 6
 RISING = 0.8  # share of such a column's steps that must rise, which leaves room for restarts and repeats
 ORDERED = 0.7  # share of a time column's steps that go one way; the rest are restarts
 
@@ -45,6 +52,8 @@ def time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: b
         time = _dated(sheet, dated, [parts[part] for part in PARTS[-3:] if part in parts and parts[part] in numbers])
         _refuse_own_dates(sheet, time[0], dated, numbers)
         return time
+    if calendar := _calendar(sheet, names, numbers):
+        return calendar
     if (
         "year" in parts
         and parts["year"] in numbers
@@ -66,7 +75,36 @@ def time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: b
             return [name]
     first = next(iter(sheet.columns))
     guess = guess and first in names and first in numbers
-    return [first] if guess and (_counts(numbers[first], 1) or _rounded_clock(numbers[first])) else []
+    return [first] if guess and (_counts(numbers[first], 1) or is_rounded_clock(numbers[first])) else []
+
+
+def _calendar(sheet: Sheet, names: list[Hashable], numbers: Numbers) -> list[Hashable]:
+    """A column of years and those after it, whatever their names, if they give each row its own place on a grid."""
+    for start, year in enumerate(names[: BEFORE_YEAR + 1]):
+        if year not in numbers or len(years := numbers[year]) < FEWEST_TICKS or not YEARS[0] < years[0] < YEARS[1]:
+            continue
+        if (years % 1).any() or not (years[1:] == years[:-1]).any():
+            continue
+        after = list(takewhile(lambda name: _may_be_part(name, numbers), names[start + 1 :][:CALENDAR_PARTS]))
+        if after[2:] and (day := _assembled(sheet, [year, after[0]], numbers)) is not None:
+            # Some stations give the day of the year, and then the same as month and day.
+            after = [after[0], *after[3:]] if day.equals(_assembled(sheet, [year, *after[1:3]], numbers)) else after
+        for time in ([year, *after[:count]] for count in range(1, len(after) + 1)):
+            if (times := _assembled(sheet, time, numbers)) is not None:
+                steps = np.diff(times.to_numpy()).astype(float)
+                if (steps > 0).mean() >= NEARLY_ALL and steps[steps > 0].mean() < 2 * np.median(steps):
+                    return time
+    return []
+
+
+def _assembled(sheet: Sheet, names: list[Hashable], numbers: Numbers) -> pd.Index | None:
+    with suppress(BadCells):
+        return TimeFormat.read(sheet, names, None, numbers.decimal)[1]
+    return None
+
+
+def _may_be_part(name: Hashable, numbers: Numbers) -> bool:
+    return name in numbers and not (numbers[name] % 1).any()
 
 
 def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[Hashable]:
@@ -76,8 +114,17 @@ def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[H
     if not days:
         return clocks[:1]
     best = max(days, key=lambda name: len(pc.unique(sheet.columns[name]))) if days[1:] else days[0]
-    shown = " ".join(map(str, sheet.columns[best][:3].to_pylist()))
+    if days[1:] and (missing := _filled(sheet.columns[best]).isna()).any():
+        # Times of answers have gaps where those of the prompts do not.
+        filled = {name: _filled(sheet.columns[name]) for name in days}
+        changes = {name: (cells[~missing] != cells[~missing].shift()).sum() for name, cells in filled.items()}
+        best = next((name for name in days if filled[name].notna().all() and changes[name] >= changes[best]), best)
+    shown = " ".join(map(str, sheet.columns[best][:SHOWN].to_pylist()))
     return [best] if re.search(r"\d:\d\d", re.sub(r"00:00:00\S*", "", shown)) else [best, *(clocks[:1] or hours)]
+
+
+def _filled(cells: Column) -> pd.Series:
+    return (present(cells) if is_text(cells) else cells).to_pandas()
 
 
 def _is_packed_date(name: Hashable, numbers: Numbers) -> bool:
@@ -120,14 +167,15 @@ def _keeps_time(name: Hashable, values: Floats) -> bool:
     return bool((steps[steps < 0] < -np.ptp(values) / 2).all())
 
 
-def _rounded_clock(values: Floats) -> bool:
+def is_rounded_clock(values: Floats) -> bool:
     """Whether these are even times cut to a few digits, such as 256 a second in milliseconds."""
     if len(values) < FEWEST_TICKS or not np.isfinite(values).all():
         return False
     line, step = np.linspace(values[0], values[-1], len(values), retstep=True)
     if not (np.abs(values - line) < step / 2).all():
         return False
-    return len(np.unique(np.round(np.diff(values) / step, 3))) <= 2
+    # A trend stays so near a line only for a few rows, and a clock that jitters does for good.
+    return len(values) >= FEWEST_TICKS**2 or len(np.unique(np.round(np.diff(values) / step, 3))) <= 2
 
 
 def _ordered(values: Floats) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,10 @@ from tvnets.io.dates import DateFormat, Order, clock_times, is_clock, looks_like
 from tvnets.io.numbers import is_text, plain_numbers, present, written_numbers
 from tvnets.io.numeric_times import decoded, infer_encoding
 from tvnets.io.sheet import UNNAMED, Column, Sheet
+from tvnets.io.time_parts import assemble, infer_parts
 
-PARTS = ("year", "quarter", "month", "doy", "day", "hour", "minute", "second")
-SHORT_PARTS = {"YYYY": "year", "YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute", "ss": "second"}
-SHORT_PARTS |= {"yr": "year", "qtr": "quarter", "mo": "month", "dy": "day", "hr": "hour"}
 DAY = pd.Timedelta(days=1)
-
-
-def part_of(name: Hashable) -> str | None:
-    """Which part of a time a column's name stands for."""
-    part = SHORT_PARTS.get(str(name)) or SHORT_PARTS.get(str(name).lower(), str(name).lower())
-    return part if part in PARTS else None
+NO_TIME = "the time is missing"
 
 
 @dataclass(frozen=True)
@@ -39,6 +32,8 @@ class TimeColumn:
     dates: DateFormat = field(default_factory=DateFormat)
     decimal: str = "."
     unit: str = ""
+    part: str = ""
+    """What it counts, if it is one of several: see `time_parts`."""
 
     @classmethod
     def read(cls, cells: Column, name: Hashable, dayfirst: Order, decimal: str) -> tuple[TimeColumn, pd.Index]:
@@ -85,8 +80,10 @@ class TimeFormat:
     ) -> tuple[TimeFormat, pd.Index]:
         """The format that these columns show, and their times."""
         found = [TimeColumn.read(sheet.columns[name], name, dayfirst, decimal) for name in names]
-        time_format = cls(tuple(column for column, _ in found))
-        return time_format, time_format._joined(sheet, [part for _, part in found])
+        times = [part for _, part in found]
+        parts = infer_parts(names, times) if names[1:] else [""]
+        time_format = cls(tuple(replace(column, part=part) for (column, _), part in zip(found, parts, strict=True)))
+        return time_format, time_format._joined(sheet, times)
 
     @property
     def names(self) -> list[Hashable]:
@@ -105,47 +102,31 @@ class TimeFormat:
 
     def _joined(self, sheet: Sheet, parts: list[pd.Index]) -> pd.Index:
         names = self.names
-        for name, part in zip(names, parts, strict=True):
+        for column, part in zip(self.columns, parts, strict=True):
             if part.hasnans:
+                name = column.name
                 rows = np.flatnonzero(part.isna())
-                empty = np.asarray(sheet.columns[name].take(rows).is_null(nan_is_null=True))
-                problem = "the time is missing" if empty[0] else "{cell} is not a time"
+                cells = sheet.columns[name].take(rows)
+                empty = np.asarray((present(cells) if is_text(cells) else cells).is_null(nan_is_null=True))
+                if empty.all() and column.part == "counter" and column is self.columns[-1]:
+                    continue  # its place among the rows gives the count
+                problem = NO_TIME if empty[0] else "{cell} is not a time"
                 advice = "Correct the row, or name another column in `time`."
                 raise sheet.bad_cells(name, rows[empty == empty[0]], problem, advice)
         if len(parts) == 1:
             times = _past_midnight(parts[0]) if self._is_time_of_day else parts[0]
             return times.rename("time" if str(names[0]).startswith(UNNAMED) or isinstance(names[0], int) else names[0])
         rows = np.arange(len(sheet.lines))
-        with suppress(ValueError, TypeError, KeyError):
-            times = _summed(names, parts) if parts[0].dtype.kind == "M" else _assembled(names, parts)
+        with suppress(ValueError, TypeError, KeyError, OverflowError):
+            times = assemble([column.part for column in self.columns], parts)
             if not times.hasnans:
                 return times.rename("time")
             rows = rows[times.isna()]
-        advice = f"In `time`, name one column, a date and a time of day, or columns called {', '.join(PARTS)}."
+        advice = (
+            "In `time`, name one column, or several from the coarsest to the finest, such as year, day and HHMM. "
+            "A column that numbers people or trials belongs in `recording`."
+        )
         raise sheet.bad_cells(names[0], rows, f"the columns {names} do not make a time", advice)
-
-
-def _summed(names: list[Hashable], parts: list[pd.Index]) -> pd.Index:
-    """A date, plus a time of day or hours, minutes and seconds."""
-    rest = [
-        part if part.dtype.kind == "m" else pd.to_timedelta(part, unit=part_of(name) or "unknown")
-        for name, part in zip(names[1:], parts[1:], strict=True)
-    ]
-    return sum(rest, parts[0])
-
-
-def _assembled(names: list[Hashable], parts: list[pd.Index]) -> pd.DatetimeIndex:
-    """From a year and finer parts. A quarter may be written Q1, and a month M01 or Jan."""
-    fields: dict[str | None, Any] = {"month": 1, "day": 1, **dict(zip(map(part_of, names), parts, strict=True))}
-    for part in ("quarter", "month"):
-        if isinstance(texts := fields.get(part), pd.Index) and texts.dtype.kind == "O":
-            numbers = texts.str.extract(r"(?i)^[qm](\d+)$", expand=False).astype(float)
-            named = pd.to_datetime(texts.str[:3], format="%b", errors="coerce").month
-            fields[part] = numbers.where(numbers.notna(), named)
-    if "quarter" in fields:
-        fields["month"] = 3 * fields.pop("quarter") - 2
-    into_year = pd.to_timedelta(fields.pop("doy", 1) - 1, unit="D")
-    return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields), errors="coerce")) + into_year
 
 
 def _past_midnight(times: pd.Index) -> pd.Index:

@@ -79,7 +79,7 @@ def _load_frame(content: Mapping[str, Any] | None) -> pd.DataFrame | None:
 
 
 TIME_COLUMN = Record(
-    TimeColumn, "name encoding decimal unit", dates=Record(DateFormat, "style pattern dayfirst short_years")
+    TimeColumn, "name encoding decimal unit part", dates=Record(DateFormat, "style pattern dayfirst short_years")
 )
 SCHEMA = Record(
     Schema,

@@ -13,7 +13,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.data.clock import ticks
-from tvnets.io.frames import as_pandas
+from tvnets.io.frames import as_pandas, native_times
 from tvnets.io.numbers import refuse_infinity
 from tvnets.tracking.settings import BUFFER
 
@@ -77,7 +77,7 @@ def times_of(rows: pd.DataFrame | pd.Series) -> pd.Index | None:
     if isinstance(rows, pd.Series) and rows.name is None:
         return None
     index = pd.Index([rows.name], tupleize_cols=False) if isinstance(rows, pd.Series) else rows.index
-    return None if index.dtype.kind in "iu" and index.name is None else index.to_flat_index()
+    return None if index.dtype.kind in "iu" and index.name is None else native_times(index.to_flat_index())
 
 
 def positions(names: Names, own: Names) -> list[int]:

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.errors import DataError
+from tvnets.io.codes import codes_of
 from tvnets.io.frames import is_numeric
 from tvnets.io.key_columns import RECORDING
 from tvnets.io.options import Options
@@ -74,8 +75,9 @@ class Intake:
             starts = (*self.starts, seen) if new_recording and len(head) > seen else self.starts
             return self._from_head(head, starts, settings)
         if not seen and isinstance(chunk, pd.DataFrame | pd.Series) and len(chunk):
-            frame, codes = _as_frame(chunk), chunk.attrs.get("transform")
-            if not is_numeric(frame) or any(map(has_role, frame.columns)):
+            frame = _as_frame(chunk)
+            codes = codes_of(frame)
+            if not is_numeric(frame) or any(map(has_role, frame.columns)) or _may_count(frame):
                 return self._from_head(frame, (0,) if new_recording else (), settings)._replace(codes=codes)
             return Arrival(*checked_rows(chunk, None, 0), new_recording, self, True, codes)
         if self.schema and isinstance(chunk, pd.DataFrame | pd.Series) and len(chunk):
@@ -122,6 +124,13 @@ class Intake:
         return Arrival(schema.values, values, times, starts, Intake(schema, recordings[-1]))
 
 
+def _may_count(frame: pd.DataFrame) -> bool:
+    """Whether a named column starts with whole numbers, as a counter would."""
+    return not isinstance(frame.columns, pd.RangeIndex) and bool(
+        (frame[:2].to_numpy(float, na_value=np.nan) % 1 == 0).all(axis=0).any()
+    )
+
+
 def _provisional_schema(frame: pd.DataFrame, sheet: Sheet) -> Schema:
     """Enough to refuse bad cells now. What so few rows cannot prove is taken on trust."""
     texts = frame.select_dtypes(exclude=["number", "bool"]).columns
@@ -164,7 +173,9 @@ def _sheet(chunk: pd.DataFrame | pd.Series, names: Iterable[Hashable], first_row
 def _as_frame(chunk: pd.DataFrame | pd.Series) -> pd.DataFrame:
     if isinstance(chunk, pd.DataFrame):
         return chunk
-    return pd.DataFrame([chunk.tolist()], times_of(chunk), chunk.index)
+    frame = pd.DataFrame([chunk.tolist()], times_of(chunk), chunk.index)
+    frame.attrs = chunk.attrs
+    return frame
 
 
 def _appended(head: pd.DataFrame, chunk: Chunk) -> pd.DataFrame:

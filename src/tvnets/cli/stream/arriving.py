@@ -16,7 +16,7 @@ from threading import Semaphore, Thread
 
 from tvnets.core.errors import DataError
 from tvnets.io.files import READERS
-from tvnets.io.text import COMPRESSED
+from tvnets.io.text import COMPRESSED, encoding_of
 
 READ = 2**16  # bytes at a time, which is what a pipe holds
 AHEAD = 16  # reads that may wait to be worked on
@@ -30,11 +30,10 @@ class Arriving:
     def __init__(self, path: str, encoding: str | None) -> None:
         if Path(path).suffix.lower() in READERS:
             raise DataError(f"{path}: A stream must be text, such as CSV. Drop --checkpoint to track this file.")
-        decoder = codecs.getincrementaldecoder(encoding or "utf-8-sig")("replace")
-        self.path = path
+        self.path, self._encoding = path, encoding
         self.stopped_by: int | None = None
         """The signal that ended the input, if one did."""
-        self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+        self._decoder: io.IncrementalNewlineDecoder | None = None
         # SimpleQueue is the one queue that a signal handler may use.
         self._queue: SimpleQueue[bytes | Exception | None] = SimpleQueue()
         self._room = Semaphore(AHEAD)
@@ -53,10 +52,16 @@ class Arriving:
         while not (ended or stopped):
             stopped = bool(self.stopped_by)  # what has been read by then cannot be read again, so it is handed on
             data, ended = self._take(0.0 if stopped else IDLE)
-            *lines, unfinished = (unfinished + self._decoder.decode(data, ended)).split("\n")
+            *lines, unfinished = (unfinished + self._decode(data, ended)).split("\n")
             if len(unfinished) > LONGEST_LINE:
                 unfinished = "\0"  # which marks the line as malformed when it ends
             yield [*lines, unfinished] if ended and unfinished and not self.stopped_by else lines
+
+    def _decode(self, data: bytes, ended: bool) -> str:
+        if data and not self._decoder:
+            decoder = codecs.getincrementaldecoder(self._encoding or encoding_of(data))("replace")
+            self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+        return self._decoder.decode(data, ended) if self._decoder else ""
 
     def _take(self, wait: float) -> tuple[bytes, bool]:
         try:

@@ -30,6 +30,8 @@ class Parser:
         self.above = head[: len(self._dialect.above)]
         if "\ufffd" in "".join(self.above):
             raise UnicodeError
+        if options.transpose:
+            raise DataError("A stream needs a line for each time, and cannot be transposed. Give the file's name.")
         sheet = self._sound_rows(head[len(self.above) :])
         self.schema = Schema.infer(sheet, options, in_file=True).for_stream(
             sheet, "Give the file's name instead, without --checkpoint."

@@ -1,0 +1,117 @@
+"""How a column of numbers moves from row to row, which tells a counter or a label from a series."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from tvnets.core.arrays import Bools, Floats
+from tvnets.data.clock import SHORTEST_RECORDING
+
+FEWEST_TICKS = 10  # fewer values of a series can rise throughout, or lie on a line, by chance
+MOST = 0.7  # share of a counter's steps that are of one; the rest skip rows
+NEARLY_ALL = 0.95
+LOPSIDED = 1.2  # rises for each fall: about one in a series, and more in a counter that reaches 3 and often skips
+EVEN = 0.6  # standard deviation of the runs' lengths over their mean, which is near 1 between chance events
+SCREENED_ROWS = 200
+
+
+def may_count(columns: Floats) -> Bools:
+    """Which of (rows, columns) could be counters or sorted labels. It is cheap, and lets few series through."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(columns, axis=0)
+        rises, falls, known = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0), np.isfinite(steps).sum(axis=0)
+        whole = ~(columns % 1 > 0).any(axis=0)
+        steady = (np.abs(np.diff(np.abs(steps), axis=0)) < 0.01 * np.abs(steps[1:])).sum(axis=0) > MOST * known
+    lopsided = np.maximum(rises, falls) >= LOPSIDED * np.minimum(rises, falls)
+    return np.asarray((known >= FEWEST_TICKS - 1) & ((whole & lopsided) | steady | (rises == known)))
+
+
+class Steps:
+    """The steps between a column's values, past those that are missing.
+
+    An array of `edges` has a flag for each two neighbouring rows, which is set where a run of rows ends.
+    """
+
+    def __init__(self, column: Floats, is_text: bool = False) -> None:
+        self.n_rows, self.is_text = len(column), is_text
+        self.rows = np.flatnonzero(np.isfinite(column))
+        self.values = column[self.rows]
+        self.steps = np.diff(self.values)
+        self.rises, self.falls = self.steps[self.steps > 0], np.flatnonzero(self.steps < 0)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return not (self.values % 1).any()
+
+    @cached_property
+    def changes(self) -> Bools:
+        return self.edges(self.steps != 0)
+
+    @cached_property
+    def run_lengths(self) -> Floats:
+        return np.diff(np.flatnonzero(self.steps) + 1.0, prepend=0, append=len(self.values))
+
+    def edges(self, steps: Bools) -> Bools:
+        edges = np.zeros(self.n_rows - 1, dtype=bool)
+        edges[self.rows[1:][steps] - 1] = True
+        return edges
+
+    def crosses(self, edges: Bools) -> Bools:
+        """For each step, whether it passes an edge."""
+        return np.diff(np.append(0, edges.cumsum())[self.rows]) > 0
+
+    def changes_at(self, edges: Bools) -> float:
+        """The share of its changes that lie at edges. 0 for a column that is not seen to hold still between them."""
+        crosses = self.crosses(edges)
+        held = 4 * np.count_nonzero(~crosses) >= len(crosses) and self.steps.any()
+        return float(crosses[self.steps != 0].mean()) if held else 0.0
+
+    @cached_property
+    def names_runs(self) -> bool:
+        """Whether each value has one run of rows, as a person's number does."""
+        runs = len(self.run_lengths)
+        return self.is_whole and 1 < runs <= len(self.values) / 2 and runs == len(np.unique(self.values))
+
+    @property
+    def has_long_runs(self) -> bool:
+        return bool(np.quantile(self.run_lengths, 0.25) >= SHORTEST_RECORDING)
+
+    @property
+    def has_even_runs(self) -> bool:
+        return bool(self.run_lengths.mean() >= 2 and self.run_lengths.std() < EVEN * self.run_lengths.mean())
+
+    def rises_by_one(self, share: float) -> bool:
+        return bool(len(self.rises)) and np.count_nonzero(self.rises == 1) >= share * len(self.rises)
+
+    @property
+    def falls_to_start(self) -> bool:
+        """Whether it falls only to start again."""
+        starts = self.values[self.falls + 1]
+        return not len(starts) or bool(np.median(starts) - self.values.min() <= np.ptp(self.values) / 4)
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whether it moves on at every row by the same step. A cumulative count or a population moves unevenly."""
+        moves = self.rises if len(self.rises) else -self.steps[self.falls]
+        if self.is_text or len(self.values) < max(FEWEST_TICKS, self.n_rows / 2) or not len(moves):
+            return False
+        usual, restarts = np.median(moves), len(self.falls) if len(self.rises) else 0
+        even = np.count_nonzero(np.abs(moves - usual) < 0.01 * usual) / len(moves)
+        always = len(moves) + restarts >= NEARLY_ALL * len(self.steps)
+        if not restarts:
+            return always and even >= NEARLY_ALL
+        always &= bool(self.values[0] <= self.values[1:].max() + usual)  # it did not just fall from a wild first value
+        return always and even >= MOST and len(moves) >= LOPSIDED * restarts and self.falls_to_start
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether it could be row numbers of which some were dropped."""
+        return len(self.rises) == len(self.steps) >= FEWEST_TICKS and self.rises_by_one(MOST)
+
+    @cached_property
+    def counts_runs(self) -> bool:
+        """Whether it moves on by one after runs of about equal length, as a day's number does. Rare events do not."""
+        onward = len(self.rises) >= max(2, LOPSIDED * len(self.falls)) and self.rises_by_one(MOST)
+        return not self.is_text and onward and self.has_even_runs and self.falls_to_start
