@@ -4,11 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from numbers import Integral
-from threading import Lock
+from threading import Lock, get_ident
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -42,22 +42,41 @@ _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside. Its threaded sums round differently by thread count."""
+    """Holds BLAS to one thread while any caller is inside. Its threaded sums round differently by thread count.
+
+    Some builds have a limit for each thread, so every thread sets and restores its own. Others have one for the
+    process, which only the thread that set it may change. Where callers overlap, a short-lived thread puts that one
+    right, and so leaves it to nobody.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._undo = Lock(), 0, ExitStack()
+        self._lock = Lock()
+        self._limits: dict[int, Any] = {}  # by thread
+        self._first: Any = None  # the limit that knows the counts from before any caller
 
-    def __enter__(self) -> None:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        thread = get_ident()
+        if thread in self._limits:
+            yield
+            return
         with self._lock:
-            if not self._callers:
-                self._undo.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self._callers += 1
+            self._limits[thread] = _limit_blas().__enter__()
+            self._first = self._first or self._limits[thread]
+        try:
+            yield
+        finally:
+            with self._lock:
+                limit = self._limits.pop(thread)
+                limit.__exit__(None, None, None)
+                if self._limits or limit is not self._first:
+                    with ThreadPoolExecutor(1) as other:
+                        other.submit(_limit_blas if self._limits else self._first.restore_original_limits).result()
+                self._first = self._first if self._limits else None
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._undo.close()
+
+def _limit_blas() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
 
 
 @cache
@@ -78,7 +97,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         raise DataError(f"n_jobs must be a whole number from 1 up, or -1 for all cores, not {n_jobs!r}.")
     threads, workers = _threads.set(int(n_jobs)), _workers.set(None)
     try:
-        with _serial_blas:
+        with _serial_blas.held():
             yield
     finally:
         _threads.reset(threads)
@@ -96,7 +115,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item], operations: floa
     if threads <= 1 or operations < WORTH_THREADS or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=_limit_blas) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
