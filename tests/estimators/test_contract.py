@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -104,3 +105,20 @@ def test_scikit_learn_checks(template):
     )
     assert sum(result["status"] == "passed" for result in results) >= 30
     assert not {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+
+
+def test_the_latest_network_predicts_and_scores(template, frame):
+    frame = frame.set_axis(pd.date_range("2020", periods=len(frame))).set_axis(range(5), axis=1)
+    fitted = clone(template).fit(frame[:300])
+    network, lags = networks(fitted)[-1], fitted.lags_
+    errors = (frame[300:] - fitted.predict(frame[300:]))[lags:]
+    density = multivariate_normal(cov=np.linalg.inv(network.precision))
+    assert fitted.score(frame[300:]) == pytest.approx(density.logpdf(errors).mean())
+    assert lags == network.lags and network.forecast(1)["time"][0] == frame.index[300]
+    with pytest.raises(tvnets.DataError, match="order that they had"):
+        fitted.score(frame[[1, 0, 2, 3, 4]])
+    with pytest.raises(tvnets.DataError, match="named by text"):
+        clone(template).fit(frame.rename(columns={0: "a"}))
+    for backward in [frame[::-1], frame.set_axis(frame.index.astype(str))[::-1]] if lags else []:
+        with pytest.raises(tvnets.DataError, match="time order"):
+            clone(template).fit(backward)

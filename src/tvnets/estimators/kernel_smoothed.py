@@ -38,6 +38,8 @@ class KernelSmoothed(SeriesEstimator):
         The networks along time.
     bandwidth_ : float
         The bandwidth that was used, in rows.
+    lags_ : int
+        The order that was used.
     n_features_in_ : int
         The number of series.
     feature_names_in_ : ndarray
@@ -95,6 +97,7 @@ class KernelSmoothed(SeriesEstimator):
         self._values(X, least_rows=2)
         with using_threads(None):
             panel, lags, context = inner._open(X)
+            self.lags_ = lags
             tune = partial(inner.solver_near, folds=partial(folds, panel, lags, None))
             rows, estimates, self.bandwidth_ = drift.smoothed(panel, lags, None, context.times, tune)
             self.series_ = NetworkSeries(Store(estimates), rows, context)

@@ -1,5 +1,6 @@
 """What `OBCD` and `RRLS` share: taking rows as they come, and describing the latest fit as a network."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -20,11 +21,13 @@ from tvnets.estimators.base import SeriesEstimator
 from tvnets.estimators.shared_docs import ROWS_DOCS
 from tvnets.fitting.em import LEAST_FIT_ROWS
 from tvnets.results.context import Context
+from tvnets.results.future import RECENT
 from tvnets.results.network import Network
 from tvnets.solvers.edge_tests import assess
 from tvnets.solvers.jacobi import FADED
 from tvnets.solvers.online import LARGEST, OnlineState, default_penalty
 from tvnets.solvers.precision import select_precision
+from tvnets.tracking.arrivals import times_of
 
 BLOCK = 512  # rows folded into the moments at a time, so that the fold is a small part of a row's cost
 
@@ -137,7 +140,8 @@ class OnlineEstimator(SeriesEstimator):
             model = Model(coef, np.zeros(moments.n_series), select_precision(moments.residuals(coef), self.fdr)[0])
             estimate = Estimate(model, assess(model, moments), {"alpha": state.alpha, "forgetting": state.forgetting})
         tail = np.where(np.arange(model.lags)[:, None] < state.history, state.recent, np.nan)[::-1]
-        return Network(estimate, Context.plain(self._names, pd.RangeIndex(self.n_rows_), tail))
+        times = self._latest_times()
+        return Network(estimate, replace(Context.plain(self._names, times, tail), first_row=self.n_rows_ - len(times)))
 
     def _take(self, X: Any, afresh: bool) -> Self:
         settings = self._settings()
@@ -150,14 +154,23 @@ class OnlineEstimator(SeriesEstimator):
             column = np.argwhere(np.abs(values) > LARGEST)[0, 1]
             raise DataError(f"Column {column} holds a number beyond {LARGEST:g}. Rescale it, or mark it as NaN.")
         if afresh:
-            self._begin(list(X.columns) if hasattr(X, "columns") else list(range(values.shape[1])), settings)
+            self._begin(settings)
         if not self._primed:
             self._prime(values)
         with using_threads(1):
             for lagged in self._state.lagged(values):
                 self._absorb(lagged)
         self.n_rows_ += len(values)
+        self._keep_times(times_of(X) if isinstance(X, pd.DataFrame) else None)
         return self
+
+    def _keep_times(self, times: pd.Index | None) -> None:
+        self._times = [] if times is None else [*self._times, times[-RECENT:]]
+        if len(self._times) > RECENT:
+            self._times = [self._latest_times()]
+
+    def _latest_times(self) -> pd.Index:
+        return self._times[0].append(self._times[1:])[-RECENT:] if self._times else pd.RangeIndex(self.n_rows_)
 
     def _is_plain(self, X: Any) -> bool:
         """Whether `X` can skip scikit-learn's checks, which cost several times a row's update."""
@@ -176,14 +189,15 @@ class OnlineEstimator(SeriesEstimator):
             raise DataError("ridge must be above 0, since the first rows cannot settle every coefficient.")
         return {name: getattr(self, name, None) for name in ("lags", "forgetting", "ridge", "sweeps")}
 
-    def _begin(self, names: list[Any], settings: dict[str, Any]) -> None:
-        n, lags = len(names), int(self.lags)
+    def _begin(self, settings: dict[str, Any]) -> None:
+        n, lags = len(self._names), int(self.lags)
         check_size(n, lags, rows=1)
         self._state: OnlineState = self._start(n, lags, self.ridge or 1.0)
         layout = Layout(n, lags)
         self._moments, self._pending_rows = Moments.empty(layout), np.zeros((BLOCK, layout.width))
-        self._names, self._fixed, self._primed = names, settings, self.ridge is not None
+        self.lags_, self._fixed, self._primed = lags, settings, self.ridge is not None
         self._last_fold, self.n_rows_ = 0, 0
+        self._times: list[pd.Index] = []  # of the latest rows, while all come with times
 
     def _prime(self, values: Floats) -> None:
         """Without a given ridge, the start weighs as much as the first complete row, whatever the units."""

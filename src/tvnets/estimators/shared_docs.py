@@ -35,6 +35,8 @@ precision_ : ndarray of shape (series, series)
     The inverse covariance of the innovations.
 partial_correlation_ : ndarray of shape (series, series)
     The contemporaneous network.
+lags_ : int
+    The order that was used.
 n_features_in_ : int
     The number of series.
 feature_names_in_ : ndarray
@@ -64,6 +66,8 @@ alpha_ : float
     The penalty in force.
 n_rows_ : int
     The rows given so far.
+lags_ : int
+    The order that was used.
 n_features_in_ : int
     The number of series.
 feature_names_in_ : ndarray
@@ -110,6 +114,8 @@ alpha_ : ndarray of shape (series,)
     The `alpha` that was used for each target.
 gaps_ : ndarray of shape (series,)
     Each target's duality gap.
+lags_ : int
+    The order that was used.
 n_features_in_ : int
     The number of series.
 feature_names_in_ : ndarray
