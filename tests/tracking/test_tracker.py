@@ -169,3 +169,9 @@ def test_durations_count_as_rows():
     plain = tvnets.track(data, half_life=48, every=24)
     np.testing.assert_array_equal(timed.rows, plain.rows)
     np.testing.assert_array_equal(timed.networks[-1].coef, plain.networks[-1].coef)
+
+
+def test_rows_that_come_newest_first_are_named_as_the_cause():
+    frame = pd.DataFrame(tvnets.simulate.stationary(3, 200).data, pd.date_range("2020", periods=200))
+    with pytest.raises(tvnets.DataError, match="newest first"):
+        tvnets.Tracker().partial_fit(frame[::-1]).forecast(1)

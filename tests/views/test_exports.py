@@ -89,3 +89,11 @@ def test_json_has_no_nan():
     day = "2020-01-02T00:00:00"
     records = [{"x": None, "t": None, "n": 1}, {"x": None, "t": day, "n": None}, {"x": 1e-300, "t": day, "n": 3}]
     assert json.loads(json.dumps(jsonable({1: table, "s": np.float32("nan")}))) == {"1": records, "s": None}
+
+
+def test_a_zone_whose_summer_time_skips_midnight(tmp_path):
+    days = pd.date_range(end="2022-09-12", periods=302).tz_localize("America/Santiago", nonexistent="shift_forward")
+    frame = pd.DataFrame(tvnets.simulate.stationary(3, 302).data, days)
+    assert tvnets.fit(frame[:300], lags=1).forecast(2)["time"].unique().tolist() == days[300:].tolist()
+    tvnets.smooth(frame, lags=1, bandwidth=150, every=150).export(tmp_path / "a.gexf")
+    assert 'end="2022-09-12"' in (tmp_path / "a.gexf").read_text()

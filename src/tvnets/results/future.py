@@ -42,6 +42,9 @@ def _future_dates(recent: pd.DatetimeIndex, steps: int) -> pd.DatetimeIndex:
     days = round(step / day)
     if not days or abs(step - days * day) > day / 24:  # an hour more or less is a change of the clocks
         return pd.date_range(last, periods=steps + 1, freq=step)[1:]
+    if recent.tz is not None:  # days are counted on the wall's clock, which in some zones skips or repeats midnight
+        local = _future_dates(recent.tz_localize(None), steps)
+        return local.tz_localize(recent.tz, ambiguous=np.ones(steps, dtype=bool), nonexistent="shift_forward")
     if days == 1:  # holidays are not known in advance, but the days of the week that occur are
         week = "".join(str(int(k in recent.day_of_week or last - recent[0] < 7 * day)) for k in range(7))
         return pd.date_range(last, periods=steps + 1, freq=pd.offsets.CustomBusinessDay(weekmask=week))[1:]

@@ -26,6 +26,10 @@ from tvnets.tracking.state import TrackerState
 
 KEPT_ALARMS = 1000
 _TOO_FLAT = " So far, too few rows in a row hold a series that varies. Check the columns."
+_BACKWARD = (
+    "The rows come newest first, or most start a new recording, so hardly any has a past. Give a new tracker the "
+    "rows oldest first, as `sort_index` does."
+)
 _TOO_WIDE = " Least squares needs more rows in memory than series × (lags + 1). Use fewer lags or a longer half_life."
 
 
@@ -113,6 +117,8 @@ class Stream:
         """The network now, as bare arrays, and the transforms and series that it is about."""
         state = self.state
         if left := self.rows_to_go:
+            if state and self.n_rows > 2 and (state.steps.last(min(self.n_rows, BUFFER)) < 0).mean() > 1 / 2:
+                raise DataError(_BACKWARD)
             cause = "" if self.n_rows < self.settings.warm_up else _TOO_WIDE if state and state.fitted else _TOO_FLAT
             raise DataError(f"The tracker is warming up, and needs {left:,} more rows for a network.{cause}")
         assert state and state.fitted

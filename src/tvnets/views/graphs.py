@@ -92,6 +92,6 @@ def _spans(series: NetworkSeries) -> tuple[str, list[dict[str, str]]]:
     """Each network's first and last row: as dates where every row has its own day, and otherwise as row numbers."""
     ends = np.stack([series.rows, np.append(series.rows[1:], series.context.n_rows) - 1])
     times = series.context.times
-    dated = times.dtype.kind == "M" and times.is_monotonic_increasing and times.normalize().is_unique
+    dated = times.dtype.kind == "M" and times.is_monotonic_increasing and times.tz_localize(None).normalize().is_unique
     first, last = (series.context.time_of(rows).strftime("%Y-%m-%d") if dated else map(str, rows) for rows in ends)
     return "date" if dated else "double", [{"start": a, "end": b} for a, b in zip(first, last, strict=True)]
