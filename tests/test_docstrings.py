@@ -11,7 +11,7 @@ from tvnets.core.docstrings import entries, sections, with_shared_docs
 
 BIBLIOGRAPHY = (Path(__file__).parent.parent / "docs" / "bibliography.md").read_text("utf-8")
 # The library calls these with its own types, so they have no example for users.
-HOOKS = {"estimate", "tuned", "solver_near", "search_lags", "segment", "log_likelihood"}
+HOOKS = {"estimate", "tuned", "solver_near", "search_lags", "segment", "fit_regime", "log_likelihood"}
 # Users get these from the library, and do not construct them.
 RESULTS = {"Network", "NetworkSeries", "Simulation"}
 

@@ -167,3 +167,22 @@ def test_p_values_rank_the_weak_edges_of_hubs_well_and_stay_uniform_without_hubs
     assert weighted > 0.05 + roc_auc_score(links(coef)[pairs], evidence.granger[pairs])
     unconnected = tvnets.fit(simulate.stationary(60, 300, parents=0).data).p_values().to_numpy()[pairs]
     np.testing.assert_allclose(np.quantile(unconnected, [0.05, 0.5, 0.9]), [0.05, 0.5, 0.9], atol=0.025)
+
+
+@pytest.mark.parametrize("kind", ["ratings", "skewed", "smooth"])
+def test_ten_rows_of_many_series_prove_no_edge(kind):
+    rng = np.random.default_rng(0)
+    data = {
+        "ratings": rng.integers(1, 4, (10, 150)),
+        "skewed": rng.lognormal(size=(10, 150)),
+        "smooth": np.sin(np.arange(10)[:, None] * rng.uniform(0.3, 0.6, 150) + rng.uniform(0, 6, 150)),
+    }[kind]
+    network = tvnets.fit(data)
+    assert not links(network.coef).any() and not links(network.precision).any()
+
+
+def test_one_huge_row_makes_no_copies_and_hides_none():
+    data = np.random.default_rng(0).standard_normal((500, 6))
+    data[100] = 1e12
+    data[:, 3] = 3 - 2 * data[:, 1]
+    assert tvnets.fit(data).context.kept.tolist() == [0, 1, 2, 4, 5]

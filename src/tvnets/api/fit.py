@@ -72,4 +72,4 @@ def fit(
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
         batch = BatchFit.of(prepared, chosen, alpha)
-        return Network(batch.estimate(), prepared.context(call, prepared.notes_on(batch.pilot)))
+        return Network(prepared.unfiltered(batch.estimate()), prepared.context(call, prepared.notes_on(batch.pilot)))

@@ -1,10 +1,13 @@
 """What every batch verb does first: read and preprocess the data, and choose lags and factors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tvnets.api.options import Data, SharedOptions
 from tvnets.core.errors import DataError
+from tvnets.core.model import Estimate
+from tvnets.core.own_filter import OwnFilter
 from tvnets.core.threads import use_workers
 from tvnets.data.limits import check_size
 from tvnets.data.panel import Panel
@@ -13,12 +16,19 @@ from tvnets.estimators.registry import Method
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.factors import choose_factors, leading_share
 from tvnets.fitting.lags import choose_order, search_limit
+from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate
+from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.io.tables import as_table
+from tvnets.preprocessing.notes import named
 from tvnets.preprocessing.prepare import PreprocessedTable, prepare
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
+PREWHITENED = (
+    "The data looks filtered, or has a hum, a season or a long memory: the own past of {} matters up to {} rows back. "
+    "It was taken out before edges were sought (prewhitening), and `coef` includes it."
+)
 
 
 @dataclass(frozen=True)
@@ -30,17 +40,29 @@ class PreparedData:
     lags: int
     factors: int
     notes: tuple[str, ...]
+    panel: Panel
+    """What the methods see: the preprocessed rows, after any `prewhitening`."""
+    prewhitening: Prewhitening | None
 
-    @property
-    def panel(self) -> Panel:
-        return self.preprocessed.panel
+    @cached_property
+    def own_filter(self) -> OwnFilter | None:
+        return self.prewhitening.own_filter(self.panel.n_series) if self.prewhitening else None
 
     @property
     def table(self) -> Table:
         return self.preprocessed.table
 
     def context(self, call: str, notes: Iterable[str] = ()) -> Context:
-        return Context.of(self.preprocessed, call, [*self.notes, *notes], self.options.keep_data, self.lags)
+        notes, depth = [*self.notes, *notes], self.lags
+        if self.prewhitening:
+            which = named(self.table.names, self.preprocessed.recipe.kept[self.prewhitening.series])
+            notes.insert(0, PREWHITENED.format(which, self.prewhitening.order))
+            depth += self.prewhitening.order
+        return Context.of(self.preprocessed, call, notes, self.options.keep_data, depth)
+
+    def unfiltered(self, estimate: Estimate) -> Estimate:
+        """An estimate from `panel`, written for the series before they were prewhitened."""
+        return self.own_filter.unfiltered(estimate) if self.own_filter else estimate
 
     def notes_on(self, fit: RobustFit) -> list[str]:
         """What a fit of all the rows did to them, and saw in them."""
@@ -58,19 +80,24 @@ class PreparedData:
         return notes
 
 
-def prepare_data(data: Data, options: SharedOptions, method: Method) -> PreparedData:
-    """Call it inside `using_threads`. If the data is on a cluster, the rest of that block may use the workers."""
+def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Sequence[int] | None = ()) -> PreparedData:
+    """Call it inside `using_threads`. If the data is on a cluster, the rest of that block may use the workers.
+
+    `breaks` is None if they are yet to be sought, as for `choose_prewhitening`.
+    """
     options = replace(options, lags=0) if method.lags == "none" else options
     lags, factors = options.lags, options.factors
     table = as_table(data, align=options.align, read_options=options.read_options)
     use_workers(table.panel.source.workers())
     check_size(len(table.names), 1 if lags is None else lags, table.panel.usable(0))
     preprocessed = prepare(table, options.transform, clean=not method.textbook)
-    panel, notes = preprocessed.panel, []
+    panel, notes, prewhitening = preprocessed.panel, [], None
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
-        lags = choose_order(panel, limit)
+        prewhitening = None if method.textbook else choose_prewhitening(panel, options.max_lags, breaks)
+        panel = prewhitening.applied(panel) if prewhitening else panel
+        lags = choose_order(panel, options.max_lags)
         if lags == limit > 1:
             notes.append(f"The lag order reached the limit of its search, {limit}. A larger max_lags looks further.")
         lags = max(lags, min(preprocessed.least_lags, limit))
@@ -81,4 +108,4 @@ def prepare_data(data: Data, options: SharedOptions, method: Method) -> Prepared
         raise DataError(f"factors={factors} leaves no network among {panel.n_series} series. Hold fewer fixed.")
     if options.factors != 0:
         notes.append(f"{factors} common factor{' was' if factors == 1 else 's were'} held fixed.")
-    return PreparedData(preprocessed, options, lags, factors, tuple(notes))
+    return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening)

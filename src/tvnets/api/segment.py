@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
+
+import numpy as np
 
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import PreparedData, prepare_data
 from tvnets.changepoint.limits import rows_for, usual_min_length
-from tvnets.changepoint.regimes import Segmentation, regimes
+from tvnets.changepoint.regimes import Segmentation, fit_regimes, regimes
 from tvnets.core.checks import one_of, probability, whole_number
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
 from tvnets.core.layout import Layout
+from tvnets.core.own_filter import OwnFilter
 from tvnets.core.threads import using_threads
 from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.data.panel import Panel
@@ -21,6 +25,7 @@ from tvnets.estimators.registry import choose_method
 from tvnets.estimators.unpenalised import LeastSquares
 from tvnets.fitting.em import LEAST_FIT_ROWS, RobustFit, fit_em
 from tvnets.fitting.factors import default_solver
+from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.noise.outlier_records import Records
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.segmented import series_of
@@ -28,12 +33,14 @@ from tvnets.results.series import NetworkSeries
 
 
 class SegmentMethod(Protocol):
-    """What `segment` asks of a method's class. `Scan` documents both."""
+    """What `segment` asks of a method's class. `Scan` documents each."""
 
     @staticmethod
     def search_lags(lags: int, n_series: int) -> int: ...
 
     def segment(self, panel: Panel, pilot: RobustFit, lags: int, outliers: Records) -> Segmentation: ...
+
+    def fit_regime(self, lags: int, rows: Panel) -> RobustFit: ...
 
 
 @with_shared_docs(SHARED_DOCS)
@@ -105,7 +112,7 @@ def segment(
     if min_length is not None:
         as_length("min_length", min_length)
     with using_threads(n_jobs):
-        prepared = prepare_data(data, options, chosen)
+        prepared = prepare_data(data, options, chosen, breaks=None)
         panel, automatic = prepared.panel, prepared.options.lags is None
         order = chosen.load().search_lags(prepared.lags, panel.n_series) if automatic else prepared.lags
         shortest = _shortest(prepared, prepared.lags if refit else order, min_length, refit)
@@ -123,6 +130,10 @@ def segment(
         found = runner.segment(panel, pilot, prepared.lags, prepared.preprocessed.outliers)
         if refit:
             found = _dense(found, prepared)
+        elif automatic:
+            prepared, found = _prewhitened(prepared, found, runner)
+        if prepared.own_filter:
+            found = _unfiltered(found, prepared.own_filter)
         return series_of(found, prepared.context(call, prepared.notes_on(pilot)))
 
 
@@ -138,6 +149,30 @@ def _shortest(prepared: PreparedData, lags: int, min_length: Length | None, refi
         fit = f"least squares on {panel.n_series} series" if refit else "a fit"
         raise DataError(f"min_length is {rows} rows, but {fit} with {lags} lags needs {least}. Make it longer.")
     return rows
+
+
+def _prewhitened(
+    prepared: PreparedData, found: Segmentation, runner: SegmentMethod
+) -> tuple[PreparedData, Segmentation]:
+    """The same regimes fitted again, if more series need prewhitening now that the breaks are known."""
+    panel, options, before = prepared.preprocessed.panel, prepared.options, prepared.prewhitening
+    after = choose_prewhitening(panel, options.max_lags, [each.row for each in found.findings.breaks])
+    if not after or (before and np.isin(after.series, before.series).all()):
+        return prepared, found
+    prepared, fit = (
+        replace(prepared, panel=after.applied(panel), prewhitening=after),
+        partial(runner.fit_regime, prepared.lags),
+    )
+    return prepared, fit_regimes(prepared.panel, found.findings, fit, options.fdr, prepared.factors)
+
+
+def _unfiltered(found: Segmentation, own_filter: OwnFilter) -> Segmentation:
+    """The regimes and their changes, written for the series before they were prewhitened."""
+    changes = []
+    for change in found.changes:
+        gain = own_filter.gain[change.source] if change.kind == "granger" else 1.0
+        changes.append(replace(change, before=gain * change.before, after=gain * change.after))
+    return replace(found, estimates=[own_filter.unfiltered(estimate) for estimate in found.estimates], changes=changes)
 
 
 def _dense(found: Segmentation, prepared: PreparedData) -> Segmentation:

@@ -99,18 +99,19 @@ def smooth(
             rows, estimates, widths = drift.smoothed_by_kind(
                 panel, prepared.lags, pilot.working, times, tune, residual.solver_near
             )
-            store = Store(estimates)
+            store = Store(map(prepared.unfiltered, estimates))
             notes.append(_bandwidth_note(kernel, widths, prepared.lags, len(times)))
         elif window is None:
             rows, estimates, width = drift.smoothed(panel, prepared.lags, pilot.working, times, tune)
-            store = Store(estimates)
+            store = Store(map(prepared.unfiltered, estimates))
             notes.append(f"Rows were weighted by the {kernel} kernel, with a bandwidth of {width:,.0f} rows, as given.")
         else:
             firsts, stops = drift.windows(panel, prepared.lags, times, dense=chosen.textbook)
             rows, windows = stops - 1, window_moments(panel, prepared.lags, pilot.working, firsts, stops)
-            store = (
-                _least_squares(windows, fdr) if chosen.textbook else Store(rolling_estimates(windows, len(rows), tune))
-            )
+            if chosen.textbook:
+                store = _least_squares(windows, fdr)
+            else:
+                store = Store(map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune)))
             notes.append(f"Each network comes from the trailing window ({window}) that ends at its own row.")
         return NetworkSeries(store, rows, prepared.context(call, notes))
 

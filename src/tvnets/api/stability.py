@@ -109,7 +109,7 @@ def stability(
         for found in _run(bootstrap, draws):
             np.add.at(counts, found, 1)
         names = pd.Index(list(prepared.table.names), tupleize_cols=False)[prepared.preprocessed.recipe.kept]
-        return _table(counts, draws, batch.estimate(), names)
+        return _table(counts, draws, prepared.unfiltered(batch.estimate()), names)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ class Design:
     """Where there are weights, each innovation's squared Mahalanobis distance, with the largest capped."""
     shocks: Floats | None = None
     """(2, rows, series), whose products `Moments.shocks` sums."""
+    floor: Floats | None = None
+    """As `Panel.floor`."""
 
     @property
     def lags(self) -> int:
@@ -70,7 +72,7 @@ class Design:
         return self.layout.n_series
 
     def moments(self, kernel: Floats | None = None) -> Moments:
-        moments = Moments.of(self.values, self.layout, self.weights, kernel)
+        moments = Moments.of(self.values, self.layout, self.weights, kernel).with_floor(self.floor)
         shocks = self.shocks if self.shocks is None or kernel is None else self.shocks * np.sqrt(kernel)[:, None]
         products = None if shocks is None else np.array([part.T @ part for part in shocks])
         moments = replace(moments, count_squares=moments.count_squares / self.efficiency, shocks=products)
@@ -95,7 +97,8 @@ class Design:
         if filled is not None and self.gap_covariance is not None:
             covariance = self._gap_covariance_of(filled.sum(axis=0), len(rows))
         shocks = None if self.shocks is None else self.shocks[:, part]
-        return Design(self.layout, rows, self.values[part], weights, filled, covariance, self.efficiency, sizes, shocks)
+        noise = self.efficiency, sizes, shocks, self.floor
+        return Design(self.layout, rows, self.values[part], weights, filled, covariance, *noise)
 
     def with_lags(self, lags: int) -> Design:
         """The same rows with fewer lags between the series."""
@@ -104,8 +107,9 @@ class Design:
 
     def subset(self, series: Ints) -> Design:
         """Some of the series, and all inputs."""
-        part = self._with_columns(*self.layout.subset(series))
-        return part if self.filled is None else replace(part, filled=self.filled[:, series])
+        filled = None if self.filled is None else self.filled[:, series]
+        floor = None if self.floor is None else self.floor[:, series]
+        return replace(self._with_columns(*self.layout.subset(series)), filled=filled, floor=floor)
 
     def noise(self) -> Floats:
         """The sum of `sizes`, without and with the weights. Their ratio is the variance that the weights took out."""
@@ -153,4 +157,5 @@ def join(parts: list[Design]) -> Design:
         first.efficiency,
         None if first.sizes is None else np.concatenate([part.sizes for part in parts]),
         None if first.shocks is None else np.concatenate([part.shocks for part in parts], axis=1),
+        first.floor,
     )

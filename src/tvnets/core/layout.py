@@ -89,6 +89,15 @@ class Layout:
         """Values whose last axis is over sources, such as one for each edge, repeated for the columns of `past`."""
         return np.tile(values, self.lags)
 
+    def covariance_of(self, autocovariances: Floats) -> Floats:
+        """The covariance of the columns, for unrelated series with those autocovariances, as (lags from 0, series)."""
+        covariance, columns = np.zeros((self.width, self.width)), np.arange(self.inputs.start)
+        for back, values in enumerate(autocovariances[: self.own_lags + 1]):
+            earlier = columns[back * self.n_series :]
+            later = columns[: len(earlier)]
+            covariance[earlier, later] = covariance[later, earlier] = values[later % self.n_series]
+        return covariance
+
     def with_lags(self, lags: int) -> Layout:
         """Another order between the series. A longer own past keeps its length, and the inputs stay."""
         return replace(self, lags=lags, extra_lags=max(self.own_lags - lags, 0) if self.extra_lags else 0)

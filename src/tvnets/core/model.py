@@ -121,7 +121,7 @@ class EdgeTests:
 
     rows: float
     granger: Floats
-    """Likelihood-ratio statistics, χ² with as many degrees of freedom as the model has lags."""
+    """Likelihood-ratio statistics, χ² with as many degrees of freedom as the estimate has `lags`."""
     weight_error: Floats
     """The standard error of each Granger weight Σₖ coef[k], and 0 where there is no edge."""
     contemporaneous: Floats
@@ -138,6 +138,15 @@ class Estimate:
     evidence: EdgeTests
     settings: Mapping[str, float] = field(default_factory=dict)
     """What the method chose or was given, such as its penalty."""
+
+    @property
+    def lags(self) -> int:
+        return order_between(self.model.lags, self.settings)
+
+
+def order_between(depth: int, settings: Mapping[str, float]) -> int:
+    """The order of the effects between series. It is the depth of the coefficients, unless series were prewhitened."""
+    return int(settings.get("lags", depth))
 
 
 def stack_lags(coef: Floats) -> Floats:

@@ -100,6 +100,12 @@ class Moments:
             parts[-1] *= per_row[rows]
         return parts
 
+    def with_floor(self, floor: Floats | None) -> Self:
+        """The moments to expect if each series had independent noise added, as `Panel.floor` describes it."""
+        if floor is None:
+            return self
+        return replace(self, scatter=self.scatter + self.weight * self.layout.covariance_of(floor))
+
     def about_zero(self) -> Self:
         """Moments from which a solver that always centres gets the fit without an intercept."""
         return replace(self, mean=np.zeros_like(self.mean), scatter=self.covariance(centred=False) * self.count)

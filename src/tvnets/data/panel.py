@@ -35,6 +35,7 @@ class Block:
     first: int
     start: int
     stop: int
+    floor: Floats | None = None
 
     @property
     def own(self) -> slice:
@@ -60,6 +61,8 @@ class Panel:
     """The series that are random walks in levels, and so have no mean."""
     held: tuple[int, ...] = ()
     """The series that move in only some rows, so that the size of their errors tells only whether they moved."""
+    floor: Floats | None = None
+    """The autocovariances, as (lags from 0, series), of noise that is not in the rows and that moments must add."""
 
     @classmethod
     def of(cls, values: Floats, valid_lags: Ints | None = None) -> Self:
@@ -155,10 +158,9 @@ class Panel:
 
     def _task(self, start: int, stop: int, work: Callable[[Block], Result], lags: int) -> Task[Result]:
         first, last = max(start - lags - MARGIN, 0), min(stop + lags + MARGIN, self.source.shape[1])
-        return Task(first, last, partial(_on_block, work, self.valid_lags[:, first:last], first, start, stop))
+        block = partial(Block, valid_lags=self.valid_lags[:, first:last], first=first, start=start, stop=stop)
+        return Task(first, last, partial(_on_block, work, partial(block, floor=self.floor)))
 
 
-def _on_block(
-    work: Callable[[Block], Result], valid_lags: Ints, first: int, start: int, stop: int, values: Floats
-) -> Result:
-    return work(Block(values, valid_lags, first, start, stop))
+def _on_block(work: Callable[[Block], Result], block: Callable[[Floats], Block], values: Floats) -> Result:
+    return work(block(values))

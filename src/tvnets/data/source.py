@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -61,6 +61,34 @@ class Memory(Source):
 
     def pick(self, rows: Ints) -> Floats:
         return np.ascontiguousarray(self.values[:, rows])
+
+
+class Derived(Source):
+    """Rows that are worked out in each pass from those of another source, and from `margin` more on either side."""
+
+    def __init__(self, source: Source, margin: int) -> None:
+        self.source, self.margin, self.shape = source, margin, source.shape
+
+    def derivation(self, first: int, last: int) -> Callable[[Floats], Floats]:
+        """What turns those rows of the other source into the same rows of this one. It may be sent to a worker."""
+        raise NotImplementedError
+
+    def run(self, tasks: Sequence[Task[Result]]) -> Iterator[Result]:
+        return self.source.run([self._widened(task) for task in tasks])
+
+    def total(self, tasks: Sequence[Task[Result]]) -> Result:
+        return self.source.total([self._widened(task) for task in tasks])
+
+    def _widened(self, task: Task[Result]) -> Task[Result]:
+        first, last = max(task.start - self.margin, 0), min(task.stop + self.margin, self.shape[1])
+        own = slice(task.start - first, task.stop - first)
+        return Task(first, last, partial(_derive_then, self.derivation(first, last), own, task.work))
+
+
+def _derive_then(
+    derive: Callable[[Floats], Floats], own: slice, work: Callable[[Floats], Result], raw: Floats
+) -> Result:
+    return work(derive(raw)[:, own])
 
 
 class Excerpt(Source):

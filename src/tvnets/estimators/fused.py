@@ -129,9 +129,23 @@ class FusedEstimator(SeriesEstimator):
         scan = BreakScan(panel, pilot or fit_em(panel, lags, default_solver(FDR)), limits, outliers)
         near = self._propose(scan, gather(panel, lags, pilot.working if pilot else None))
         found = scan.find(self.significance, self.max_breaks, near)
-        return fit_regimes(panel, found, partial(self._regime, lags), self.fdr)
+        return fit_regimes(panel, found, partial(self.fit_regime, lags), self.fdr)
 
-    def _regime(self, lags: int, rows: Panel) -> RobustFit:
+    def fit_regime(self, lags: int, rows: Panel) -> RobustFit:
+        """What `tvnets.segment` calls for the network of one regime.
+
+        Parameters
+        ----------
+        lags : int
+            The order, unless each regime gets its own.
+        rows : Panel
+            The regime's rows.
+
+        Returns
+        -------
+        RobustFit
+            The estimate, and the moments behind it.
+        """
         pilot = fit_em(rows, choose_order(rows, self.max_lags) if self.lags == "auto" else lags, default_solver(FDR))
         estimate = self._estimate(rows, pilot.moments)
         return replace(pilot, estimate=replace(estimate, settings={**estimate.settings, "fdr": self.fdr}))

@@ -35,12 +35,12 @@ class Scan:
         """`pilot` is the default fit of all the rows at the search's order, and `lags` is the order that suits them."""
         limits = RegimeLimits.of(panel, pilot.moments.lags, self.min_length)
         found = BreakScan(panel, pilot, limits, outliers).find(self.significance, self.max_breaks)
-        return fit_regimes(panel, found, partial(self._fit_regime, panel, pilot, lags), self.fdr, self.factors)
+        if not found.breaks:
+            whole = pilot if lags == pilot.moments.lags else fit_em(panel, lags, default_solver(self.fdr, self.factors))
+            return Segmentation([whole.estimate], found, [])
+        return fit_regimes(panel, found, partial(self.fit_regime, lags), self.fdr, self.factors)
 
-    def _fit_regime(self, panel: Panel, pilot: RobustFit, lags: int, rows: Panel) -> RobustFit:
-        whole = rows.n_rows == panel.n_rows
-        if self.lags == "auto" and not whole:
-            lags = choose_order(rows, self.max_lags)
-        if whole and lags == pilot.moments.lags:
-            return pilot
+    def fit_regime(self, lags: int, rows: Panel) -> RobustFit:
+        """One regime's network, with `lags` unless each regime gets its own order."""
+        lags = choose_order(rows, self.max_lags) if self.lags == "auto" else lags
         return fit_em(rows, lags, default_solver(self.fdr, self.factors))

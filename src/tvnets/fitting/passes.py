@@ -52,7 +52,8 @@ def design(block: Block, lags: int, working: WorkingModel | None = None) -> Desi
         filled = np.isnan(values[trials, rows])
         values, covariance = _fill(block, lags, working, trials, rows)
     layout = Layout(values.shape[2], lags)
-    lagged = Design(layout, rows + block.first, lag(values, trials, rows, layout), None, filled, covariance)
+    columns = lag(values, trials, rows, layout)
+    lagged = Design(layout, rows + block.first, columns, None, filled, covariance, floor=block.floor)
     if working is None or working.tails is None:
         return lagged
     deep, needed = lagged, working.model.layout
@@ -124,7 +125,7 @@ def _block_moments(block: Block, lags: int, working: WorkingModel | None) -> Mom
             values = (
                 _fill(block, lags, None, heads, rows)[0] if _has_gaps(block.values, block.valid_lags) else block.values
             )
-            return _shifted_moments(values[0], rows, heads, lags)
+            return _shifted_moments(values[0], rows, heads, lags).with_floor(block.floor)
     return design_with_shocks(block, lags, working).moments()
 
 

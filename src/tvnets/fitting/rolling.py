@@ -85,6 +85,8 @@ def _moving(lagged: Design, firsts: Ints, stops: Ints, sandwich: Floats | None) 
     for k in range(1, len(scatters)):
         scatters[k] += scatters[k - 1]
 
+    if lagged.floor is not None:
+        scatters += weight[:, None, None] * lagged.layout.covariance_of(lagged.floor)
     missing = None
     if lagged.gap_covariance is not None:
         covariances, missing = map(

@@ -41,12 +41,19 @@ def find_copies(rows: Floats, valid_lags: Ints, stats: SeriesStats, among: Ints)
     copies = []
     for group in np.split(among[order], np.flatnonzero(~close) + 1):
         group = np.sort(group)
-        scores = (rows[:, group][valid_lags >= 0] - stats.mean[group]) / stats.std[group] if len(group) > 1 else rows
+        scores = _robust_scores(rows[:, group][valid_lags >= 0]) if len(group) > 1 else rows
         while len(group) > 1 and stats.count[group[0]] > SPARE_ROWS:
-            same = np.any([np.isclose(scores, scores[:, :1] * sign, 0, 1e-7, True).all(0) for sign in (1, -1)], axis=0)
+            equal = (np.isclose(scores, scores[:, :1] * sign, 1e-7, 1e-7, True).all(axis=0) for sign in (1, -1))
+            same = np.any(list(equal), axis=0)
             copies += [Dependence(int(j), group[:1]) for j in group[same][1:]]
             group, scores = group[~same], scores[:, ~same]
     return copies
+
+
+def _robust_scores(rows: Floats) -> Floats:
+    """By medians: in units of the standard deviation, one huge row would make all series equal."""
+    centred = rows - np.nanmedian(rows, axis=0)
+    return np.asarray(centred / np.nanmedian(np.where(centred == 0, np.nan, np.abs(centred)), axis=0))
 
 
 def find_sums(rows: Floats, valid_lags: Ints, stats: SeriesStats, among: Ints, exact: bool) -> list[Dependence]:
@@ -67,8 +74,12 @@ def find_sums(rows: Floats, valid_lags: Ints, stats: SeriesStats, among: Ints, e
     left = np.ones(len(among), dtype=bool)
     for group in _groups(steps):
         group = group[left[group]]
-        for position, weights, error in _dependent(steps[:, group], rounding[group], EXACT if exact else NEARLY):
+        candidates = _dependent(steps[:, group], rounding[group], EXACT if exact else NEARLY)
+        most = _most_sources(steps[:, group]) if candidates else 0
+        for position, weights, error in candidates:
             members = np.flatnonzero(weights)
+            if len(members) - 1 > most:
+                continue
             series = among[group[members]]
             if _holds(rows[:, series], valid_lags, weights[members] / stats.step[series], error):
                 if len(members) == 2 and np.ptp(stats.count[series]) > 0.1 * len(rows):  # the much fuller one stays
@@ -154,6 +165,20 @@ def _drop(precision: Floats, rounding: Floats, tolerance: float, count: int) -> 
         best = np.flatnonzero(merit >= merit.max() * (1 - 1e-6))[-1]  # of two that are the same, the later goes
         precision -= np.outer(weights[best], precision[close[best]])
         dropped[close[best]] = allowed[best]
+
+
+def _most_sources(steps: Floats) -> float:
+    """How many series a sum may have and still be no accident.
+
+    Band-limited rows have few degrees of freedom. If the series are as many, some are sums of others whatever they
+    measure, and only a sum of far fewer means anything.
+    """
+    centred = np.nan_to_num(steps - np.nanmedian(steps, axis=0))
+    size = np.abs(centred).mean(axis=0).clip(min=1e-300)
+    spectrum = (np.abs(np.fft.rfft((centred / size).clip(-OUTLYING / 2, OUTLYING / 2), axis=0)[1:]) ** 2).mean(axis=1)
+    # Neighbouring frequencies have independent errors, so their product is unbiased for the spectrum's square.
+    freedom = len(steps) * spectrum.mean() ** 2 / max(np.mean(spectrum[1:] * spectrum[:-1]), 1e-300)
+    return np.inf if freedom >= min(steps.shape[1] + SPARE_ROWS, len(steps) / 2) else freedom / 4
 
 
 def _covers(members: Floats, series: Floats) -> bool:

@@ -48,7 +48,7 @@ def recipe_notes(recipe: Recipe, names: Sequence[Hashable], walks: Sequence[bool
         has = np.array(recipe.forms) == form
         for chosen, why in ((True, ", because levels that wander like a random walk give false edges"), (False, "")):
             if len(series := np.flatnonzero(has & (np.array(walks) == chosen))):
-                yield f"{FORMS[form]} {_named(names, series)}{why}."
+                yield f"{FORMS[form]} {named(names, series)}{why}."
     yield from _dropped(recipe, names)
     if recipe.blanked is not None:
         yield from counted(MISSING, recipe.blanked[0] * kept, names)
@@ -60,7 +60,7 @@ def recipe_notes(recipe: Recipe, names: Sequence[Hashable], walks: Sequence[bool
 def cointegration_notes(series: Ints, names: Sequence[Hashable]) -> Iterator[str]:
     if len(series):
         yield (
-            f"Kept {_named(names, series)} in levels: each wanders like a random walk, but stays near another "
+            f"Kept {named(names, series)} in levels: each wanders like a random walk, but stays near another "
             "(cointegration), and differences would lose that pull."
         )
 
@@ -74,7 +74,7 @@ def counted(sentence: str, counts: Ints, names: Sequence[Hashable]) -> Iterator[
         yield sentence.format(count=f"{total:,}", cells=f"cell{plural}", steps=f"step{plural}", names=which)
 
 
-def _named(names: Sequence[Hashable], series: Ints) -> str:
+def named(names: Sequence[Hashable], series: Ints) -> str:
     """Some of the series, by name."""
     if len(series) == len(names) > LISTED:
         return f"all {len(names):,} series"
@@ -84,30 +84,30 @@ def _named(names: Sequence[Hashable], series: Ints) -> str:
 def _dropped(recipe: Recipe, names: Sequence[Hashable]) -> Iterator[str]:
     for reason, words in REASONS.items():
         if series := [dropped.series for dropped in recipe.aside if dropped.reason == reason]:
-            yield f"Set aside {_named(names, np.array(series))} as {words}."
+            yield f"Set aside {named(names, np.array(series))} as {words}."
     dependent = [dropped for dropped in recipe.aside if dropped.reason not in REASONS]
     for dropped in dependent[:LISTED]:
-        name = _named(names, np.array([dropped.series]))
+        name = named(names, np.array([dropped.series]))
         relation = "duplicates" if len(dropped.sources) == 1 else "is a weighted sum of"
-        yield f"Set aside {name}, which {relation} {_named(names, dropped.sources)}."
+        yield f"Set aside {name}, which {relation} {named(names, dropped.sources)}."
     if rest := [dropped.series for dropped in dependent[LISTED:]]:
-        yield f"Set aside {_named(names, np.array(rest))}, which other series also determine."
+        yield f"Set aside {named(names, np.array(rest))}, which other series also determine."
 
 
 def _baseline(recipe: Recipe, names: Sequence[Hashable]) -> Iterator[str]:
     baseline = recipe.baseline
     if baseline.levels is not None:
-        which = _named(names, recipe.kept[baseline.levels.any(axis=0)])
+        which = named(names, recipe.kept[baseline.levels.any(axis=0)])
         yield f"Removed the differences in level between the {len(baseline.levels):,} recordings from {which}."
     if baseline.evoked is not None:
         yield "Removed the response that the aligned trials share, which uses up one trial's worth of rows."
     if (curves := baseline.curves) is None:
         return
     if curves.weights[0].any():
-        yield f"Removed a trend from {_named(names, recipe.kept[curves.weights[0] != 0])}."
+        yield f"Removed a trend from {named(names, recipe.kept[curves.weights[0] != 0])}."
     if len(curves.frequencies):
         periods = [_period(curves, frequency) for frequency in _fundamentals(curves)]
-        which = _named(names, recipe.kept[curves.weights[DEGREE:-1].any(axis=0)])
+        which = named(names, recipe.kept[curves.weights[DEGREE:-1].any(axis=0)])
         cycles = "a cycle" if len(periods) == 1 else "cycles"
         yield f"Removed {cycles} of {listed(periods, prose=True)} from {which}."
 

@@ -67,7 +67,7 @@ def pair_p_values(stack: Stack, kind: str) -> Floats:
     """A p-value for every pair of series in each network, and 1 on the diagonal."""
     check_kind(kind)
     if kind == "granger":
-        p_values = np.minimum(p_value(stack.granger, stack.coef.shape[1]) / source_weights(_links(stack)), 1.0)
+        p_values = np.minimum(p_value(stack.granger, stack.lags) / source_weights(_links(stack)), 1.0)
     elif kind == "contemporaneous":
         p_values = p_value(stack.contemporaneous)
     else:
@@ -95,7 +95,7 @@ def _granger(stack: Stack) -> Edges:
     present = _links(stack)
     network, target, source = at = np.nonzero(present)
     weight, margin = stack.coef[network, :, target, source].sum(axis=1), Z_95 * stack.weight_error[at]
-    tested = np.minimum(p_value(stack.granger[at], stack.coef.shape[1]) / source_weights(present)[at], 1.0)
+    tested = np.minimum(p_value(stack.granger[at], stack.lags) / source_weights(present)[at], 1.0)
     return Edges(network, source, target, weight, stack.strength[at], weight - margin, weight + margin, tested)
 
 

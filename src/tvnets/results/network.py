@@ -81,8 +81,8 @@ class Network(Result):
 
     @property
     def lags(self) -> int:
-        """The order of the autoregression."""
-        return self.estimate.model.lags
+        """The order of the effects between series. `coef` is deeper where a series' own past reaches further."""
+        return self.estimate.lags
 
     @property
     def settings(self) -> Mapping[str, float]:

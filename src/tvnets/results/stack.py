@@ -11,7 +11,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.linalg import invert_each
-from tvnets.core.model import Estimate
+from tvnets.core.model import Estimate, order_between
 
 DEFAULT_FDR = 0.05  # for the long-run test, where the method took a penalty instead
 SPARSE_SHARE = 0.05  # BLAS does some ten times the arithmetic of a sparse product in the same time
@@ -35,6 +35,11 @@ class Stack:
     whole_coef: Floats
     """With any common factors added back, as is `whole_precision`."""
     whole_precision: Floats
+
+    @property
+    def lags(self) -> int:
+        """The order of the effects between series, which the networks share."""
+        return order_between(self.coef.shape[1], self.settings[0])
 
     @property
     def fdr(self) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
-from tvnets.core.model import EdgeTests, Estimate, Model
+from tvnets.core.model import EdgeTests, Estimate, Model, order_between
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.results.saving import RECIPE
 from tvnets.results.stack import Stack
@@ -68,7 +68,7 @@ class Store:
         self._last = None
 
     def lags(self) -> set[int]:
-        return {record.lags for record in self._records}
+        return {order_between(record.lags, record.settings) for record in self._records}
 
     def frozen(self) -> Store:
         """A store that later appends to this one do not reach."""
@@ -86,7 +86,9 @@ class Store:
     def stacks(self, kept: Ints) -> Iterator[Stack]:
         """The estimates in order. They are of the series `kept` unless their recipe says otherwise."""
         pairs = zip(self._records, self.recipes, strict=True)
-        for ((n, lags, _), _), run in groupby(pairs, key=lambda pair: (pair[0][:3], id(pair[1]))):
+        for ((n, lags, _), *_), run in groupby(
+            pairs, key=lambda pair: (pair[0][:3], pair[0].settings.get("lags"), id(pair[1]))
+        ):
             alike, recipes = zip(*run, strict=True)
             step = max(STACK_CELLS // (n * n * (lags + 1)), 1)
             for first in range(0, len(alike), step):

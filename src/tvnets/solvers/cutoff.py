@@ -29,15 +29,19 @@ def critical(df: int, level: float) -> float:
     return float(chdtri(df, level))
 
 
-def edge_cutoff(statistic: Floats, df: int, fdr: float, symmetric: bool = False) -> float:
+def edge_cutoff(statistic: Floats, df: int, fdr: float, symmetric: bool = False, rows: float = np.inf) -> float:
     """The least χ² statistic of a reported edge, given a square matrix with one for every pair.
 
     It holds the false discovery rate by Benjamini and Hochberg's step-up rule. That rule alone spends its whole
     allowance even when every real edge is obvious, so an edge must also be more likely true than false.
+
+    Few `rows` prove little, however well they fit. With ties, skew or smooth series the χ² tail fails, and all that
+    holds is that their signs agree by chance once in 2^(rows − 1). If an edge needs more than that, or would if each
+    series had only one, none is reported.
     """
     edges = _bin_edges(df)
     first = _first_bin(np.ascontiguousarray(statistic), symmetric, edges, _TAILS[0], _BINS, fdr)
-    return float(edges[first])
+    return float(edges[first]) if min(_TAILS[0, first], fdr / len(statistic)) >= 2.0 ** (1 - rows) else np.inf
 
 
 @compiled

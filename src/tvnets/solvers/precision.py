@@ -29,7 +29,7 @@ def select_neighbours(
     for _ in range(2):
         found = select(problem, edges, enter, stay, scale)
         statistic = _from_both_ends(found.statistic)
-        enter = stay = edge_cutoff(statistic, 1, fdr, symmetric=True)
+        enter = stay = edge_cutoff(statistic, 1, fdr, symmetric=True, rows=rows - 1)
         edges = statistic >= stay
         if (edges == found.chosen).all():
             break

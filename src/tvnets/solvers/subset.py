@@ -59,7 +59,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     else:
         found = select(data.regressions(), parents, enter, stay, granger_scale)
         chosen, coef, precision = found.chosen, found.coef, contemporaneous(found.coef, neighbours, ROUGH_PRECISION)[0]
-        enter = stay = edge_cutoff(found.statistic, lags, fdr)
+        enter = stay = edge_cutoff(found.statistic, lags, fdr, rows=moments.rows - lags - 1)
     if moments.shocks is not None:  # targets borrow each other's residuals as they are, not standardised
         precision = restricted_precision(_residual_covariance(data, coef), precision != 0, ROUGH_PRECISION)
     metric, trim = _damped(precision), None
@@ -70,7 +70,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
         found = select(problem, chosen, enter, stay, granger_scale / joint, trim)
         if not last:
             chosen, coef = found.chosen, found.coef
-            enter = stay = edge_cutoff(found.statistic, lags, fdr)
+            enter = stay = edge_cutoff(found.statistic, lags, fdr, rows=moments.rows - lags - 1)
             if lags > 1:
                 scores = found.coef_statistic * moments.layout.across_past(granger_scale)
                 trim = lag_cutoffs(scores, lags, np.log(moments.rows) + 4)

@@ -1,0 +1,101 @@
+"""Which series' own past reaches further than the search for lags: filtered, humming or seasonal ones.
+
+Other series would stand in for such a series' missing lags, as false edges, so it is prewhitened.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtri
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.data.panel import Panel
+from tvnets.fitting.lags import search_limit
+from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.fitting.sandwich import NEGLIGIBLE
+from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
+from tvnets.solvers.lag_order import LEAST_GAIN
+
+MOST_OWN_LAGS = 40
+ROWS_PER_LAG = 8
+FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
+LEAST_FLOOR = 1e-8  # of the variance, which keeps half of the digits
+MOST_FLOOR = 0.01  # of the variance that one lag leaves, so that it matters only in a stop band
+MEDIAN_MARGIN = 3.7  # two standard errors of a normal sample's mean square over its median-based one, times √rows
+
+
+def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int] | None = ()) -> Prewhitening | None:
+    """Prewhiten the series that need more lags of their own than the search would try, if any do.
+
+    Breaks mimic long lags, so each regime is taken about its own mean. If `breaks` is None they are yet to be sought,
+    and prewhitening could hide them. It is then only for series with a stop band, which no break can make.
+    """
+    reach = max(search_limit(panel), max_lags or 0)
+    most = search_limit(panel, min(MOST_OWN_LAGS, panel.usable(1) // ROWS_PER_LAG))
+    if most <= reach:
+        return None
+    stretches = panel.stretches(panel.sample_rows)
+    values, valid_lags = panel.joined(stretches)
+    if breaks:
+        values, valid_lags = _within_regimes(values, valid_lags, np.searchsorted(np.concatenate(stretches), breaks))
+    values, valid_lags = values.reshape(-1, panel.n_series), valid_lags.ravel()
+    mean, variance, partials, counts = partial_autocorrelations(values, valid_lags, most)
+    depths = np.arange(1, most + 1)[:, None]
+    partials *= 2 * counts >= ROWS_PER_LAG * depths  # gaps and short recordings leave few rows for the deep lags
+    gains = -np.log1p(-(partials**2))
+    candidates = np.flatnonzero(_reach_further(gains, counts, reach))
+    if not len(candidates):
+        return None
+
+    orders = 1 + np.cumsum(gains * counts - 2, axis=0).argmax(axis=0)  # by Akaike's criterion
+    partials *= depths <= orders
+    slopes, left = predictors(partials[:, candidates])
+    most_floor, floor, stopped = MOST_FLOOR * (1 - partials[0] ** 2), np.zeros(len(mean)), np.zeros(len(mean), bool)
+    for k, j in enumerate(candidates):
+        taps = np.append(1.0, -slopes[-1, : orders[j], k])
+        squares = np.convolve(values[:, j] - mean[j], taps)[: len(values)][valid_lags >= orders[j]] ** 2
+        squares = squares[~np.isnan(squares)] / variance[j]
+        counts[:, j] /= _inflation(squares, most)
+        # White noise adds taps·taps times its variance to the errors'. So the spectrum's lowest level is about this:
+        stopped[j] = left[-1, k] / (taps @ taps) < most_floor[j]
+        # A splice or a spike may be all that a stop band holds. Amplified, those few rows would decide every test.
+        floor[j] = LEAST_FLOOR + min(_outlying_part(squares) / (taps @ taps) / (NEGLIGIBLE - 1), most_floor[j])
+    series = np.flatnonzero(_reach_further(gains, counts, reach) & (stopped | (breaks is not None)))
+    if not len(series):
+        return None
+    kept = (depths <= orders[series])[: orders[series].max()]
+    slopes, left = predictors(with_white_noise(partials[: len(kept), series], floor[series]) * kept)
+    return Prewhitening(series, mean[series], slopes, left * variance[series], (floor * variance)[series])
+
+
+def _within_regimes(values: Floats, valid_lags: Ints, starts: Ints) -> tuple[Floats, Ints]:
+    """Rows with each regime moved to the mean of all, and no lag across the `starts` of regimes."""
+    bounds = np.unique([0, *starts, values.shape[1]])
+    regime = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    seen = ~np.isnan(values) & (valid_lags >= 0)[..., None]
+    sums, counts = (np.add.reduceat(cells.sum(axis=0), bounds[:-1]) for cells in (np.where(seen, values, 0), seen))
+    shifts = sums / counts.clip(min=1) - sums.sum(axis=0) / counts.sum(axis=0).clip(min=1)
+    return values - shifts[regime], np.minimum(valid_lags, np.arange(len(regime)) - bounds[regime])
+
+
+def _reach_further(gains: Floats, counts: Floats, reach: int) -> Bools:
+    """For which series the lags beyond `reach` are significant, and gain enough to matter.
+
+    `gains` is the fall in the errors' log variance at each lag, and `counts` the rows behind it.
+    """
+    statistic = np.cumsum((gains * counts)[reach:], axis=0)
+    significant = statistic > chdtri(np.arange(1, len(statistic) + 1), FALSE_ALARM / statistic.size)[:, None]
+    gained = np.cumsum((gains - 1 / counts.clip(min=1))[reach:], axis=0)
+    return np.asarray((significant & (gained > LEAST_GAIN)).any(axis=0))
+
+
+def _outlying_part(squares: Floats) -> float:
+    """What the mean of squared errors has beyond that of normal ones with their median."""
+    usual = np.median(squares) / chdtri(1, 0.5) * (1 + MEDIAN_MARGIN / np.sqrt(len(squares)))
+    return max(float(squares.mean() - usual), 0.0)
+
+
+def _inflation(squares: Floats, lags: int) -> Floats:
+    """By what factor volatile spells raise the variance of the errors' autocorrelation at each lag."""
+    shares = squares / max(squares.mean(), 1e-300)
+    return np.maximum(np.correlate(np.append(shares[1:], np.ones(lags)), shares) / len(shares), 1.0)

@@ -1,0 +1,177 @@
+"""Filtered, humming and seasonal series."""
+
+import numpy as np
+import pytest
+from scipy import signal
+from scipy.stats import chi2
+from statsmodels.tsa.arima_process import arma_acovf
+from statsmodels.tsa.stattools import levinson_durbin, pacf_burg
+
+import tvnets
+from tvnets import simulate
+from tvnets.core.model import Model
+from tvnets.core.own_filter import OwnFilter
+from tvnets.data.panel import Panel
+from tvnets.fitting.own_lags import choose_prewhitening
+from tvnets.fitting.passes import accumulate, gather
+from tvnets.simulate import edge_f1
+from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
+
+
+def band(values, low=0.02, high=0.15):
+    return signal.sosfiltfilt(signal.butter(4, [low, high], "band", fs=1, output="sos"), values, axis=0)
+
+
+def low_passed(values):
+    return signal.sosfilt(signal.butter(2, 0.15, fs=1, output="sos"), values, axis=0)
+
+
+def count_edges(network):
+    return len(network.edges()) + len(network.edges("contemporaneous"))
+
+
+def humming(rng):
+    phase = np.cumsum(1.2 + 0.01 * rng.standard_normal((2000, 8)), axis=0)
+    return rng.standard_normal((2000, 8)) + 2 * np.sin(phase)
+
+
+UNRELATED = {
+    "short": lambda rng: band(rng.standard_normal((900, 12)))[400:560],
+    "narrow": lambda rng: band(rng.standard_normal((2000, 8)), 0.08, 0.12),
+    "humming": humming,
+    "spliced": lambda rng: np.vstack([band(rng.standard_normal((900, 8)))[200:700] for _ in range(4)]),
+    "epochs": lambda rng: [band(rng.standard_normal((100, 8))) for _ in range(12)],
+    "gaps": lambda rng: np.where(rng.random((1000, 8)) < 0.02, np.nan, band(rng.standard_normal((1000, 8)))),
+}
+
+
+def test_burg_agrees_with_statsmodels_and_reaches_across_no_gap():
+    values = low_passed(np.random.default_rng(0).standard_normal((300, 2))) + 5
+    found = partial_autocorrelations(values, np.arange(300), 6)
+    np.testing.assert_allclose(found.partial[:, 1], pacf_burg(values[:, 1], 6)[0][1:], atol=1e-8)
+    twice = np.vstack([values, np.full((1, 2), np.nan), values])
+    np.testing.assert_allclose(partial_autocorrelations(twice, np.arange(601), 6).partial, found.partial)
+
+
+def test_white_noise_is_added_to_the_autocovariances():
+    covariances = arma_acovf([1, -1.2, 0.6], [1, 0.9], 9)
+    partial = levinson_durbin(covariances, 8, isacov=True)[2][1:, None]
+    noisy = with_white_noise(partial, np.array([0.1]))
+    variance, slopes, *_ = levinson_durbin(covariances / covariances[0] + 0.1 * np.eye(9)[0], 8, isacov=True)
+    np.testing.assert_allclose(predictors(noisy)[0][-1, :, 0], slopes)
+    np.testing.assert_allclose(1.1 * predictors(noisy)[1][-1], variance)
+
+
+def test_a_model_has_the_same_errors_before_and_after_the_filter():
+    rng = np.random.default_rng(0)
+    values, own = rng.standard_normal((50, 3)), OwnFilter(np.vstack([np.ones(3), rng.random((4, 3))]), rng.random(3))
+    filtered = np.column_stack([signal.lfilter(own.taps[:, j], 1, values[:, j] - own.mean[j]) for j in range(3)])
+    model = Model(rng.standard_normal((2, 3, 3)), rng.random(3), np.eye(3))
+    errors = own.unfiltered_model(model).residuals(gather(Panel.of(values), 6).values)
+    np.testing.assert_allclose(errors, model.residuals(gather(Panel.of(filtered), 6).values))
+
+
+def test_rows_and_floor_together_are_white():
+    rng = np.random.default_rng(0)
+    values = band(rng.standard_normal((4000, 2)))
+    values[::500] += 0.2
+    panel = Panel.of(values)
+    white = choose_prewhitening(panel, None).applied(panel)
+    moments = accumulate(white, 3)
+    np.testing.assert_allclose(moments.scaled_covariance(moments.scales()), np.eye(8), atol=0.1)
+    np.testing.assert_allclose(gather(white, 3).moments().scatter, moments.scatter)
+
+
+@pytest.mark.parametrize("kind", UNRELATED)
+def test_unrelated_series_get_no_edges(kind):
+    networks = [tvnets.fit(UNRELATED[kind](np.random.default_rng(seed))) for seed in range(3)]
+    assert sum(map(count_edges, networks)) <= 1
+    assert all("looks filtered" in network.summary() for network in networks)
+
+
+def test_a_low_passed_network_is_recovered_predicts_and_is_saved(tmp_path):
+    made = simulate.stationary(8, 3000, random_state=1)
+    data = 100 + low_passed(made.data)
+    network = tvnets.fit(data[:2500])
+    assert edge_f1(network.coef, made.truth.coef) > 0.9 and edge_f1(network.precision, made.truth.precision) > 0.9
+    assert network.lags < 6 < len(network.coef)
+    errors = (data - network.predict(data))[2500:]
+    np.testing.assert_allclose(errors.var(axis=0), np.linalg.inv(network.precision).diagonal(), rtol=0.25)
+    tests = network.estimate.evidence.granger
+    np.testing.assert_allclose(network.p_values().to_numpy()[tests < 20], chi2.sf(tests, network.lags)[tests < 20])
+    network.save(tmp_path / "network.npz")
+    loaded = tvnets.load(tmp_path / "network.npz")
+    assert loaded.lags == network.lags and loaded.edges().equals(network.edges())
+    assert loaded.forecast(3).equals(network.forecast(3))
+
+
+def test_a_file_on_disk_gives_the_same_fit(tmp_path, monkeypatch):
+    made = simulate.stationary(4, 3000, random_state=1)
+    frame = tvnets.read(low_passed(made.data)).rename(columns="x{}".format)
+    frame.to_parquet(tmp_path / "rows.parquet")
+    monkeypatch.setattr("tvnets.io.file_source.LARGE", 0)
+    monkeypatch.setattr("tvnets.data.panel.BLOCK_CELLS", 1)
+    monkeypatch.setattr("tvnets.preprocessing.prepare.SAMPLE_CELLS", 1)
+    monkeypatch.setattr("tvnets.preprocessing.prepare.SAMPLE_ROWS", 1600)
+    on_disk = tvnets.fit(tmp_path / "rows.parquet")
+    assert len(on_disk.coef) > on_disk.lags
+    np.testing.assert_allclose(on_disk.coef, tvnets.fit(frame).coef, atol=1e-6)
+
+
+def test_a_season_is_forecast():
+    data = signal.lfilter([1], np.r_[1, np.zeros(11), -0.8], np.random.default_rng(0).standard_normal((800, 4)), axis=0)
+    network = tvnets.fit(data[:600])
+    assert network.lags == 1 and not count_edges(network)
+    assert np.var((data - network.predict(data))[600:]) < 1.15
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "heavy", "garch"])
+def test_ordinary_data_is_left_alone(noise):
+    for seed in range(5):
+        data = simulate.stationary(10, 1000, 2, noise=noise, random_state=seed).data
+        assert choose_prewhitening(Panel.of(data), None) is None
+
+
+def test_given_lags_and_the_textbook_method_are_not_prewhitened():
+    data = low_passed(np.random.default_rng(0).standard_normal((1000, 3)))
+    assert len(tvnets.fit(data, lags=2).coef) == 2
+    textbook = tvnets.fit(data, method="ols")
+    assert len(textbook.coef) == textbook.lags
+
+
+def test_the_other_verbs_find_no_edges_either():
+    data = band(np.random.default_rng(0).standard_normal((1500, 6)))
+    assert tvnets.stability(data, draws=20)["frequency"].max() < 0.5 or not len(tvnets.stability(data, draws=20))
+    for series in (tvnets.segment(data), tvnets.smooth(data), tvnets.smooth(data, window=500, every=250)):
+        assert np.mean([count_edges(network) for network in series.networks]) <= 0.5
+        assert np.isfinite(series.networks[-1].forecast(2)["mean"]).all()
+
+
+def test_a_break_is_found_in_band_passed_series():
+    data = np.random.default_rng(0).standard_normal((3000, 5))
+    data[1500:, 1] += data[1496:-4, 0]
+    series = tvnets.segment(band(data, 0.01, 0.25))
+    assert series.breaks["row"].tolist() == pytest.approx([1500], abs=40)
+    change = series.changes("granger").query("source == 0 and target == 1").iloc[0]
+    assert change["before"] == 0 and change["after"] == pytest.approx(series.networks[1].granger.iat[1, 0])
+
+
+def test_steps_in_level_are_breaks_and_not_long_lags():
+    data = np.random.default_rng(0).standard_normal((900, 4)) + 3 * (np.arange(900) // 150 % 2)[:, None]
+    assert choose_prewhitening(Panel.of(data), None, None) is None
+    assert choose_prewhitening(Panel.of(data), None, [150, 300, 450, 600, 750]) is None
+
+
+def test_regimes_of_humming_series_have_no_edges():
+    data = humming(np.random.default_rng(0))
+    series = tvnets.segment(data)
+    assert "looks filtered" in series.summary() and not sum(map(count_edges, series.networks))
+
+
+def test_band_limited_series_are_not_sums_of_each_other():
+    rng = np.random.default_rng(0)
+    data = np.fft.irfft(np.fft.rfft(rng.standard_normal((160, 70)), axis=0)[:25], 160, axis=0)
+    network = tvnets.fit(data)
+    assert len(network.context.kept) == 70 and count_edges(network) <= 1
+    long = band(rng.standard_normal((2000, 20)))
+    assert len(tvnets.fit(long - long.mean(axis=1, keepdims=True)).context.kept) == 19
