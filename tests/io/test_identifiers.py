@@ -136,6 +136,8 @@ def rising_series(random, rows):
         "deaths": events(0.1, rows).cumsum(),
         "this month": events(3, (rows // 30, 30)).cumsum(axis=1).ravel(),
         "rain today": events(0.3, (rows // 30, 30)).cumsum(axis=1).ravel(),
+        "life expectancy": (60 + np.linspace(0, 4, rows) ** 2).round(),
+        "valve": (31.7 + 0.03456 * np.arange(rows)).round(3),
         "dummy": np.arange(rows) > rows // 2,
         "stimulus": np.arange(rows) // 15 % 2,
         "degrees": (10 * np.sin(np.arange(rows) / 20)).round(),

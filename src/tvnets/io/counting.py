@@ -82,6 +82,10 @@ class Steps:
     def has_even_runs(self) -> bool:
         return bool(self.run_lengths.mean() >= 2 and self.run_lengths.std() < EVEN * self.run_lengths.mean())
 
+    def starts_within(self, step: float) -> bool:
+        """Whether its least value is zero or the first step from it."""
+        return bool(0 <= self.values.min() <= 1.01 * step)
+
     def rises_by_one(self, share: float) -> bool:
         return bool(len(self.rises)) and np.count_nonzero(self.rises == 1) >= share * len(self.rises)
 
@@ -98,7 +102,8 @@ class Steps:
         if self.is_text or len(self.values) < max(FEWEST_TICKS, self.n_rows / 2) or not len(moves):
             return False
         usual, restarts = np.median(moves), len(self.falls) if len(self.rises) else 0
-        even = np.count_nonzero(np.abs(moves - usual) < 0.01 * usual) / len(moves)
+        # A controller's ramp is nearly even too, so only a clock that starts from zero may be rounded.
+        even = np.mean(np.abs(moves - usual) < usual * (0.01 if self.starts_within(usual) else 1e-6))
         always = len(moves) + restarts >= NEARLY_ALL * len(self.steps)
         if not restarts:
             return always and even >= NEARLY_ALL
@@ -112,6 +117,6 @@ class Steps:
 
     @cached_property
     def counts_runs(self) -> bool:
-        """Whether it moves on by one after runs of about equal length, as a day's number does. Rare events do not."""
+        """Whether it counts from 0 or 1 in runs of about equal length, unlike rare events and a rounded trend."""
         onward = len(self.rises) >= max(2, LOPSIDED * len(self.falls)) and self.rises_by_one(MOST)
-        return not self.is_text and onward and self.has_even_runs and self.falls_to_start
+        return not self.is_text and onward and self.has_even_runs and self.starts_within(1) and self.falls_to_start

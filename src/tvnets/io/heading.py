@@ -119,8 +119,7 @@ def _header_lines(rows: Sequence[Row], first: int, pattern: Pattern) -> list[int
         return lines
     # Statistical offices list facts on each series, some blank. A release date or a shared unit is not the names.
     columns = pattern.values_under(rows[lines[-1]])
-    facts = [{rows[line][column] for column in columns if 0 < column < len(rows[line])} for line in lines]
-    if len(columns) > 2 and all(len(cells) == 1 for cells in facts) and line > 0:
+    if len(columns) > 2 and all(_is_fact(rows[line], pattern, columns) for line in lines) and line > 0:
         lines = _header_lines(rows, line, pattern) or lines
     # A title that happens to hold the separator is narrower than the header, and a logger's own line is wider.
     last = len(rows[lines[-1]])
@@ -128,6 +127,12 @@ def _header_lines(rows: Sequence[Row], first: int, pattern: Pattern) -> list[int
         return []  # too few for names, and more likely a station's position
     least, most = min(last, max(pattern.kinds)), max(last, len(rows[first])) + 1
     return [line for line in lines if len(rows[line]) >= least and _filled_width(rows[line]) <= most]
+
+
+def _is_fact(row: Row, pattern: Pattern, columns: list[int]) -> bool:
+    """Whether a row gives all series the same word, gives each a date, or has a label such as .GEO."""
+    cells = {row[column] for column in columns if 0 < column < len(row) and pattern.kinds.get(column) is not Kind.DATE}
+    return len(cells) == 1 or all(kind_of(cell) is Kind.DATE for cell in cells) or row[0].startswith(".")
 
 
 def _names_are_numbers(row: Row, below: Sequence[Row], pattern: Pattern) -> bool:
@@ -206,12 +211,15 @@ def _names(
     columns = pattern.values_under(rows[lines[-1]])
 
     def distinct(line: int) -> bool:
-        cells = [cell for column, cell in enumerate(rows[line]) if column in columns and (cell or column)]
+        optional = {0, *(column for column, kind in pattern.kinds.items() if kind is Kind.DATE)}
+        cells = [
+            cell for column, cell in enumerate(rows[line]) if column in columns and (cell or column not in optional)
+        ]
         return all(cells) and len(set(cells)) == len(cells)
 
     if not given:
         if alone := list(filter(distinct, lines)):
-            lines = alone[:1]
+            lines = [min(alone, key=lambda line: _is_fact(rows[line], pattern, columns))]
         elif above := [line for line in range(lines[0]) if any(rows[line])]:
             # Merged cells that name groups. Beyond a blank line, one such cell is more likely a title's.
             groups = sum(map(bool, rows[above[-1]][1:])) > (above[-1] < lines[0] - 1)

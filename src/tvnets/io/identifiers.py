@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from tvnets.core.arrays import Bools, Floats
 from tvnets.data.clock import ticks
 from tvnets.io.counting import FEWEST_TICKS, MOST, NEARLY_ALL, SCREENED_ROWS, Steps, may_count
+from tvnets.io.numeric_times import UNIX_SECONDS
 from tvnets.io.time_columns import is_rounded_clock
 from tvnets.io.time_parts import PLACE, part_of
 
@@ -66,7 +67,7 @@ def identify(
     labels = {name: Steps(column, is_text=True) for name, column in texts.items()}
     labels |= {name: counters.get(name) or Steps(column) for name, column in numbers.items() if _may_label(column)}
     if clock is None:
-        found, edges = _without_clock(counters, labels, edges, whole)
+        found, edges = _without_clock(counters, labels, _leading(numbers, counters), edges, whole)
     else:
         found, edges = _beside_clock(np.diff(clock), labels, edges)
     every = [name for name, steps in counters.items() if steps.counts_rows or (whole and steps.counts_runs)]
@@ -76,6 +77,16 @@ def identify(
 
 def _may_label(column: Floats) -> bool:
     return not (column[:SCREENED_ROWS] % 1 > 0).any()
+
+
+def _leading(names: Iterable[Hashable], counters: Mapping[Hashable, Steps]) -> list[Hashable]:
+    """The columns up to the first that does not count the rows."""
+    leading = []
+    for name in names:
+        leading.append(name)
+        if name not in counters or not counters[name].counts_rows:
+            break
+    return leading
 
 
 def _beside_clock(steps: Floats, labels: Mapping[Hashable, Steps], edges: Bools) -> tuple[Identifiers, Bools]:
@@ -105,7 +116,11 @@ def _beside_clock(steps: Floats, labels: Mapping[Hashable, Steps], edges: Bools)
 
 
 def _without_clock(
-    counters: Mapping[Hashable, Steps], labels: Mapping[Hashable, Steps], edges: Bools, whole: bool
+    counters: Mapping[Hashable, Steps],
+    labels: Mapping[Hashable, Steps],
+    leading: list[Hashable],
+    edges: Bools,
+    whole: bool,
 ) -> tuple[Identifiers, Bools]:
     """The counter that restarts most often, where slower columns account for that, is the finest part of the time."""
     restarting = {name: steps for name, steps in counters.items() if len(steps.falls) and len(steps.rises)}
@@ -114,9 +129,11 @@ def _without_clock(
     nestings = sorted(filter(None, nestings), key=lambda nesting: (not nesting.explained, -len(nesting.found.time)))
     if nestings and (nestings[0].found.time or nestings[0].found.recording):
         return nestings[0].found, nestings[0].edges
-    clocks = [name for name, steps in counters.items() if not len(steps.falls) and _is_clock(steps)]
+    clocks = [name for name, steps in counters.items() if _is_clock(steps, name in leading)]
     time = sorted(clocks, key=lambda name: counters[name].is_whole)[:1]
-    people = {name: steps for name, steps in counters.items() if whole and _is_sorted_label(name, steps, labels)}
+    people = {
+        name: steps for name, steps in counters.items() if whole and _is_sorted_label(name, steps, name in leading)
+    }
     recording = [] if edges.any() or nestings else _person(people)
     edges = edges | (people[recording[0]].changes if recording else False)
     return Identifiers(recording, time, clocks, restart=bool(nestings)), edges
@@ -129,19 +146,21 @@ def _alternates(steps: Steps) -> bool:
     )
 
 
-def _is_clock(steps: Steps) -> bool:
-    return steps.counts_rows or steps.numbers_rows or is_rounded_clock(steps.values)
+def _is_clock(steps: Steps, leads: bool) -> bool:
+    """Skipped rows and rounding are allowed for where the place or the first value speaks for a clock."""
+    if len(steps.falls) or steps.counts_rows:
+        return not len(steps.falls)
+    likely = leads or steps.starts_within(steps.rises.max()) or steps.values[0] > UNIX_SECONDS[0]
+    return (leads and steps.numbers_rows) or (likely and is_rounded_clock(steps.values))
 
 
-def _is_sorted_label(name: Hashable, steps: Steps, labels: Mapping[Hashable, Steps]) -> bool:
-    """Long runs of rising numbers that stand first, or count evenly. A step from 0 to 1 is a dummy."""
+def _is_sorted_label(name: Hashable, steps: Steps, leads: bool) -> bool:
+    """Long runs of rising numbers that count from 0 or 1, or stand before the series. A step from 0 to 1 is a dummy."""
     if not steps.names_runs or len(steps.falls) or not steps.has_long_runs or _tells_time(name):
         return False
-    first = name == next((other for other, label in labels.items() if not label.is_text and label.has_long_runs), None)
-    numbered = steps.rises_by_one(MOST)
-    return set(steps.values[[0, -1]]) != {0, 1} and (
-        (steps.has_even_runs and (first or numbered)) or (first and steps.values[0] > 0 and not numbered)
-    )
+    if steps.starts_within(1):
+        return steps.values[-1] > 1 and ((leads and steps.values[0] == 1) or steps.has_even_runs)
+    return leads or np.ptp(steps.run_lengths) == 0
 
 
 def _tells_time(name: Hashable) -> bool:

@@ -108,7 +108,7 @@ def _parts_of_dates(times: pd.Index | None, columns: dict[Hashable, Floats]) -> 
     """Columns that repeat the year, the month or the day of the rows' dates."""
     if not isinstance(times, pd.DatetimeIndex):
         return []
-    first = {part: getattr(times[0], part) for part in ("year", "month", "day")}
+    first = {part: getattr(times[0], part) for part in ("year", "month", "day", "day_of_year")}
     return [
         name
         for name, column in columns.items()
