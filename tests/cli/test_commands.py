@@ -7,6 +7,7 @@ import warnings
 from unittest.mock import Mock
 
 import numba
+import numpy as np
 import pandas as pd
 import pytest
 import typer
@@ -248,3 +249,23 @@ def test_a_warning_is_one_line(capsys):
     with notes.warnings_as_notes():
         warnings.warn("The solver stopped short.", stacklevel=1)
     assert capsys.readouterr().err == "Note: The solver stopped short.\n"
+
+
+def test_the_whole_models_commands_answer_as_python_does(run, folder, tmp_path):
+    network = tvnets.load(folder / "fit.npz")
+    (tmp_path / "groups.csv").write_text("name,sector\na,x\nb,x\nc,y\nd,y\n")
+    status, out, _ = run("connectedness ~/fit.npz --groups groups.csv --group =1+1=y --period 5 --interval --json")
+    groups = dict(zip(network.names, "xxyyy", strict=True))
+    expected = network.connectedness(groups=groups, periods=[5], interval=True).bands["2-5"]
+    assert (status, strict_json(out)["bands"]["2-5"]["low"]["total"]) == (0, pytest.approx(expected.low.total))
+    for line, table in (
+        ("responses ~/fit.npz --horizon 2 --cumulative", network.impulse_response(2, cumulative=True)),
+        ("spectra ~/fit.npz --cut 0.1 --measure dtf", network.dtf(bands=[0.1])),
+        ("spectra ~/result.npz --row 0", tvnets.load(folder / "result.npz").networks[0].spectral_granger()),
+    ):
+        np.testing.assert_allclose(pd.DataFrame(strict_json(run(f"{line} --json")[1])).iloc[:, 3:], table.iloc[:, 3:])
+    checks = strict_json(run("diagnostics ~/fit.npz --data ~/data.csv --json")[1])
+    assert checks["whiteness"] == pytest.approx(network.diagnostics().whiteness)
+    assert run("connectedness ~/result.npz --table table.tex")[0] == 2
+    assert run("connectedness ~/result.npz --row 0 --table table.tex")[0] == 0
+    assert files_in(tmp_path) == ["groups.csv", "table.tex"]

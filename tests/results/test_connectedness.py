@@ -7,8 +7,7 @@ import tvnets
 from tvnets import DataError, simulate
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.results.context import Context
-from tvnets.results.dynamics import Dynamics
-from tvnets.results.stack import Stack
+from tvnets.solvers.roots import are_stable
 
 N, LAGS = 5, 2
 UNITS = np.array([1e-3, 1.0, 50.0, 2.0, 1e4])
@@ -66,13 +65,35 @@ def test_directional_sums(network, peer):
 @pytest.mark.parametrize("horizon", [40, 41])
 def test_bands_split_the_fourier_transform(network, peer, horizon):
     power = np.abs(np.fft.fft(peer.ma_rep(horizon - 1) @ peer.sigma_u, axis=0)) ** 2 / peer.sigma_u.diagonal()
-    slow = np.abs(np.fft.fftfreq(horizon)) < 0.1 - 1e-12
+    slow = np.heaviside(0.1 - np.abs(np.fft.fftfreq(horizon)).round(12), 0.5)
     found = network.connectedness(horizon, bands=[0.1])
-    expected = 100 * power[slow].sum(axis=0) / power.sum(axis=(0, 2))[:, None]
+    expected = 100 * np.tensordot(slow, power, 1) / power.sum(axis=(0, 2))[:, None]
     np.testing.assert_allclose(found.bands["0-0.1"].table, expected, atol=1e-8)
     np.testing.assert_allclose(sum(band.table for band in found.bands.values()), generalized(peer, horizon), atol=1e-8)
     in_hertz = network.connectedness(horizon, bands={"slow": (0, 25)}, sampling_rate=250)
     np.testing.assert_allclose(in_hertz.bands["slow"].table, expected, atol=1e-8)
+    for periods, name in (([10], "10-inf"), ({"slow": (10, np.inf), "fast": (1, 10)}, "slow")):
+        np.testing.assert_allclose(
+            network.connectedness(horizon, periods=periods).bands[name].table, expected, atol=1e-8
+        )
+
+
+def test_a_band_is_close_to_its_integral(network, peer):
+    def slow(horizon):
+        return network.connectedness(horizon, bands=[0.05]).bands["0-0.05"].total
+
+    assert slow(100) == pytest.approx(slow(5000), rel=0.02)
+
+
+def test_groups_sum_sources_and_average_targets(network, peer):
+    groups, table = {0: "a", 1: "b", 2: "a", 3: "b", 4: "a"}, generalized(peer, 10)
+    a, b = [0, 2, 4], [1, 3]
+    expected = [[table[np.ix_(targets, sources)].sum() / len(targets) for sources in (a, b)] for targets in (a, b)]
+    found = network.connectedness(groups=pd.Series(groups))
+    np.testing.assert_allclose(found.table.loc[["a", "b"], ["a", "b"]], expected)
+    assert found.total == pytest.approx((expected[0][1] + expected[1][0]) / 2)
+    over_time = tvnets.NetworkSeries([network.estimate], [0], network.context).connectedness(groups=groups)
+    assert over_time.set_index("series")["net"].to_dict() == pytest.approx(found.net.to_dict())
 
 
 def test_impulse_responses_agree_with_statsmodels(network, peer):
@@ -135,7 +156,7 @@ def test_stability_agrees_with_eigenvalues():
     for _ in range(100):
         coef = rng.normal(size=(2, 3, 3)) * 0.35
         stable = np.abs(np.linalg.eigvals(np.vstack([np.hstack(coef), np.eye(3, 6)]))).max() < 1
-        assert Dynamics.of(Stack.of(estimate_of(coef), np.arange(3))).stable()[0] == stable
+        assert are_stable(coef[None])[0] == stable
         seen.add(stable)
     assert len(seen) == 2
 
@@ -170,6 +191,12 @@ def test_a_series_set_aside_changes_no_share(data, network):
         ({"bands": {"a": (0.3, 0.1)}}, "low, high"),
         ({"bands": [0.11, 0.12], "horizon": 10}, "horizon=10"),
         ({"bands": [1], "sampling_rate": -1}, "sampling_rate"),
+        ({"periods": [0.1]}, "numbers of rows"),
+        ({"periods": {"a": (20, 5)}}, "low, high"),
+        ({"periods": [5], "bands": [0.1]}, "not both"),
+        ({"groups": {0: "a", 1: "b"}}, "no group for the series 2"),
+        ({"groups": {"a": [0, 1], "b": [2, 3, 4]}}, "each series to its group"),
+        ({"groups": dict.fromkeys(range(N), "a")}, "one group"),
     ],
 )
 def test_bad_options(network, options, message):

@@ -11,6 +11,8 @@ from tvnets.estimators.moments_method import Folds, MomentsMethod
 from tvnets.estimators.registry import Method, methods_of
 from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
+from tvnets.fitting.robust_tests import with_robust_tests
+from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
 
 
@@ -25,6 +27,8 @@ class BatchFit:
     runner: MomentsMethod
     pilot: RobustFit
     is_own_pilot: bool
+    published: bool
+    """Whether the method's own fit is the whole model."""
 
     @classmethod
     def of(cls, data: PreparedData, method: Method, alpha: float | None) -> Self:
@@ -32,17 +36,24 @@ class BatchFit:
         options = {"lags": data.lags, "alpha": alpha, "fdr": data.options.fdr}
         solver = holding_factors(first.build(**options).estimate, data.factors)
         pilot = fit_em(data.panel, data.lags, solver, weigh=not method.textbook)
-        return cls(data, method.build(**options), pilot, method is first)
+        return cls(data, method.build(**options), pilot, method is first, method is not methods_of("fit")[0])
+
+    def allowing_for_volatility(self, span: int | None = None) -> Self:
+        """For least squares, with tests that do so in fits of that many rows, or of all."""
+        return replace(self, pilot=with_robust_tests(self.data.panel, self.pilot, span))
 
     def estimate(self) -> Estimate:
         """The method's fit of all the rows."""
         if self.is_own_pilot:
-            return replace(self.pilot.estimate, settings={**self.pilot.estimate.settings, "fdr": self.data.options.fdr})
-        return self._completed(self.runner.tuned(self._folds).estimate)(self.pilot.moments, None)
+            fit = replace(self.pilot.estimate, settings={**self.pilot.estimate.settings, "fdr": self.data.options.fdr})
+        else:
+            fit = self._completed(self.runner.tuned(self._folds).estimate)(self.pilot.moments, None)
+        return with_residuals(fit, self.pilot.moments, self.published)
 
     def solver_near(self, moments: Moments) -> Solver:
         """A solver for many moments like these. A penalty that the data chooses is chosen once."""
-        return self._completed(self.runner.solver_near(moments, self._folds))
+        solver = self._completed(self.runner.solver_near(moments, self._folds))
+        return solver if self.published else partial(_keeping_residuals, solver)
 
     def _completed(self, solver: Solver) -> Solver:
         return partial(_with_pilot_volatility, holding_factors(solver, self.data.factors), self.pilot.working.garch)
@@ -54,3 +65,7 @@ class BatchFit:
 
 def _with_pilot_volatility(solver: Solver, garch: Garch | None, moments: Moments, start: Estimate | None) -> Estimate:
     return with_volatility(solver(moments, start), garch)
+
+
+def _keeping_residuals(solver: Solver, moments: Moments, start: Estimate | None) -> Estimate:
+    return with_residuals(solver(moments, start), moments)

@@ -72,4 +72,5 @@ def fit(
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
         batch = BatchFit.of(prepared, chosen, alpha)
+        batch = batch.allowing_for_volatility() if chosen.textbook else batch
         return Network(prepared.unfiltered(batch.estimate()), prepared.context(call, prepared.notes_on(batch.pilot)))

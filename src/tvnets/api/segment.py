@@ -26,6 +26,8 @@ from tvnets.estimators.unpenalised import LeastSquares
 from tvnets.fitting.em import LEAST_FIT_ROWS, RobustFit, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.own_lags import choose_prewhitening
+from tvnets.fitting.robust_tests import with_robust_tests
+from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.outlier_records import Records
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.segmented import series_of
@@ -177,8 +179,11 @@ def _unfiltered(found: Segmentation, own_filter: OwnFilter) -> Segmentation:
 
 def _dense(found: Segmentation, prepared: PreparedData) -> Segmentation:
     """Least-squares fits of the same regimes. The changes stay those of the sparse fits, whose tests are sharper."""
-    estimates = [
-        fit_em(rows, min(sparse.model.lags, prepared.lags), LeastSquares().estimate, weigh=False).estimate
+    fits = [
+        with_robust_tests(
+            rows, fit_em(rows, min(sparse.model.lags, prepared.lags), LeastSquares().estimate, weigh=False)
+        )
         for rows, sparse in zip(regimes(prepared.panel, found.findings.breaks), found.estimates, strict=True)
     ]
+    estimates = [with_residuals(fit.estimate, fit.moments, published=True) for fit in fits]
     return replace(found, estimates=estimates)

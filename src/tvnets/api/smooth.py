@@ -92,6 +92,8 @@ def smooth(
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
         batch, panel, times = BatchFit.of(prepared, chosen, alpha), prepared.panel, prepared.table.times
+        if chosen.textbook:
+            batch = batch.allowing_for_volatility(drift.span(times))
         pilot, tune, notes = batch.pilot, batch.solver_near, prepared.notes_on(batch.pilot)
         if window is None and drift.bandwidth is None:
             second = METHODS.get(FOR_RESIDUALS.get(method, ""))
@@ -109,7 +111,7 @@ def smooth(
             firsts, stops = drift.windows(panel, prepared.lags, times, dense=chosen.textbook)
             rows, windows = stops - 1, window_moments(panel, prepared.lags, pilot.working, firsts, stops)
             if chosen.textbook:
-                store = _least_squares(windows, fdr)
+                store = _least_squares(windows, fdr, pilot.working.sandwich)
             else:
                 store = Store(map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune)))
             notes.append(f"Each network comes from the trailing window ({window}) that ends at its own row.")
@@ -125,10 +127,12 @@ def _bandwidth_note(kernel: str, widths: Bandwidths, lags: int, rows: int) -> st
     )
 
 
-def _least_squares(batches: Iterator[Slices], fdr: float) -> Store:
-    store = Store()
+def _least_squares(batches: Iterator[Slices], fdr: float, sandwich: Floats | None) -> Store:
+    store, settings = Store(), {"fdr": fdr}
+    if sandwich is not None:
+        settings["pair_inflation"] = float(sandwich[1].mean())
     for fits, rows in each(_fit_batch, batches):
-        store.extend(fits, rows, {"fdr": fdr})
+        store.extend(fits, rows, settings)
     return store
 
 
@@ -136,5 +140,5 @@ def _fit_batch(windows: Slices) -> tuple[StackedFits, Floats]:
     rows = windows.totals[:, 1]
     observed = 1.0 if windows.missing is None else 1 - windows.missing / rows[:, None, None]
     return fit_many_least_squares(
-        windows.layout, windows.means, windows.scatters / rows[:, None, None], rows, observed
+        windows.layout, windows.means, windows.scatters / rows[:, None, None], rows, observed, windows.sandwich
     ), rows

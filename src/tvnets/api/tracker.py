@@ -167,10 +167,20 @@ class Tracker:
         stream = self._stream
         with using_threads(self.n_jobs):
             estimate, recipe = stream.current()
-        assert stream.names
+        assert stream.names and stream.state and stream.state.fitted
         times, tail = stream.tail(TAIL_ROWS + estimate.model.lags)
         first_row, notes, outliers = stream.n_rows - len(times), stream.notes(), stream.outliers()
-        context = Context(stream.names, recipe.kept, times, first_row, recipe, tail, notes=notes, outliers=outliers)
+        context = Context(
+            stream.names,
+            recipe.kept,
+            times,
+            first_row,
+            recipe,
+            tail,
+            notes=notes,
+            outliers=outliers,
+            sparse_only=stream.state.fitted.sparse_only,
+        )
         return Network(estimate, context)
 
     @property

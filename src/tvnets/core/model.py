@@ -11,6 +11,7 @@ import numpy as np
 from tvnets.core.arrays import Floats
 from tvnets.core.layout import Layout
 from tvnets.core.moments import Moments
+from tvnets.core.residual_moments import ResidualMoments
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,8 @@ class Estimate:
     evidence: EdgeTests
     settings: Mapping[str, float] = field(default_factory=dict)
     """What the method chose or was given, such as its penalty."""
+    residuals: ResidualMoments | None = None
+    """Without them, the fit is its own whole model."""
 
     @property
     def lags(self) -> int:

@@ -41,8 +41,11 @@ class OwnFilter:
 
     def unfiltered(self, estimate: Estimate) -> Estimate:
         """The same estimate, written for y. Its tests stay, and its `settings` keep the order that they are of."""
+        kept = estimate.residuals
         return replace(
             estimate,
+            residuals=kept
+            and replace(kept, mean=kept.mean + np.tile(self.gain * self.mean, kept.lags), taps=self.taps),
             model=self.unfiltered_model(estimate.model),
             evidence=replace(estimate.evidence, weight_error=estimate.evidence.weight_error * self.gain),
             settings={**estimate.settings, "lags": estimate.model.lags},

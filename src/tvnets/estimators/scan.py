@@ -1,6 +1,6 @@
 """The default method of `segment`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tvnets.changepoint.limits import RegimeLimits
@@ -10,6 +10,7 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.em import RobustFit, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.lags import choose_order
+from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.outlier_records import Records
 
 
@@ -37,10 +38,11 @@ class Scan:
         found = BreakScan(panel, pilot, limits, outliers).find(self.significance, self.max_breaks)
         if not found.breaks:
             whole = pilot if lags == pilot.moments.lags else fit_em(panel, lags, default_solver(self.fdr, self.factors))
-            return Segmentation([whole.estimate], found, [])
+            return Segmentation([with_residuals(whole.estimate, whole.moments)], found, [])
         return fit_regimes(panel, found, partial(self.fit_regime, lags), self.fdr, self.factors)
 
     def fit_regime(self, lags: int, rows: Panel) -> RobustFit:
         """One regime's network, with `lags` unless each regime gets its own order."""
         lags = choose_order(rows, self.max_lags) if self.lags == "auto" else lags
-        return fit_em(rows, lags, default_solver(self.fdr, self.factors))
+        fit = fit_em(rows, lags, default_solver(self.fdr, self.factors))
+        return replace(fit, estimate=with_residuals(fit.estimate, fit.moments))

@@ -7,6 +7,7 @@ from tvnets.estimators.base import BatchEstimator
 from tvnets.estimators.shared_docs import BATCH_DOCS
 from tvnets.estimators.unpenalised import Subset
 from tvnets.fitting.em import fit_em
+from tvnets.fitting.whole_model import with_residuals
 
 
 @with_shared_docs(BATCH_DOCS)
@@ -41,4 +42,5 @@ class SubsetVAR(Subset, BatchEstimator):
     allows_gaps = True
 
     def _fit(self, panel: Panel, lags: int) -> Estimate:
-        return fit_em(panel, lags, self.estimate).estimate
+        fit = fit_em(panel, lags, self.estimate)
+        return with_residuals(fit.estimate, fit.moments if self.fit_intercept else fit.moments.about_zero())

@@ -48,6 +48,12 @@ class Drift:
             if (length := getattr(self, name)) is not None:
                 as_length(name, length)
 
+    def span(self, times: pd.Index) -> int | None:
+        """About how many rows each network rests on, unless the data is to choose."""
+        if self.window is not None:
+            return rows_in("window", self.window, times)
+        return None if self.bandwidth is None else 2 * rows_in("bandwidth", self.bandwidth, times)
+
     def smoothed(
         self, panel: Panel, lags: int, working: WorkingModel | None, times: pd.Index, tune: Tuner
     ) -> tuple[Ints, Iterator[Estimate], float]:

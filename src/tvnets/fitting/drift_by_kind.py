@@ -95,7 +95,10 @@ class DriftByKind:
         settings = {**present.settings, **lagged.settings, **self.bandwidths.settings}
         if model.lags and "alpha" in present.settings:
             settings["alpha_contemporaneous"] = present.settings["alpha"]
-        return Estimate(model, tests, settings)
+        residuals = present.residuals
+        if lagged.residuals and residuals:
+            residuals = replace(lagged.residuals, innovations=residuals.covariance, pair_rows=residuals.pair_rows)
+        return Estimate(model, tests, settings, residuals)
 
 
 def _means_alone(moments: Moments, start: Estimate | None) -> Estimate:

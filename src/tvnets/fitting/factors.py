@@ -133,6 +133,13 @@ def _without_common_shocks(moments: Moments, model: Model, factors: int, discoun
     return replace(moments, scatter=scatter, count_squares=moments.count_squares * discount)
 
 
+def factor_covariance(moments: Moments, factors: int) -> Floats:
+    """The covariance of moments without lags, as that many factors and independent remainders give it."""
+    own = _first_guess(moments, factors, moments.scales()).precision
+    loadings = _loadings(moments.covariance(), own, factors)
+    return np.asarray(loadings @ loadings.T + np.diag(1 / own.diagonal()))
+
+
 def leading_share(moments: Moments) -> float:
     """The share of the standardised variance along the first principal component, where it is large.
 

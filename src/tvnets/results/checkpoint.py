@@ -167,6 +167,7 @@ STATE = Record(
     proposal=Record(Proposal, "forms lags factors"),
     fitted=Record(
         FittedState,
+        "sparse_only",
         recipe=RECIPE,
         cleaner=CLEANER,
         ensemble=ENSEMBLE,

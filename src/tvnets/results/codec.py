@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+
+from tvnets.core.arrays import Ints
+
+Item = TypeVar("Item")
 
 
 class Codec(Protocol):
@@ -126,3 +130,10 @@ class Custom:
 
     dump: Callable[[Any], Any]
     load: Callable[[Any], Any]
+
+
+def distinct(items: list[Item]) -> tuple[list[Item], Ints]:
+    """The distinct objects, and each item's position among them."""
+    objects = {id(item): item for item in items}
+    position = {key: k for k, key in enumerate(objects)}
+    return list(objects.values()), np.array([position[id(item)] for item in items])

@@ -1,27 +1,25 @@
-"""Diebold and Yilmaz's connectedness, and Baruník and Křehlík's split of it by frequency."""
+"""Connectedness with its labels: of one network, and over time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tvnets.core.arrays import Bools, Floats, Ints
-from tvnets.core.checks import one_of
-from tvnets.core.errors import DataError
+from tvnets.core.arrays import Ints
 from tvnets.data.limits import check_memory
-from tvnets.results.context import Context
-from tvnets.results.dynamics import Dynamics, unstable
-from tvnets.results.options import check_frequencies, check_horizon, check_rate
+from tvnets.fitting.whole_model import WholeModel
+from tvnets.results.atomic import FilePath
+from tvnets.results.decomposition import Decomposition
+from tvnets.results.intervals import Measures
 from tvnets.results.responses import ROW_BYTES
-from tvnets.results.stack import Stack
+from tvnets.results.result import views
+from tvnets.results.systems import Systems, unstable
 
-BAND_HORIZON = 100  # the default with bands, as in Baruník and Křehlík: the horizon also sets the frequency resolution
-Bands = Iterable[float] | Mapping[str, tuple[float, float]]
+_SIDES = ("to_others", "from_others", "net")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +31,17 @@ class Connectedness:
     table : DataFrame
         The share of each target's variance (rows) that is due to each source (columns).
     total : float
-        The mean of `from_others` over the analysed series.
+        The mean of `from_others` over the series, without any that were set aside and not rebuilt.
     to_others, from_others : Series
         The table's column and row sums, without its diagonal.
+    net, pairwise : Series, DataFrame
+        What each series gives less what it receives: in all, and as a source with each target.
     within : float
         The off-diagonal share of the table. For a band, that is its connectedness as if it were the only one.
     bands : mapping of str to Connectedness
         The same for each frequency band that was asked for.
+    low, high : Connectedness or None
+        With `interval=True`, the ends of each number's own 95% interval.
 
     References
     ----------
@@ -63,158 +65,139 @@ class Connectedness:
     total: float
     to_others: pd.Series
     from_others: pd.Series
+    net: pd.Series
+    pairwise: pd.DataFrame
     within: float
     bands: Mapping[str, Connectedness] = field(default_factory=dict)
-
-    @property
-    def net(self) -> pd.Series:
-        """What each series gives, less what it receives."""
-        return (self.to_others - self.from_others).rename("net")
-
-    @property
-    def pairwise(self) -> pd.DataFrame:
-        """What each source gives to each target, less what it receives from it."""
-        return self.table - self.table.to_numpy().T
+    low: Connectedness | None = None
+    high: Connectedness | None = None
 
     def __repr__(self) -> str:
         sides = pd.concat([self.to_others, self.from_others, self.net], axis=1).round(2)
-        bands = "".join(f"\n  band {name}: {band.total:.2f}%" for name, band in self.bands.items())
-        return f"Total connectedness: {self.total:.2f}%{bands}\n{sides}"
+        bands = "".join(f"\n  band {name}: {band.total_text}" for name, band in self.bands.items())
+        return f"Total connectedness: {self.total_text}{bands}\n{sides}"
+
+    @property
+    def total_text(self) -> str:
+        """`total`, with any interval, in words."""
+        interval = f" (95% interval {self.low.total:.2f} to {self.high.total:.2f})" if self.low and self.high else ""
+        return f"{self.total:.2f}%{interval}"
+
+    def spillover_table(self) -> pd.DataFrame:
+        """Give the table with its margins, as papers print it.
+
+        Returns
+        -------
+        DataFrame
+            `table`, with a column `From others`, and the rows `To others`, `Including own` and `Net`. The last column
+            of those rows holds the sum of all spillovers, the total, and nothing.
+
+        Examples
+        --------
+        >>> import tvnets
+        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
+        >>> network.connectedness().spillover_table().index.tolist()
+        [0, 1, 2, 'To others', 'Including own', 'Net']
+        """
+        table, names = self.table.to_numpy(), self.table.index.tolist()
+        body = np.vstack([table, self.to_others, self.to_others + table.diagonal(), self.net])
+        margin = np.append(self.from_others, [self.from_others.sum(), self.total, np.nan])
+        rows = pd.Index([*names, "To others", "Including own", "Net"], tupleize_cols=False, name="target")
+        columns = pd.Index([*names, "From others"], tupleize_cols=False, name="source")
+        return pd.DataFrame(np.column_stack([body, margin]), rows, columns)
+
+    def export(self, path: FilePath) -> None:
+        """Write `spillover_table` for a paper, followed by that of each band and of the intervals' ends.
+
+        Parameters
+        ----------
+        path : str or path-like
+            It ends in .csv, .xlsx or .tex, which sets the format.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import tvnets
+        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     network.connectedness().export(f"{folder}/spillovers.tex")
+        """
+        views("spillover_tables").export(self, path)
 
 
-@dataclass(frozen=True)
-class Decomposition:
-    """How to split the variance: checked options."""
-
-    horizon: int
-    method: str
-    bins: Mapping[str, Bools]
-    """For each band, which of the Fourier frequencies k/horizon, up to ½, lie in it."""
-
-    @classmethod
-    def of(cls, horizon: int | None, method: str, bands: Bands | None, sampling_rate: float | None) -> Self:
-        one_of("method", method, ("generalized", "cholesky"))
-        horizon = check_horizon((10 if bands is None else BAND_HORIZON) if horizon is None else horizon, 1)
-        rate = check_rate(sampling_rate)
-        return cls(horizon, method, {} if bands is None else _bins(bands, horizon, rate))
-
-    def shares(self, stack: Stack) -> Floats:
-        """(networks, 1 + bands, targets, sources): the whole table, and then each band's. NaN where undefined."""
-        dynamics = Dynamics.of(stack)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self.bins:
-                power = self._band_power(dynamics)
-                power[~dynamics.stable()] = np.nan
-            else:
-                power = np.zeros_like(dynamics.correlation[:, None])
-                for response in dynamics.responses(self.method, self.horizon):
-                    power[:, 0] += response * response
-            total = power[:, :1].sum(axis=3, keepdims=True)
-            power[~np.isfinite(total).all(axis=(1, 2, 3))] = np.nan
-            return np.asarray(power / total * 100)
-
-    def _band_power(self, dynamics: Dynamics) -> Floats:
-        count, n = dynamics.scales.shape
-        check_memory(8 * self.horizon * n * n, f"Bands for {n:,} series at this horizon", "Use a shorter horizon.")
-        k = np.arange(self.horizon // 2 + 1)
-        mirrored = np.where((k == 0) | (2 * k == self.horizon), 1.0, 2.0)
-        weights = np.array([mirrored, *(mirrored * inside for inside in self.bins.values())])
-        power = np.empty((count, len(weights), n, n))
-        step = max(2**21 // (self.horizon * n * n), 1)  # networks at a time, to hold their responses to 16 MB
-        for start in range(0, count, step):
-            part = slice(start, start + step)
-            some = Dynamics(dynamics.coef[part], dynamics.correlation[part], dynamics.scales[part])
-            responses = np.empty((self.horizon, *some.correlation.shape))
-            for h, response in enumerate(some.responses(self.method, self.horizon)):
-                responses[h] = response
-            for target in range(n):
-                transform = np.fft.rfft(responses[:, :, target], axis=0)
-                power[part, :, target] = np.tensordot(weights, transform.real**2 + transform.imag**2, 1).swapaxes(0, 1)
-        return power
+def of_network(systems: Systems, decomposition: Decomposition, whole: WholeModel | None) -> Connectedness:
+    """With intervals if there is a `whole` model to draw from."""
+    estimates = decomposition.estimates(systems)
+    if np.isnan(estimates["table"]).any():
+        raise unstable("it has no frequency bands" if decomposition.bins else "its variances overflow at this horizon")
+    found = [estimates, *(decomposition.intervals(whole, systems, estimates) if whole else ())]
+    middle, *ends = (_with_bands(measures, decomposition, decomposition.places(systems)) for measures in found)
+    return _between(middle, *ends) if ends else middle
 
 
-def of_network(stack: Stack, context: Context, decomposition: Decomposition) -> Connectedness:
-    whole, *bands = decomposition.shares(stack)[0]
-    if np.isnan(whole).any():
-        raise unstable("it has no frequency bands" if bands else "its variances overflow at this horizon")
+def _between(middle: Connectedness, low: Connectedness, high: Connectedness) -> Connectedness:
+    bands = {name: _between(band, low.bands[name], high.bands[name]) for name, band in middle.bands.items()}
+    return replace(middle, bands=bands, low=low, high=high)
 
-    def labelled(shares: Floats, alone: float, bands: Mapping[str, Connectedness]) -> Connectedness:
-        index, sides = context.labels.rename("series"), np.zeros((2, len(context.names)))
-        sides[:, context.kept] = _sides(shares)
-        given, received = pd.Series(sides[0], index, name="to_others"), pd.Series(sides[1], index, name="from_others")
-        total, within = sides[1].sum() / len(shares), 100 * sides[1].sum() / shares.sum()
-        return Connectedness(
-            context.labelled(shares, diagonal=alone), float(total), given, received, float(within), bands
-        )
 
-    parts = {name: labelled(shares, 0.0, {}) for name, shares in zip(decomposition.bins, bands, strict=True)}
-    return labelled(whole, 100.0, parts)
+def _with_bands(measures: Measures, decomposition: Decomposition, places: Ints) -> Connectedness:
+    whole, *bands = (
+        _labelled({name: values[0, k] for name, values in measures.items()}, decomposition.labels, places, k == 0)
+        for k in range(1 + len(decomposition.bins))
+    )
+    return replace(whole, bands=dict(zip(decomposition.bins, bands, strict=True)))
+
+
+def _labelled(measures: Measures, labels: pd.Index, places: Ints, is_whole: bool) -> Connectedness:
+    """What is not among `places` has all of its variance to itself."""
+    n = len(labels)
+    squares, sides = {"table": 100.0 * is_whole * np.eye(n), "pairwise": np.zeros((n, n))}, np.zeros((3, n))
+    for name, square in squares.items():
+        square[np.ix_(places, places)] = measures[name]
+    sides[:, places] = [measures[name] for name in _SIDES]
+    table, pairwise = (pd.DataFrame(s, labels.rename("target"), labels.rename("source")) for s in squares.values())
+    given, received, net = (pd.Series(sides[k], labels.rename("series"), name=name) for k, name in enumerate(_SIDES))
+    return Connectedness(table, float(measures["total"]), given, received, net, pairwise, float(measures["within"]))
 
 
 def over_time(
-    stacks: Iterable[Stack],
+    stacks: Iterable[tuple[Systems, WholeModel | None]],
     count: int,
     when: Callable[[Ints], dict[str, Any]],
-    context: Context,
     decomposition: Decomposition,
     pairs: bool,
 ) -> pd.DataFrame:
-    """A row for each of `count` networks, band and series (or pair). `when` gives the columns that date networks."""
+    """A row for each of `count` networks, band and series (or pair). `when` gives the columns that date networks.
+
+    A stack that comes with its whole model is of one network, and gets intervals.
+    """
     names = ["all", *decomposition.bins]
-    n_rows = count * len(names) * len(context.names) ** (1 + pairs)
+    n_rows = count * len(names) * len(decomposition.labels) ** (1 + pairs)
     check_memory(2 * ROW_BYTES * n_rows, f"A table of {n_rows:,} lines", "Pick single networks with at().")
-    parts, done = [], 0
-    for stack in stacks:
-        shares = decomposition.shares(stack)
-        part = (_pair_columns if pairs else _series_columns)(shares, stack.kept)
-        part["network"] += done
-        parts.append(part)
-        done += len(shares)
+    parts = list(_parts(stacks, decomposition, pairs))
     columns: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     first, band = when(columns.pop("network")), columns.pop("band")
     if decomposition.bins:
         first["band"] = pd.Index(names)[band]
-    labels = {name: context.labels[columns[name]] for name in ("series", "source", "target") if name in columns}
+    labels = {name: decomposition.labels[columns[name]] for name in ("series", "source", "target") if name in columns}
     return pd.DataFrame(first | columns | labels, copy=False)
 
 
-def _sides(shares: Floats) -> tuple[Floats, Floats]:
-    """What each series gives to the others, and what it receives."""
-    others = shares * (1 - np.eye(shares.shape[-1]))
-    return others.sum(axis=-2), others.sum(axis=-1)
-
-
-def _series_columns(shares: Floats, kept: Ints) -> dict[str, Any]:
-    given, received = _sides(shares)
-    network, band, series = np.indices(given.shape).reshape(3, -1)
-    places = {"network": network, "band": band, "series": kept[series]}
-    total = received.mean(axis=2)[network, band]
-    sides = {"to_others": given.ravel(), "from_others": received.ravel(), "net": (given - received).ravel()}
-    return places | sides | {"total": total}
-
-
-def _pair_columns(shares: Floats, kept: Ints) -> dict[str, Any]:
-    network, band, target, source = np.indices(shares.shape).reshape(4, -1)
-    places = {"network": network, "band": band, "source": kept[source], "target": kept[target]}
-    return places | {"share": shares.ravel(), "net": (shares - shares.mT).ravel()}
-
-
-def _bins(bands: Bands, horizon: int, rate: float) -> dict[str, Bools]:
-    """A band holds its lower bound, and the highest frequency belongs to the band that ends there."""
-    if isinstance(bands, Mapping):
-        limits = {str(name): check_frequencies(f"Band {name!r}", pair, rate) for name, pair in bands.items()}
-    else:
-        cuts = np.unique([0, *check_frequencies("bands", bands, rate), rate / 2])
-        limits = {f"{low:g}-{high:g}": np.array([low, high]) for low, high in pairwise(cuts)}
-    if not limits or "all" in limits or any(len(pair) != 2 or pair[0] >= pair[1] for pair in limits.values()):
-        raise DataError(f"bands must list cut points, or map names other than 'all' to (low, high), not {bands!r}.")
-    cycles = np.arange(horizon // 2 + 1) + 1e-9  # in the horizon; a bin on a bound must not fall below it by rounding
-    bins = {}
-    for name, (low, high) in limits.items():
-        bins[name] = (cycles >= low / rate * horizon) & ((cycles < high / rate * horizon) | (high == rate / 2))
-        if not bins[name].any():
-            raise DataError(
-                f"The band {name} holds none of the frequencies that horizon={horizon} resolves. "
-                f"Widen it, or use horizon={int(np.ceil(rate / (high - low)))} or more."
-            )
-    return bins
+def _parts(
+    stacks: Iterable[tuple[Systems, WholeModel | None]], decomposition: Decomposition, pairs: bool
+) -> Iterator[dict[str, Any]]:
+    done, shown = 0, {"share": "table", "net": "pairwise"} if pairs else {name: name for name in (*_SIDES, "total")}
+    for systems, whole in stacks:
+        estimates, places = decomposition.estimates(systems), decomposition.places(systems)
+        shape = estimates["table" if pairs else "net"].shape
+        network, band, *ends = np.indices(shape).reshape(len(shape), -1)
+        part: dict[str, Any] = {"network": network + done, "band": band}
+        part |= {"source": places[ends[1]], "target": places[ends[0]]} if pairs else {"series": places[ends[0]]}
+        found = {"": estimates}
+        if whole:
+            found["_low"], found["_high"] = decomposition.intervals(whole, systems, estimates)
+        for suffix, measures in found.items():
+            for column, name in shown.items():
+                part[column + suffix] = measures[name].repeat(len(places) if name == "total" else 1)
+        done += len(systems)
+        yield part

@@ -13,6 +13,7 @@ import pandas as pd
 from tvnets.core.arrays import Floats, Ints
 from tvnets.data.lengths import mean_step, seconds
 from tvnets.data.panel import MARGIN
+from tvnets.data.source import Memory
 from tvnets.noise.outlier_records import OutlierList, Records
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tvnets.tracking.outlier_log import StreamOutliers
 
 TAIL_ROWS = 256  # so that a forecast finds the last value of a series that ends in a long gap
+KEPT_CELLS = 2**17  # a narrow table keeps more rows than that, for its diagnostics
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,10 @@ class Context:
     """Where breaks were sought with hindsight, the first and the last row at which one could lie, if any could."""
     drifting: tuple[str, ...] = ()
     """The kinds of edge that were found to drift between the breaks."""
+    span: tuple[int, int] | None = None
+    """For one of a series' networks, the first row that it describes and the one after its last."""
+    sparse_only: bool = False
+    """Whether it was saved in format 1, before there were whole models, and keeps the answers that it had then."""
 
     def __post_init__(self) -> None:
         times = self.times.copy(deep=True)
@@ -84,7 +90,9 @@ class Context:
     ) -> Self:
         """The same, for a table that was prepared as it streamed by."""
         end = table.panel.stop
-        tail_start = max(end - max(lags + MARGIN, TAIL_ROWS if keep_data else 0), int(table.recording_starts[-1]))
+        cells = KEPT_CELLS if isinstance(table.panel.source, Memory) else 0  # a file would have to be read again
+        kept_rows = max(TAIL_ROWS, cells // len(table.names)) if keep_data else 0
+        tail_start = max(end - max(lags + MARGIN, kept_rows), int(table.recording_starts[-1]))
         shown = table.panel.preview_rows() if keep_data else np.arange(0)
         wanted = np.concatenate([shown[shown < tail_start], np.arange(tail_start, end)])
         picked = table.panel.source.pick(wanted)[-1]
@@ -112,9 +120,10 @@ class Context:
             times = pd.RangeIndex(0 if tail is None else len(tail))
         return cls(names, np.arange(len(names)), times, tail=None if tail is None else np.array(tail, dtype=float))
 
-    def with_recipe(self, recipe: Recipe) -> Context:
-        """The context of a network that a stream prepared in its own way. The labels are shared, not copied again."""
-        context = replace(self, times=self.times[:0], recipe=recipe, kept=recipe.kept)
+    def of_network(self, recipe: Recipe | None, span: tuple[int, int] | None = None) -> Context:
+        """That of one of a series' networks, which a stream prepared in its own way. The labels are shared."""
+        prepared: dict[str, Any] = {"recipe": recipe, "kept": recipe.kept} if recipe else {}
+        context = replace(self, times=self.times[:0], span=span, **prepared)
         object.__setattr__(context, "times", self.times)
         return context
 
@@ -156,14 +165,16 @@ class Context:
             return None
         return [self.recordings[k] for k in np.searchsorted(self.recording_starts, rows, side="right") - 1]
 
-    def padded(self, matrices: Any, fill: float = 0.0, diagonal: float | None = None) -> Any:
-        """Matrices over the analysed series, laid out over all series. The rest get `fill` and `diagonal`."""
-        n = len(self.names)
-        if len(self.kept) == n:
+    def padded(
+        self, matrices: Any, fill: float = 0.0, diagonal: float | None = None, series: Ints | None = None
+    ) -> Any:
+        """Matrices over `series`, or the analysed ones, laid out over all. The rest get `fill` and `diagonal`."""
+        n, series = len(self.names), self.kept if series is None else series
+        if len(series) == n:
             return matrices
         whole = np.full((*matrices.shape[:-2], n, n), fill, dtype=matrices.dtype)
         whole[..., range(n), range(n)] = fill if diagonal is None else diagonal
-        whole[..., self.kept[:, None], self.kept] = matrices
+        whole[..., series[:, None], series] = matrices
         return whole
 
     def labelled(self, matrix: Floats, fill: float = 0.0, diagonal: float | None = None) -> pd.DataFrame:

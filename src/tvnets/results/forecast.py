@@ -14,9 +14,12 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.checks import whole_number
 from tvnets.core.design import lag
 from tvnets.core.errors import DataError
-from tvnets.core.model import Estimate, Model
+from tvnets.core.model import Model
 from tvnets.data.clock import rows_since
 from tvnets.data.limits import check_memory
+from tvnets.data.panel import MARGIN
+from tvnets.fitting.posterior import Posterior
+from tvnets.fitting.whole_model import WholeModel
 from tvnets.noise.garch import Garch
 from tvnets.noise.imputation import fill
 from tvnets.noise.shocks import Residuals
@@ -24,28 +27,22 @@ from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.restoring import bridge, undo
 from tvnets.preprocessing.transforms import orders_of, rows_lost
 from tvnets.results.context import TAIL_ROWS, Context
-from tvnets.results.dynamics import moving_average
 from tvnets.results.future import future_times
-from tvnets.results.history import History
+from tvnets.results.history import History, running_mean
 from tvnets.results.significance import Z_95
+from tvnets.results.systems import moving_average
 
 MOST_BEHIND = 64  # missing last rows that widen a series' interval
+EXACT_STEPS = 3  # of a forecast, for which the error of the slopes is exact
 
 
-def predict(model: Model, context: Context, data: Any) -> Any:
-    """Each row as expected from the rows before it. NaN where a value that it depends on is lacking."""
-    model = model.whole
+def predict(whole: WholeModel, context: Context, data: Any) -> Any:
+    """Each row as expected from the rows before it. NaN where a value that it depends on by an edge is lacking."""
     history, columns = History.of(context, data)
-    recipe, deterministic = history.recipe, history.deterministic()
-    values, levels = history.transformed[..., recipe.kept] - deterministic, history.levels(deterministic, causal=True)
-    expected = deterministic + levels + model.intercept
-    lacking = np.broadcast_to(history.valid_lags[..., None] < model.lags, values.shape).copy()
-    for back, coef in enumerate(model.coef, 1):
-        past = _earlier(values, back) - levels
-        expected += np.nan_to_num(past) @ coef.T
-        holes = np.isnan(past).any(axis=2) & (history.valid_lags >= model.lags)
-        lacking[holes] |= np.isnan(past[holes]).astype(float) @ (coef != 0).T > 0
-    expected[lacking] = np.nan
+    recipe, deterministic, model = history.recipe, history.deterministic(), whole.model
+    levels = history.levels(deterministic, causal=True)
+    values = history.transformed[..., recipe.kept] - deterministic
+    expected = deterministic + levels + one_step(model, whole.estimate.model.whole, values, history.valid_lags, levels)
     transformed = _all_series(recipe, expected)
     transformed[history.valid_lags < model.lags] = np.nan
     raw = undo(transformed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
@@ -53,17 +50,34 @@ def predict(model: Model, context: Context, data: Any) -> Any:
     return _like(data, raw, history, columns, context)
 
 
+def one_step(model: Model, sparse: Model, values: Floats, valid_lags: Ints, levels: Floats | float = 0.0) -> Floats:
+    """Predict (trials, rows, series) less each row's `levels`, with NaN where `sparse` needs a value that is lacking.
+
+    A value that has only weak effects is taken to be the mean of those before it.
+    """
+    expected, missing = model.intercept + np.zeros(values.shape), np.isnan(values)
+    lacking = np.broadcast_to(valid_lags[..., None] < model.lags, values.shape).copy()
+    filled = np.where(missing, running_mean(values, causal=True), values) if missing.any() else values
+    for back, (coef, needed) in enumerate(zip(model.coef, sparse.coef != 0, strict=True), 1):
+        expected[:, back:] += (filled[:, :-back] - np.broadcast_to(levels, values.shape)[:, back:]) @ coef.T
+        holes = missing[:, :-back].any(axis=2) & (valid_lags[:, back:] >= model.lags)
+        lacking[:, back:][holes] |= missing[:, :-back][holes].astype(float) @ needed.T > 0
+    expected[lacking] = np.nan
+    return expected
+
+
 def impute(model: Model, context: Context, data: Any) -> Any:
     """The data with each missing cell replaced by its mean, given all the observed ones."""
     history, columns = History.of(context, data)
-    return _like(data, _filled(model.whole, history, history.baseline())[1], history, columns, context)
+    return _like(data, _filled(model, history, history.baseline())[1], history, columns, context)
 
 
-def forecast(estimate: Estimate, context: Context, steps: int, data: Any = None) -> pd.DataFrame:
+def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None) -> pd.DataFrame:
     """The next rows after `data`, or after the fitted rows, with 95% intervals."""
-    model, steps, n = estimate.model.whole, whole_number("steps", steps, 1), len(context.names)
+    model, steps, n = whole.model, whole_number("steps", steps, 1), len(context.names)
     check_memory(128.0 * steps * n, f"A forecast of {steps:,} steps", "Ask for fewer.")
-    history = History.of_tail(context) if data is None else History.of(context, data)[0].last()
+    start = context.n_rows - max(TAIL_ROWS, model.lags + MARGIN)
+    history = History.of_tail(context, start) if data is None else History.of(context, data)[0].last()
     recipe, rows = history.recipe, history.raw.shape[1]
     needed = model.lags + rows_lost(recipe.forms)
     if rows - history.starts[-1] < needed:
@@ -76,20 +90,38 @@ def forecast(estimate: Estimate, context: Context, steps: int, data: Any = None)
     values, raw = _filled(model, history, baseline[:, :rows])
 
     with np.errstate(over="ignore", invalid="ignore"):  # an unstable network's forecast may outgrow every number
-        path = _mean_path(model, values[0], steps) + baseline[0, rows:]
+        path = _mean_path(model, values[0], steps)
+        forcings, path = _coefficient_errors(whole, path), path[model.lags :] + baseline[0, rows:]
         mean = _in_raw_units(recipe, _all_series(recipe, path), raw[0])
-        present = _present_volatility(Garch.from_settings(estimate.settings), model, history, values)
-        low, high = _interval(model, recipe, mean, history.raw[0], present)
+        present = _present_volatility(Garch.from_settings(whole.estimate.settings), model, history, values)
+        low, high = _interval(model, recipe, mean, history.raw[0], present, forcings)
     table = {"time": times.repeat(n), "series": context.labels[np.tile(np.arange(n), steps)], "mean": mean.ravel()}
     return pd.DataFrame(table | {"low": low.ravel(), "high": high.ravel()})
 
 
 def _mean_path(model: Model, values: Floats, steps: int) -> Floats:
-    """The rows that follow these if no shock comes."""
+    """The last `lags` of these rows, and those that follow if no shock comes."""
     path = np.vstack([values[len(values) - model.lags :], np.zeros((steps, model.n_series))])
     for step in range(steps):
         path[step + model.lags] = model.intercept + model.stacked @ path[step : step + model.lags][::-1].ravel()
-    return path[model.lags :]
+    return path
+
+
+def _coefficient_errors(whole: WholeModel, path: Floats) -> Floats:
+    """The errors of the coefficients along a mean path, as independent shocks that push at every step.
+
+    Each row gives one's size at each step, in units of an innovation: the intercept's, and then the slopes'.
+    A published method has none, so that its intervals are the textbook's.
+    """
+    kept, lags = whole.estimate.residuals, whole.model.lags
+    steps = len(path) - lags
+    if kept is None or kept.published or not np.isfinite(path).all():
+        return np.zeros((0, steps))
+    past = np.hstack([path[:steps, :0], *(path[lags - back : -back] for back in range(1, lags + 1))])
+    leverages = Posterior.of(whole).leverages(past)
+    # The path soon settles, so the directions of its first steps hold nearly all of the rest.
+    directions = np.linalg.qr(leverages[:EXACT_STEPS].T)[0]
+    return np.vstack([np.full(steps, kept.rows**-0.5), (leverages @ directions).T])
 
 
 def _in_raw_units(recipe: Recipe, transformed: Floats, before: Floats) -> Floats:
@@ -119,23 +151,27 @@ def _present_volatility(
 
 
 def _interval(
-    model: Model, recipe: Recipe, mean: Floats, before: Floats, present: tuple[Floats, float] | None
+    model: Model, recipe: Recipe, mean: Floats, before: Floats, present: tuple[Floats, float] | None, forcings: Floats
 ) -> tuple[Floats, Floats]:
     """Normal in levels, or in logs for series whose steps are relative."""
     relative = np.array([form.startswith(("log", "pct")) for form in recipe.forms])
     relative[[aside.series for aside in recipe.aside if aside.raw]] = False
     # A series whose last values are missing is further ahead of what is known of it.
     behind = np.isnan(before[: -MOST_BEHIND - 1 : -1]).cumprod(axis=0).sum(axis=0)
-    terms = partial(_variance_terms, model, recipe, len(mean) + int(behind.max()), np.where(relative, mean[0], 1))
+    steps, terms = (
+        len(mean) + int(behind.max()),
+        partial(_variance_terms, model, recipe, np.where(relative, mean[0], 1)),
+    )
     impact = np.linalg.cholesky(model.covariance)  # of independent shocks
-    usual = terms(impact)
+    usual = terms(impact, steps)
     variance = np.cumsum(usual, axis=0)
     if present:
         # The innovations k steps after the next keep the share persistenceᵏ of the present covariance's excess.
         ratios, persistence = present
-        excess = terms(impact * np.sqrt(ratios)[:, None]) - usual
+        excess = terms(impact * np.sqrt(ratios)[:, None], steps) - usual
         variance += list(accumulate(excess, lambda earlier, term: persistence * earlier + term))
-    half = Z_95 * np.sqrt(np.take_along_axis(variance, np.arange(len(mean))[:, None] + behind, axis=0))
+    variance = np.take_along_axis(variance, np.arange(len(mean))[:, None] + behind, axis=0)
+    half = Z_95 * np.sqrt(variance + sum(terms(impact, len(mean), forcing) for forcing in forcings))
     ends = [np.where(relative, mean * np.exp(half * relative * sign), mean + half * sign) for sign in (-1, 1)]
     return np.minimum(ends[0], ends[1]), np.maximum(ends[0], ends[1])
 
@@ -199,19 +235,22 @@ def _first_guess(model: Model, values: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(np.maximum(variance, model.covariance.diagonal()))
 
 
-def _variance_terms(model: Model, recipe: Recipe, steps: int, size: Floats, impact: Floats) -> Floats:
+def _variance_terms(
+    model: Model, recipe: Recipe, size: Floats, impact: Floats, steps: int, forcing: Floats | None = None
+) -> Floats:
     """What each step adds to the forecast errors' variances, in levels or logs: diag(Ψₕ Σ Ψₕᵀ).
 
     Σ is `impact` times its transpose, and Ψ sums Φ once per difference. `size` turns errors in logs into raw
-    units, for a total whose parts were logged.
+    units, for a total whose parts were logged. With a `forcing`, as in `moving_average`, each step has the whole
+    variance that those shocks give it.
     """
     n, orders = model.n_series, orders_of(recipe.forms)
     noise = np.zeros(len(orders))
     noise[[aside.series for aside in recipe.aside]] = [aside.noise for aside in recipe.aside]
     related = [aside.series for aside in recipe.aside if aside.raw]
     once, twice, variances = np.zeros((n + 1, len(orders))), np.zeros((n + 1, len(orders))), []
-    for step, (analysed,) in enumerate(moving_average(model.coef[None], impact[None], steps)):
-        response = np.vstack([_all_series(recipe, analysed.T, offsets=False), noise * (step == 0)])
+    for step, (analysed,) in enumerate(moving_average(model.coef[None], impact[None], steps, forcing)):
+        response = np.vstack([_all_series(recipe, analysed.T, offsets=False), noise * (step == 0 and forcing is None)])
         once += response
         twice += once
         errors = np.choose(orders, [response, once, twice])

@@ -39,12 +39,14 @@ class History:
     """The rows in the fitted table."""
 
     @classmethod
-    def of_tail(cls, context: Context) -> Self:
+    def of_tail(cls, context: Context, start: int = 0, stop: int | None = None) -> Self:
+        """The kept rows among those from `start` up to `stop`."""
         if context.tail is None:
             raise DataError("This network holds no rows to start from. Pass the latest ones, as in data=frame.")
-        rows = len(context.tail)
-        times, valid_lags = context.times[len(context.times) - rows :], np.arange(rows)[None]
-        return cls(_recipe(context), context.tail[None], valid_lags, times, np.zeros(1, int), context.n_rows - rows)
+        first = context.n_rows - len(context.tail)
+        rows = np.arange(max(start, first), context.n_rows if stop is None else stop)
+        raw, times = context.tail[None, rows - first], context.times[rows - context.first_row]
+        return cls(_recipe(context), raw, np.arange(len(rows))[None], times, np.zeros(1, int), max(start, first))
 
     @classmethod
     def of(cls, context: Context, data: Any) -> tuple[Self, Ints]:
@@ -69,6 +71,10 @@ class History:
         """All series, transformed."""
         return np.where(self.valid_lags[..., None] < 0, np.nan, apply_transforms(self.raw, self.recipe.forms))
 
+    def analysed(self) -> Floats:
+        """The analysed series as the model sees them."""
+        return self.transformed[..., self.recipe.kept] - self.baseline()
+
     def baseline(self, future: pd.Index | None = None) -> Floats:
         """What the model does not see of the analysed series, for these rows and then the `future` ones."""
         deterministic = self.deterministic(future)
@@ -92,7 +98,7 @@ class History:
         if self.first_row is not None:
             return np.broadcast_to(baseline.levels[-1], values.shape)
         parts = np.split(values - deterministic - baseline.means, self.starts[1:], axis=1)
-        return np.concatenate([_mean(part, causal) for part in parts], axis=1) * baseline.levels.any(axis=0)
+        return np.concatenate([running_mean(part, causal) for part in parts], axis=1) * baseline.levels.any(axis=0)
 
     def _position(self, curves: DeterministicTerms, rows: Ints, future: pd.Index | None) -> Floats:
         position = curves.grid.positions(self.times if future is None else self.times.append(future))
@@ -142,7 +148,7 @@ def _columns(names: tuple[Any, ...], context: Context) -> Ints:
     raise DataError(f"The data has no series {absent!r}, which the network has. Add it, with NaN if it is unknown.")
 
 
-def _mean(values: Floats, causal: bool) -> Floats:
+def running_mean(values: Floats, causal: bool) -> Floats:
     """For each row of (trials, rows, series), the mean of all rows, or of those before it."""
     seen, values = ~np.isnan(values), np.nan_to_num(values)
     if causal:

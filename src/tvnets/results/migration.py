@@ -1,7 +1,7 @@
 """The content of a format 1 file, as that of the current format. This is all the code that knows format 1.
 
-Its results list no outliers, their breaks have no sizes, and their recipes hold limits for `faults`, on which no answer
-depends. Its checkpoints hold each object as {"part": its class, "fields": its attributes}.
+Its results list no outliers and keep no residuals, their breaks have no sizes, and their recipes hold limits for
+`faults`, on which no answer depends. Its checkpoints hold each object as {"part": its class, "fields": its attributes}.
 """
 
 from math import nan
@@ -23,9 +23,15 @@ def _result(old: Content) -> Content:
         "outliers": {"records": _NO_OUTLIERS, "times": None},
         "tested_rows": None,
         "drifting": (),
+        "span": None,
+        "sparse_only": True,
     }
     breaks = old.get("breaks")
-    return old | {"context": context, "breaks": breaks and breaks | {"size": [nan] * len(breaks["row"])}}
+    return old | {
+        "context": context,
+        "store": old["store"] | {"residuals": None},
+        "breaks": breaks and breaks | {"size": [nan] * len(breaks["row"])},
+    }
 
 
 def _without_classes(value: Any) -> Any:
@@ -94,6 +100,7 @@ def _fitted(old: Content) -> Content:
             "products": None,
         },
         "garch": None,
+        "sparse_only": True,
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,20 +13,20 @@ import pandas as pd
 from tvnets.core.arrays import Floats
 from tvnets.core.linalg import partial_correlation
 from tvnets.core.model import EdgeTests, Estimate, Model
-from tvnets.results import archive, forecast, responses
+from tvnets.results import archive
 from tvnets.results.atomic import FilePath
-from tvnets.results.connectedness import Bands, Connectedness, Decomposition, of_network
 from tvnets.results.context import Context
 from tvnets.results.edges import Edges, check_kind, edge_columns, find_edges, node_strengths, pair_p_values
 from tvnets.results.long_run import long_run_precision, origins
-from tvnets.results.result import Result, views
+from tvnets.results.network_forecasts import NetworkForecasts
+from tvnets.results.result import views
 from tvnets.results.saving import CONTEXT
 from tvnets.results.stack import Stack
 from tvnets.results.store import Store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Network(Result):
+class Network(NetworkForecasts):
     """Who drives whom, and who moves together.
 
     `tvnets.fit` returns one, and `NetworkSeries.at` picks one out. Every matrix has targets in rows and sources in
@@ -37,7 +37,9 @@ class Network(Result):
     granger, contemporaneous, long_run : DataFrame
         The weights of the three kinds of edge.
     coef, intercept, precision : ndarray
-        The autoregression, in transformed units.
+        The autoregression of those edges, in transformed units.
+    dynamics : Dynamics
+        The whole model, from which forecasts, responses, connectedness and spectra come.
     outliers : DataFrame
         The spikes, jumps, shocks and stuck stretches in the data.
     names, transforms, lags, settings
@@ -68,7 +70,7 @@ class Network(Result):
         old = self.estimate.evidence
         matrices = old.granger, old.weight_error, old.contemporaneous, old.strength
         evidence = EdgeTests(old.rows, *(matrix.copy() for matrix in matrices))
-        estimate = Estimate(_copy(self.estimate.model), evidence, dict(self.estimate.settings))
+        estimate = Estimate(_copy(self.estimate.model), evidence, dict(self.estimate.settings), self.estimate.residuals)
         object.__setattr__(self, "estimate", estimate)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -218,219 +220,6 @@ class Network(Result):
         parts = (self.context.padded(part[0])[edges.source, edges.target] for part in origins(self._stack))
         split = dict(zip(("granger", "contemporaneous", "joint"), parts, strict=True))
         return self.edges("long_run")[["source", "target", "weight"]].assign(**split)
-
-    def predict(self, data: Any) -> Any:
-        """Predict each row from the rows before it.
-
-        Parameters
-        ----------
-        data : DataFrame, array, path or list of them
-            Rows of the network's series, matched by name, or by position for an array.
-
-        Returns
-        -------
-        DataFrame, array or list
-            In the shape and units of `data`, with NaN where history is lacking.
-
-        Examples
-        --------
-        >>> import tvnets
-        >>> data = tvnets.simulate.stationary(3, 500).data
-        >>> tvnets.fit(data[:400]).predict(data[400:]).shape
-        (100, 3)
-        """
-        return forecast.predict(self.estimate.model, self.context, data)
-
-    def forecast(self, steps: int, data: Any = None) -> pd.DataFrame:
-        """Forecast the next rows.
-
-        Parameters
-        ----------
-        steps : int
-            How many rows ahead.
-        data : DataFrame, array, path or list of them, optional
-            The rows to go on from. By default, those that were fitted.
-
-        Returns
-        -------
-        DataFrame
-            `time`, `series`, `mean`, and the 95% interval `low` and `high`, in the data's units.
-
-        Examples
-        --------
-        >>> import tvnets
-        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
-        >>> network.forecast(2)["time"].tolist()
-        [500, 500, 500, 501, 501, 501]
-        """
-        return forecast.forecast(self.estimate, self.context, steps, data)
-
-    def impute(self, data: Any) -> Any:
-        """Fill missing cells with their expected values, given all the observed ones.
-
-        Parameters
-        ----------
-        data : DataFrame, array, path or list of them
-            Rows of the network's series, matched by name, or by position for an array.
-
-        Returns
-        -------
-        DataFrame, array or list
-            In the shape and units of `data`.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import tvnets
-        >>> data = np.random.default_rng(0).standard_normal((3000, 3))
-        >>> data[1:, 1] += 0.8 * data[:-1, 0]  # series 0 drives series 1
-        >>> data[100, 1] = np.nan
-        >>> bool(np.isnan(tvnets.fit(data).impute(data)).any())
-        False
-        """
-        return forecast.impute(self.estimate.model, self.context, data)
-
-    def connectedness(
-        self,
-        horizon: int | None = None,
-        method: str = "generalized",
-        *,
-        bands: Bands | None = None,
-        sampling_rate: float | None = None,
-    ) -> Connectedness:
-        """Split each series' forecast-error variance by the series whose shocks cause it.
-
-        Parameters
-        ----------
-        horizon : int, optional
-            Steps ahead: 10 by default, or 100 with `bands`.
-        method : {"generalized", "cholesky"}
-            `"cholesky"` credits common shocks to the earlier column.
-        bands : list of float or mapping, optional
-            Frequencies at which to cut, or a mapping of names to (low, high). They need a stable network.
-        sampling_rate : float, optional
-            Rows per second, if frequencies are in Hz and not in cycles per row.
-
-        Returns
-        -------
-        Connectedness
-            The shares in percent, and their sums.
-
-        References
-        ----------
-        Diebold, F. X. and Yilmaz, K. (2012). Better to give than to receive: predictive directional measurement of
-        volatility spillovers. International Journal of Forecasting 28, 57–66.
-
-        Baruník, J. and Křehlík, T. (2018). Measuring the frequency dynamics of financial connectedness and systemic
-        risk. Journal of Financial Econometrics 16, 271–296.
-
-        Examples
-        --------
-        >>> import tvnets
-        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
-        >>> network.connectedness().table.sum(axis=1).round().tolist()
-        [100.0, 100.0, 100.0]
-        """
-        return of_network(self._stack, self.context, Decomposition.of(horizon, method, bands, sampling_rate))
-
-    def impulse_response(
-        self, horizon: int = 10, method: str = "generalized", *, standardize: bool = True, cumulative: bool = False
-    ) -> pd.DataFrame:
-        """Follow a shock to each series through the network.
-
-        Parameters
-        ----------
-        horizon : int
-            The last step.
-        method : {"generalized", "cholesky", "isolated"}
-            The other innovations move with the shock, only those of later columns do, or none does.
-        standardize : bool
-            Shock and response are in standard deviations of their innovations. Otherwise the response is in transformed
-            units, and so is an isolated shock.
-        cumulative : bool
-            Sum over steps, which gives the response in levels of a differenced series.
-
-        Returns
-        -------
-        DataFrame
-            `step` (0 to `horizon`), `source`, `target` and `response`.
-
-        References
-        ----------
-        Pesaran, H. H. and Shin, Y. (1998). Generalized impulse response analysis in linear multivariate models.
-        Economics Letters 58, 17–29.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import tvnets
-        >>> data = np.random.default_rng(0).standard_normal((3000, 3))
-        >>> data[1:, 1] += 0.8 * data[:-1, 0]  # series 0 drives series 1
-        >>> responses = tvnets.fit(data).impulse_response(2)
-        >>> responses.query("source == 0 and target == 1")["response"].round(1).tolist()
-        [0.0, 0.8, 0.0]
-        """
-        return responses.impulse_response(self._stack, self.context, horizon, method, standardize, cumulative)
-
-    def pdc(self, frequencies: int | Iterable[float] = 65, *, sampling_rate: float | None = None) -> pd.DataFrame:
-        """Measure direct influence by frequency, as generalized partial directed coherence.
-
-        Parameters
-        ----------
-        frequencies : int or list of float
-            The frequencies, or how many to space from 0 to half the sampling rate.
-        sampling_rate : float, optional
-            Rows per second, if frequencies are in Hz and not in cycles per row.
-
-        Returns
-        -------
-        DataFrame
-            `frequency`, `source`, `target` and `pdc`, from 0 to 1.
-
-        References
-        ----------
-        Baccalá, L. A., Sameshima, K. and Takahashi, D. Y. (2007). Generalized partial directed coherence. 15th
-        International Conference on Digital Signal Processing, 163–166.
-
-        Examples
-        --------
-        >>> import tvnets
-        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
-        >>> network.pdc(3, sampling_rate=100)["frequency"].unique().tolist()
-        [0.0, 25.0, 50.0]
-        """
-        return responses.spectrum(self._stack, self.context, "pdc", frequencies, sampling_rate)
-
-    def dtf(self, frequencies: int | Iterable[float] = 65, *, sampling_rate: float | None = None) -> pd.DataFrame:
-        """Measure influence along any path by frequency, as the directed transfer function.
-
-        Each series is scaled by its innovation's standard deviation, so units do not matter.
-
-        Parameters
-        ----------
-        frequencies : int or list of float
-            The frequencies, or how many to space from 0 to half the sampling rate.
-        sampling_rate : float, optional
-            Rows per second, if frequencies are in Hz and not in cycles per row.
-
-        Returns
-        -------
-        DataFrame
-            `frequency`, `source`, `target` and `dtf`, from 0 to 1.
-
-        References
-        ----------
-        Kamiński, M. and Blinowska, K. J. (1991). A new method of the description of the information flow in the
-        brain structures. Biological Cybernetics 65, 203–210.
-
-        Examples
-        --------
-        >>> import tvnets
-        >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
-        >>> network.dtf([0.1, 0.2]).shape
-        (18, 4)
-        """
-        return responses.spectrum(self._stack, self.context, "dtf", frequencies, sampling_rate)
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file, which `tvnets.load` reads back.

@@ -21,7 +21,7 @@ OUTLIERS = Fields(RECORD)
 CONTEXT = Record(
     Context,
     "names kept times first_row tail preview preview_rows recordings recording_starts n_trials notes call "
-    "tested_rows drifting",
+    "tested_rows drifting span sparse_only",
     recipe=RECIPE,
     outliers=Record(OutlierList, "times", records=OUTLIERS),
 )

@@ -2,53 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Ints
+from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
 from tvnets.core.events import Break, Change
 from tvnets.core.model import Estimate
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
+from tvnets.results.bands import Bands
 from tvnets.results.break_tables import breaks_table, changes_table, when_columns
-from tvnets.results.connectedness import Bands, Decomposition, over_time
+from tvnets.results.connectedness import over_time
 from tvnets.results.context import Context
+from tvnets.results.decomposition import Decomposition, Groups
 from tvnets.results.edges import check_kind, edge_columns, find_edges
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
+from tvnets.results.network_list import Networks, whole_systems
+from tvnets.results.network_measures import MEASURE_DOCS
 from tvnets.results.result import Result, views
 from tvnets.results.saving import BREAKS, CHANGES, CONTEXT
 from tvnets.results.store import Store
-
-
-class Networks(Sequence[Network]):
-    """A read-only list of networks, each unpacked when it is asked for."""
-
-    def __init__(self, store: Store, context: Context, positions: range) -> None:
-        self._store, self._context, self._positions = store, context, positions
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    @overload
-    def __getitem__(self, position: int) -> Network: ...
-    @overload
-    def __getitem__(self, position: slice) -> Networks: ...
-    def __getitem__(self, position: int | slice) -> Network | Networks:
-        if isinstance(position, slice):
-            return Networks(self._store, self._context, self._positions[position])
-        position = self._positions[position]
-        recipe = self._store.recipes[position]
-        context = self._context if recipe is None else self._context.with_recipe(recipe)
-        return Network(self._store[position], context, self._store.all_tests)
-
-    def __repr__(self) -> str:
-        return f"<sequence of {len(self):,} networks>"
 
 
 class NetworkSeries(Result):
@@ -112,7 +92,7 @@ class NetworkSeries(Result):
     @property
     def networks(self) -> Networks:
         """All the networks, in order."""
-        return Networks(self.store, self.context, range(len(self)))
+        return Networks(self.store, self.context, self._rows, range(len(self)))
 
     @property
     def rows(self) -> Ints:
@@ -227,27 +207,23 @@ class NetworkSeries(Result):
             check_kind(kind)
         return changes_table([change for change in self.found_changes if kind in (None, change.kind)], self.context)
 
+    @with_shared_docs(MEASURE_DOCS)
     def connectedness(
         self,
         horizon: int | None = None,
         method: str = "generalized",
         *,
         bands: Bands | None = None,
+        periods: Bands | None = None,
         sampling_rate: float | None = None,
+        groups: Groups | None = None,
+        interval: bool = False,
         pairwise: bool = False,
     ) -> pd.DataFrame:
         """Give `Network.connectedness` for every network.
 
         Parameters
         ----------
-        horizon : int, optional
-            Steps ahead: 10 by default, or 100 with `bands`.
-        method : {"generalized", "cholesky"}
-            `"cholesky"` credits common shocks to the earlier column.
-        bands : list of float or mapping, optional
-            Frequencies at which to cut, or a mapping of names to (low, high). They need a stable network.
-        sampling_rate : float, optional
-            Rows per second, if frequencies are in Hz and not in cycles per row.
         pairwise : bool
             Give a row for each pair of series, and not for each series.
 
@@ -255,8 +231,9 @@ class NetworkSeries(Result):
         -------
         DataFrame
             `row`, `time`, `series`, `to_others`, `from_others`, `net` and the network's `total`. With `pairwise`:
-            `row`, `time`, `source`, `target`, `share` and `net`. With `bands` there is also `band`, where `"all"` is
-            the whole, and an unstable network has NaN.
+            `row`, `time`, `source`, `target`, `share` and `net`. With bands there is also `band`, where `"all"` is
+            the whole, and an unstable network has NaN. With `interval`, each measure also has columns that end in
+            `_low` and `_high`.
 
         References
         ----------
@@ -277,9 +254,9 @@ class NetworkSeries(Result):
         >>> after > before
         True
         """
-        decomposition = Decomposition.of(horizon, method, bands, sampling_rate)
-        stacks = self.store.stacks(self.context.kept)
-        return over_time(stacks, len(self), self._when, self.context, decomposition, bool(pairwise))
+        decomposition = Decomposition.of(self.context, horizon, method, bands, periods, sampling_rate, groups)
+        stacks = whole_systems(self.store, self.context, bool(interval))
+        return over_time(stacks, len(self), self._when, decomposition, bool(pairwise))
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file, which `tvnets.load` reads back.

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from math import isnan, prod
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.model import EdgeTests, Estimate, Model, order_between
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.results.codec import distinct
+from tvnets.results.residual_store import ResidualStore
 from tvnets.results.saving import RECIPE
 from tvnets.results.stack import Stack
 from tvnets.solvers.least_squares import StackedFits
-
-Item = TypeVar("Item")
 
 STACK_CELLS = 2**16  # numbers in each array of a stack: enough to hide Python's overhead, few enough to stay in cache
 NO_FACTORS = -1
@@ -42,6 +42,7 @@ class Store:
     def __init__(self, estimates: Iterable[Estimate] = (), all_tests: bool = False) -> None:
         self.all_tests = all_tests
         self.recipes: list[Recipe | None] = []
+        self.residuals = ResidualStore(thin=not all_tests)
         self._records: list[_Record] = []
         self._last: Estimate | None = None
         for estimate in estimates:
@@ -52,7 +53,11 @@ class Store:
 
     def append(self, estimate: Estimate, recipe: Recipe | None = None) -> None:
         """Copy an estimate in. `recipe` is for a stream, whose transforms and analysed series may change."""
-        self._records.append(self._records[-1] if estimate is self._last else _pack(estimate, self.all_tests))
+        same = all(
+            getattr(estimate, part) is getattr(self._last, part, None) for part in ("model", "evidence", "settings")
+        )
+        self._records.append(self._records[-1] if same else _pack(estimate, self.all_tests))
+        self.residuals.append(estimate.residuals, recipe)
         self.recipes.append(recipe)
         self._last = estimate
 
@@ -65,15 +70,17 @@ class Store:
             _Record(n, lags, NO_FACTORS, effective, settings, DENSE, vector) for effective, vector in pairs
         ]
         self.recipes += [None] * count
+        self.residuals.items += [None] * count
         self._last = None
 
     def lags(self) -> set[int]:
         return {order_between(record.lags, record.settings) for record in self._records}
 
-    def frozen(self) -> Store:
-        """A store that later appends to this one do not reach."""
-        store = Store(all_tests=self.all_tests)
-        store._records, store.recipes = self._records.copy(), self.recipes.copy()
+    def frozen(self, positions: Sequence[int] | None = None) -> Store:
+        """A store of all the estimates, or of some, that later appends to this one do not reach."""
+        store, lists = Store(all_tests=self.all_tests), (self._records, self.recipes, self.residuals.items)
+        copies: list[Any] = [items.copy() if positions is None else [items[k] for k in positions] for items in lists]
+        store._records, store.recipes, store.residuals.items = copies
         return store
 
     def __getitem__(self, position: int) -> Estimate:
@@ -81,7 +88,7 @@ class Store:
         parts = [part[0] for part in _unpack([record])]
         factors = Model(parts[7], parts[8], parts[9]) if parts[7:] else None
         model = Model(parts[0], parts[1], parts[2], factors)
-        return Estimate(model, EdgeTests(record.rows, *parts[3:7]), record.settings)
+        return Estimate(model, EdgeTests(record.rows, *parts[3:7]), record.settings, self.residuals.items[position])
 
     def stacks(self, kept: Ints) -> Iterator[Stack]:
         """The estimates in order. They are of the series `kept` unless their recipe says otherwise."""
@@ -105,13 +112,14 @@ class Store:
 
     def to_content(self) -> dict[str, Any]:
         """The store as a few flat arrays, laid out as docs/format.md says."""
-        records, record_of = _distinct(self._records)
-        recipes, recipe_of = _distinct(self.recipes)
+        records, record_of = distinct(self._records)
+        recipes, recipe_of = distinct(self.recipes)
         names = dict.fromkeys(name for record in records for name in record.settings)
         return {
             "all_tests": self.all_tests,
             "recipes": [RECIPE.dump(recipe) for recipe in recipes],
             "recipe_of": recipe_of,
+            "residuals": self.residuals.to_content(),
             "record_of": record_of,
             **{name: np.array([record[k] for record in records]) for k, name in enumerate(_SIZE_KEYS)},
             "settings": {name: np.array([r.settings.get(name, np.nan) for r in records], float) for name in names},
@@ -135,6 +143,7 @@ class Store:
         store = cls(all_tests=content["all_tests"])
         store._records = [records[k] for k in content["record_of"].tolist()]
         store.recipes = [recipes[k] for k in content["recipe_of"].tolist()]
+        store.residuals.items = ResidualStore.items_of(content["residuals"], len(store))
         return store
 
 
@@ -168,10 +177,3 @@ def _unpack(records: list[_Record]) -> list[Floats]:
     for vector, record in zip(vectors, records, strict=True):
         vector[record.positions if len(record.positions) else slice(None)] = record.values
     return [vectors[:, a:b].reshape(len(records), *shape) for (a, b), shape in zip(pairwise(ends), shapes, strict=True)]
-
-
-def _distinct(items: list[Item]) -> tuple[list[Item], Ints]:
-    """The distinct objects, and each item's position among them."""
-    objects = {id(item): item for item in items}
-    position = {key: k for k, key in enumerate(objects)}
-    return list(objects.values()), np.array([position[id(item)] for item in items])

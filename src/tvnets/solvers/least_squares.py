@@ -30,14 +30,20 @@ class StackedFits(NamedTuple):
 
 def fit_least_squares(moments: Moments, intercept: bool = True) -> Estimate:
     stacks = moments.mean[None], moments.covariance()[None], np.array([moments.rows]), observed_share(moments)
-    parts = [part[0] for part in fit_many_least_squares(moments.layout, *stacks, intercept)]
+    parts = [part[0] for part in fit_many_least_squares(moments.layout, *stacks, moments.sandwich, intercept)]
     return Estimate(Model(parts[0], parts[1], parts[2]), EdgeTests(moments.rows, *parts[3:]))
 
 
 def fit_many_least_squares(
-    layout: Layout, means: Floats, covariance: Floats, rows: Floats, observed: Floats | float, intercept: bool = True
+    layout: Layout,
+    means: Floats,
+    covariance: Floats,
+    rows: Floats,
+    observed: Floats | float,
+    sandwich: Floats | None,
+    intercept: bool = True,
 ) -> StackedFits:
-    """Fit stacked moments, of whose pairs a share was `observed`.
+    """Fit stacked moments, of whose pairs a share was `observed`, and whose tests volatility inflates by `sandwich`.
 
     The innovations' covariance has the usual divisor: the rows less the coefficients of one equation.
     """
@@ -61,11 +67,12 @@ def fit_many_least_squares(
     noise, pairs = np.einsum("tii->ti", residual)[..., None], 1 - np.eye(n)
     coef, blocks = by_lag(stacked), source_blocks(inverse, layout)
     gain = wald_forms(coef, blocks) / noise
-    granger = likelihood_ratio(gain, df, lags) * (pairs * observed)
-    error = np.sqrt(noise / df * blocks.sum(axis=(1, 2))[:, None, :] / np.maximum(observed, 1 / df))
+    lagged, present = (observed, observed) if sandwich is None else (observed / sandwich[0], observed / sandwich[1])
+    granger = likelihood_ratio(gain, df, lags) * (pairs * lagged)
+    error = np.sqrt(noise / df * blocks.sum(axis=(1, 2))[:, None, :] / np.maximum(lagged, 1 / df))
     diagonal = np.einsum("tii->ti", precision)
     squares = np.minimum(precision**2 / (diagonal[:, :, None] * diagonal[:, None, :]) * pairs, 1 - 1e-15)
-    contemporaneous = np.log1p(-squares) * (-np.maximum(df - n + 0.5, 0) * observed)
+    contemporaneous = np.log1p(-squares) * (-np.maximum(df - n + 0.5, 0) * present)
     return StackedFits(coef, constants, precision, granger, error, contemporaneous, np.sqrt(gain / (1 + gain)))
 
 

@@ -10,7 +10,9 @@ from tvnets.core.arrays import Floats
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import Estimate
 from tvnets.core.moments import Moments
+from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.factors import Solver
+from tvnets.fitting.whole_model import with_residuals
 from tvnets.solvers.least_squares import fit_least_squares
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.online import Online
@@ -42,6 +44,7 @@ class DecayedFit:
     """Of the weights and their squares, times the ages to the powers 0, 1 and 2."""
     dense: Estimate | None = field(default=None, init=False)
     """Kept once it has been asked for, and not saved."""
+    _residuals: ResidualMoments | None = field(default=None, init=False)
 
     @property
     def decay(self) -> float:
@@ -68,7 +71,7 @@ class DecayedFit:
             self.online.update(lagged, self.moments)
 
     def refit(self, solver: Solver, fdr: float) -> None:
-        self.dense = None
+        self.dense = self._residuals = None
         if self.online:
             self.estimate = self.online.estimate(self.moments, fdr)
             return
@@ -81,10 +84,19 @@ class DecayedFit:
             fit = replace(fit, model=brought_forward(fit.model, self.moments, self.age_weighted, self.age_sums))
         self.estimate = fit
 
-    def least_squares(self) -> Estimate:
-        """The dense fit. A ridge at the level of rounding lets it pass through a spell in which a series is flat."""
+    def residuals(self) -> ResidualMoments | None:
+        """Those of the last fit, which took in all of `moments`."""
+        if self.estimate and not self._residuals:
+            self._residuals = with_residuals(self.estimate, self.moments).residuals
+        return self._residuals
+
+    def least_squares(self, robust: bool) -> Estimate:
+        """The dense fit. A ridge at the level of rounding lets it pass through a spell in which a series is flat.
+
+        If `robust`, its tests allow for volatility.
+        """
         if not self.dense:
-            moments = self.moments
+            moments = self.moments if robust else replace(self.moments, sandwich=None)
             ridge = np.diag(JITTER * moments.count * moments.layout.per_column(moments.scales() ** 2))
             fit = fit_least_squares(replace(moments, scatter=moments.scatter + ridge))
             self.dense = replace(fit, settings={"half_life": self.half_life})

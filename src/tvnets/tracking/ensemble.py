@@ -12,6 +12,7 @@ from tvnets.core.compiled import compiled
 from tvnets.core.layout import Layout
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.core.moments import Moments
+from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.factors import default_solver
 from tvnets.tracking.cleaning import FILLED, SIZE, CleanedDesign, Cleaner
 from tvnets.tracking.decayed_fit import DecayedFit
@@ -150,6 +151,16 @@ class ForgettingEnsemble:
             if self.innovations:
                 self._reported = self.innovations.applied_to(self._estimate, self._fits[self.choice[-1]].model.whole)
         return self._reported
+
+    def residuals(self) -> ResidualMoments | None:
+        """For the whole model: those of the member that most targets use, with the latest correlations."""
+        if self.method != "subset":
+            return None
+        residuals = self.members[np.bincount(self.choice[:-1]).argmax()].residuals()
+        if not (residuals and self.innovations):
+            return residuals
+        covariance, rows = self.innovations.covariance()
+        return replace(residuals, innovations=covariance, pair_rows=rows)
 
     def _follow_innovations(self, lagged: CleanedDesign, errors: Floats, cleaner: Cleaner) -> None:
         solver = default_solver(self.fdr, self.factors)

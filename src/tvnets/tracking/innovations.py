@@ -102,6 +102,19 @@ class Innovations:
             replace(estimate.model, precision=source.precision * units, with_factors=whole), tests, settings
         )
 
+    def covariance(self) -> tuple[Floats, float]:
+        """Of the standardised errors, for the whole model, and the rows that it is worth.
+
+        Correlations move at several speeds at once, so it is a mean over the half-lives up to the best one. Each longer
+        one counts for as much less as it is longer.
+        """
+        lives, (counts, squares) = self.half_lives[CORRELATION], self.counts.T
+        shares = np.minimum(lives[self.regret[CORRELATION, 1:].argmin()] / lives, 1.0)
+        weights, decays = shares / shares.sum() / counts, 0.5 ** (1 / lives)
+        sizes = weights * np.sqrt(squares * (1 - decays**2))
+        rows = 1 / (sizes @ (1 / (1 - np.outer(decays, decays))) @ sizes)
+        return np.tensordot(weights, self.products, 1), float(rows)
+
     def _due(self) -> list[int]:
         """The sums to refit. One that is near the cap on regret waits as long as the next longer one would."""
         regrets, lives = (

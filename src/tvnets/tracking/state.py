@@ -49,6 +49,8 @@ class FittedState:
     alarms: Alarms
     garch: Garch | None = None
     """How the volatilities moved in the rows before the last reselection, unless they were steady."""
+    sparse_only: bool = False
+    """Whether it is as format 1 saved it, before there were whole models."""
     _latest: tuple[Estimate, Estimate] | None = field(default=None, init=False)
 
     def estimate(self) -> Estimate:
@@ -131,7 +133,11 @@ class TrackerState:
         """Put back the levels that the cleaner took out."""
         assert self.fitted
         offset = self.fitted.cleaner.series["offset"]
-        return replace(estimate, model=_shifted(estimate.model, offset)) if offset.any() else estimate
+        if not offset.any():
+            return estimate
+        kept = estimate.residuals
+        kept = kept and replace(kept, mean=kept.mean + np.tile(offset, kept.lags))
+        return replace(estimate, model=_shifted(estimate.model, offset), residuals=kept)
 
     def repaired(self) -> Floats:
         """For each series, how many outliers, gaps and stuck cells have been filled."""
@@ -159,6 +165,7 @@ class TrackerState:
             self.usual_step = float(steps[(steps >= 0) & (steps <= self.longest_step)].mean())
 
     def _advance(self, fitted: FittedState) -> Alarm | None:
+        fitted.sparse_only = False
         cleaner, alarms, start, stop = fitted.cleaner, fitted.alarms, fitted.cleaner.stop, self.n_rows
         self._renew_monitor(fitted)  # a checkpoint may have come without one
         rows = self.rows(start - cleaner.lost)

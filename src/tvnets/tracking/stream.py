@@ -122,8 +122,11 @@ class Stream:
             cause = "" if self.n_rows < self.settings.warm_up else _TOO_WIDE if state and state.fitted else _TOO_FLAT
             raise DataError(f"The tracker is warming up, and needs {left:,} more rows for a network.{cause}")
         assert state and state.fitted
-        ensemble = state.fitted.ensemble
-        estimate = ensemble.dense_member().least_squares() if self.settings.refit else state.fitted.estimate()
+        ensemble, sparse_only = state.fitted.ensemble, state.fitted.sparse_only
+        if self.settings.refit:
+            estimate = ensemble.dense_member().least_squares(robust=not sparse_only)
+        else:
+            estimate = replace(state.fitted.estimate(), residuals=None if sparse_only else ensemble.residuals())
         return state.in_data_units(estimate), state.fitted.recipe
 
     @property

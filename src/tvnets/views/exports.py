@@ -57,7 +57,11 @@ def _cells(column: pd.Series) -> Any:
     return pa.array([_text(value) for value in texts], pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
+def cell_text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
 def _text(value: object) -> str:
     """A leading apostrophe keeps a name like =1+1 from being run as a formula."""
-    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    text = cell_text(value)
     return f"'{text}" if _FORMULA.match(text) else text

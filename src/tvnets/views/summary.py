@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tvnets.core.wording import listed
+from tvnets.results.diagnostics import problems
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
 from tvnets.results.significance import discoveries
@@ -37,7 +38,7 @@ def summary(result: Network | NetworkSeries) -> str:
 def findings(result: Network | NetworkSeries) -> list[str]:
     """What was found, as plain sentences. The first is the headline."""
     if isinstance(result, Network):
-        return [*_network_findings(result), *outlier_findings(result.context)]
+        return [*_network_findings(result), *problems(result.whole, result.context), *outlier_findings(result.context)]
     return list(_series_findings(result))
 
 
@@ -113,7 +114,9 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
         yield from break_findings(series, breaks)
     yield from outlier_findings(series.context, leading_breaks(series.context, breaks or ()))
     opening = f"The last network, from {last} on, has" if len(series) > 1 else "The network has"
-    yield from _network_findings(series.networks[-1], opening)
+    last_network = series.networks[-1]
+    yield from _network_findings(last_network, opening)
+    yield from problems(last_network.whole, last_network.context)
 
 
 def _wrap(text: str, bullet: str) -> str:

@@ -45,10 +45,17 @@ def overview(result: Result) -> dict[str, Any]:
 
 
 def connectedness_table(shares: Connectedness) -> pd.DataFrame:
-    """A row for each series (and band): the share that it takes from each source, and then its sums."""
+    """A row for each series (and band): the share that it takes from each source, and then its sums.
+
+    Any intervals are given for the sums.
+    """
     parts = []
     for name, band in {"all": shares, **shares.bands}.items():
         table = pd.concat([band.table, band.from_others, band.to_others, band.net], axis=1)
+        for suffix, end in (("_low", band.low), ("_high", band.high)):
+            if end:
+                sums = pd.concat([end.from_others, end.to_others, end.net], axis=1)
+                table = pd.concat([table, sums.add_suffix(suffix)], axis=1)
         table.insert(0, "target", band.table.index, allow_duplicates=True)
         if shares.bands:
             table.insert(0, "band", name, allow_duplicates=True)
@@ -60,4 +67,5 @@ def connectedness_overview(shares: Connectedness) -> dict[str, Any]:
     """The same for JSON, in which `table[target][source]` is a share."""
     sums = {name: getattr(shares, name) for name in ("total", "to_others", "from_others", "net")}
     bands = {name: connectedness_overview(band) for name, band in shares.bands.items()}
-    return sums | {"table": shares.table.to_dict("index")} | ({"bands": bands} if bands else {})
+    ends = {name: connectedness_overview(end) for name, end in (("low", shares.low), ("high", shares.high)) if end}
+    return sums | {"table": shares.table.to_dict("index")} | ({"bands": bands} if bands else {}) | ends

@@ -28,7 +28,8 @@ def total_chart(scene: Scene, series: NetworkSeries) -> Spec:
         },
     }
     remark = "The share of the variance of ten-step forecast errors that comes from other series."
-    if not series.networks[-1].estimate.model.precision.all():
+    last = series.networks[-1]
+    if not (last.whole.adds_weak_effects or last.estimate.model.precision.all()):
         remark += " Sparse fits understate it, most where they have few rows."
     if np.isnan(total).any():
         remark += " A gap is an unstable fit."

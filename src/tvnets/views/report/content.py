@@ -19,6 +19,9 @@ from tvnets.views.charts.style import Spec
 MOST_EDGES = 400_000
 """At 27 bytes each, these keep a page under 15 MB."""
 
+MOST_WHOLE_MODELS, FEWEST_WHOLE_MODELS = 60, 10
+WHOLE_MODEL_WORK = 10**9  # their number times the cube of a lagged row's width
+
 
 def page_data(scene: Scene) -> Spec:
     counts = {kind: np.bincount(scene.edges(kind)["period"], minlength=len(scene.starts)) for kind in EDGE_KINDS}
@@ -71,6 +74,16 @@ def _over_time(scene: Scene) -> dict[str, Spec]:
     charts = {}
     if scene.result.context.preview is not None:
         charts["series-chart"] = series_chart(scene)
-    if isinstance(scene.result, NetworkSeries) and len(scene.starts) > 1:
-        charts["connectedness-chart"] = total_chart(scene, scene.result)
+    if isinstance(scene.result, NetworkSeries) and len(scene.starts) > 1 and (shown := _affordable(scene.result)):
+        charts["connectedness-chart"] = total_chart(scene, shown)
     return charts
+
+
+def _affordable(series: NetworkSeries) -> NetworkSeries | None:
+    """Evenly spaced networks whose whole models take about a second in all, or None if that is too few for a chart."""
+    width = max((sum(kept.cross.shape) for kept in series.store.residuals.items if kept), default=0)
+    count = min(len(series), MOST_WHOLE_MODELS, WHOLE_MODEL_WORK // width**3) if width else len(series)
+    if count < min(len(series), FEWEST_WHOLE_MODELS):
+        return None
+    picked = np.linspace(0, len(series) - 1, count).round().astype(int)
+    return NetworkSeries(series.store.frozen(picked.tolist()), series.rows[picked], series.context)

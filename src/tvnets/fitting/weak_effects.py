@@ -1,0 +1,197 @@
+"""The lagged effects that a sparse fit leaves out, shrunk by a Minnesota prior whose tightness the data chooses.
+
+Each series is in units of its innovation, and lag k is divided by k. Along eigenvector i of the innovations'
+correlations (eigenvalue sᵢ) and j of the past's covariance (gⱼ), the least-squares fit of the sparse fit's residuals
+has independent errors. The prior makes its ratio of signal to noise λ² · rows · gⱼᵇ · sᵢᶜ, and λ, b and c are averaged
+over by their marginal likelihood. Minnesota's own prior has b = 1, and a larger b favours the past's common factors.
+The innovations' common factors have a prior of their own, since a market is not predictable as its members are.
+
+Where effects are dense, the edges are only those that noise happened to favour. So the same prior is also tried on all
+effects between series.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.linalg import JITTER
+from tvnets.core.moments import standard_deviations
+from tvnets.core.residual_moments import ResidualMoments
+from tvnets.fitting.whole_correlation import shrunk_correlation
+
+PAST_POWERS = (0.5, 1.0, 1.5, 2.0)  # b
+NOISE_POWERS = (-1.0, 0.0)  # c: independent coefficients, and the conjugate prior's, which covary as the noise does
+TIGHTNESSES = 2.0 ** np.arange(-14, 0.1, 1 / 3)  # λ, with a uniform prior
+BINS_PER_OCTAVE = 2  # eigenvalues this close share one ratio, so that the averaging costs the same at any size
+
+
+@dataclass(frozen=True)
+class WeakEffects:
+    stacked: Floats
+    """What to add to the coefficients of the past."""
+    support: Bools
+    """The coefficients that are not shrunk."""
+    covariance: Floats
+    """Of the residuals that then remain, with what they lose by fitting noise put back."""
+    gram: Floats
+    """The covariance of the past."""
+    targets: Floats
+    """The directions i, as columns, scaled to turn independent unit shocks into innovations."""
+    past: Floats
+    """The directions j, as columns, scaled to turn the centred past into uncorrelated unit regressors."""
+    gains: Floats
+    """The share of the least-squares fit that is kept in each pair of directions."""
+
+    @classmethod
+    def none(cls, residuals: ResidualMoments) -> Self:
+        """The directions alone, for a fit that is its own whole model."""
+        scales = standard_deviations(residuals.covariance.diagonal())
+        targets = _directions(residuals.covariance, scales)[1]
+        past = _directions(residuals.gram, standard_deviations(residuals.gram.diagonal()))[2]
+        gains = np.zeros((targets.shape[1], past.shape[1]))
+        return cls(
+            np.zeros(residuals.cross.shape),
+            residuals.support,
+            residuals.covariance,
+            residuals.gram,
+            targets,
+            past,
+            gains,
+        )
+
+    @classmethod
+    def candidates(cls, residuals: ResidualMoments) -> list[WeakEffects]:
+        """Those beside the edges and those in their place, the likelier first."""
+        gram, rows, scales = residuals.gram, residuals.rows, standard_deviations(residuals.covariance.diagonal())
+        spread, loadings, past = _directions(gram, np.outer(np.arange(1, residuals.lags + 1), scales).ravel())
+        if not len(spread):
+            return [cls.none(residuals)]
+        shocks = shrunk_correlation(residuals.covariance, rows)
+        noise, targets, rotation = _directions(shocks.matrix * np.outer(scales, scales), scales)
+        parts = [part for part in np.split(np.arange(len(noise)), [len(noise) - shocks.factors]) if len(part)]
+
+        def variances(base: ResidualMoments) -> Floats:
+            return np.asarray(np.einsum("ij,ij->j", rotation, base.covariance @ rotation).clip(min=JITTER))
+
+        def beside(base: ResidualMoments) -> tuple[float, WeakEffects]:
+            """The log marginal likelihood, and the weak effects, beside the coefficients of `base`."""
+            slopes, totals = rotation.T @ base.cross @ past, variances(base)
+            free = np.clip(1 - np.einsum("ij,ij->j", loadings, mean_inverse(gram, base.support) @ loadings), 0, 1)
+            found = [_gains(slopes[k] ** 2 / totals[k, None], free, noise[k], spread, rows) for k in parts]
+            gains = np.vstack([part for _, part in found])
+            kept = gains * slopes
+            unexplained = np.maximum(totals - np.einsum("ij,ij->i", kept, slopes), 0)
+            change = np.diag(unexplained * (gains @ free) / rows) + (kept - 2 * slopes) @ kept.T
+            covariance = base.covariance + targets @ (change + change.T) @ targets.T / 2
+            stacked = base.stacked - residuals.stacked + targets @ kept @ past.T
+            evidence = sum(part for part, _ in found) - rows * np.log(totals).sum() / 2
+            return evidence, cls(stacked, base.support, covariance, gram, targets, past, gains)
+
+        evidence, with_edges = beside(residuals)
+        if not (edges := residuals.support & ~_own_lags(residuals)).any():
+            return [with_edges]
+        bare = _without_edges(residuals)
+        other, without = beside(bare)
+        explained = rows * np.log(variances(bare) / variances(residuals)).sum()
+        return [with_edges, without][:: 1 if evidence - _price(edges, explained) > other else -1]
+
+    @cached_property
+    def prediction_root(self) -> Floats:
+        """A root of the coefficients' covariance times the rows, for the directions j, and a mean over the targets."""
+        gains = self.gains.mean(axis=0)
+        loadings = self.gram @ self.past * np.sqrt(1 - gains)
+        variance = loadings.T @ mean_inverse(self.gram, self.support) @ loadings
+        return np.linalg.cholesky(variance + np.diag(gains + JITTER**0.5))
+
+
+def _own_lags(residuals: ResidualMoments) -> Bools:
+    return np.tile(np.eye(len(residuals.cross), dtype=bool), residuals.lags)
+
+
+def _without_edges(residuals: ResidualMoments) -> ResidualMoments:
+    """The same rows under each series' own autoregression."""
+    support, stacked = residuals.support & _own_lags(residuals), np.zeros(residuals.stacked.shape)
+    raw = residuals.cross + residuals.stacked @ residuals.gram
+    for targets, columns, inverse in support_inverses(residuals.gram, support):
+        stacked[targets[:, None], columns] = raw[targets[:, None], columns] @ inverse
+    dropped = residuals.stacked - stacked
+    cross = residuals.cross + dropped @ residuals.gram
+    covariance = residuals.covariance + dropped @ residuals.cross.T + cross @ dropped.T
+    return replace(residuals, cross=cross, covariance=covariance, stacked=stacked, support=support)
+
+
+def _price(edges: Bools, explained: float) -> float:
+    """What these coefficients cost in log marginal likelihood, if their χ² statistics sum to `explained`.
+
+    Their prior is normal with the variance that they show, and it also costs to say which pairs have them.
+    """
+    n, count = len(edges), np.count_nonzero(edges)
+    pairs = np.count_nonzero(edges.reshape(n, -1, n).any(axis=1))
+    return float(count * (1 + np.log(max(explained / count, 1))) / 2 - betaln(pairs + 1, n * (n - 1) - pairs + 1))
+
+
+def support_inverses(gram: Floats, support: Bools) -> list[tuple[Ints, Ints, Floats]]:
+    """For each distinct row of `support`: the targets that have it, its columns, and the inverse of their `gram`."""
+    groups: dict[bytes, list[int]] = {}
+    for target, row in enumerate(support):
+        groups.setdefault(row.tobytes(), []).append(target)
+    roots = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+    found: list[tuple[Ints, Ints, Floats]] = []
+    for targets in groups.values():
+        columns = np.flatnonzero(support[targets[0]])
+        units = np.outer(roots[columns], roots[columns])
+        inverse = np.linalg.inv(gram[np.ix_(columns, columns)] / units + JITTER * np.eye(len(columns))) / units
+        found.append((np.array(targets), columns, inverse))
+    return found
+
+
+def mean_inverse(gram: Floats, support: Bools) -> Floats:
+    """The mean over targets of `support_inverses`, each laid out over all columns."""
+    mean = np.zeros(gram.shape)
+    for targets, columns, inverse in support_inverses(gram, support):
+        mean[np.ix_(columns, columns)] += inverse * (len(targets) / len(support))
+    return mean
+
+
+def _directions(covariance: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
+    """In units of `scales`, the eigenvalues that are more than rounding, ascending.
+
+    Also a root R of the covariance along their vectors, and the W that whitens it: WᵀR = I.
+    """
+    values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
+    real = values > len(values) * np.finfo(float).eps * values.max(initial=JITTER)
+    sizes = np.outer(scales, np.sqrt(values[real]))
+    return values[real], vectors[:, real] * sizes, vectors[:, real] / sizes
+
+
+def _gains(squares: Floats, free: Floats, noise: Floats, spread: Floats, rows: float) -> tuple[float, Floats]:
+    """The log Bayes factor, and the posterior mean of ratio / (1 + ratio), from directions' squared correlations.
+
+    The noise's variances are integrated out. The sparse fit has used up all but the share `free` of each direction j.
+    """
+    (left, left_counts, s), (right, right_counts, g) = _bins(noise), _bins(spread)
+    sums = np.add.reduceat(np.add.reduceat(squares, left, axis=0), right, axis=1) / left_counts[:, None]
+    df = np.add.reduceat(free, right)
+    shapes = np.array([np.outer(s**c, g**b) for b, c in product(PAST_POWERS, NOISE_POWERS)])
+    ratios = rows * TIGHTNESSES[:, None, None, None] ** 2 * shapes
+    gains = ratios / (1 + ratios)
+    unexplained = np.maximum(1 - (gains * sums).sum(axis=-1), JITTER)
+    deviance = np.log1p(ratios) @ df + rows * np.log(unexplained)
+    log_posterior = np.log(TIGHTNESSES)[:, None] - deviance @ left_counts / 2
+    weights = np.exp(log_posterior - log_posterior.max())
+    gains = np.tensordot(weights / weights.sum(), gains, 2)
+    evidence = float(log_posterior.max() + np.log(weights.sum()))
+    return evidence, gains.repeat(left_counts, axis=0).repeat(right_counts, axis=1)
+
+
+def _bins(values: Floats) -> tuple[Ints, Ints, Floats]:
+    """Where each bin of ascending values starts, how many it has, and their mean."""
+    _, starts, counts = np.unique(np.rint(BINS_PER_OCTAVE * np.log2(values)), return_index=True, return_counts=True)
+    return starts, counts, np.add.reduceat(values, starts) / counts

@@ -1,0 +1,70 @@
+"""The innovations' correlations with the weak ones left in: the sample's, shrunk towards a sparse fit or factors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tvnets.core.arrays import Floats
+from tvnets.core.layout import Layout
+from tvnets.core.model import Model
+from tvnets.core.moments import Moments, standard_deviations
+from tvnets.fitting.factors import choose_factors, default_solver, factor_covariance
+
+FDR = 0.05  # of the links beside the factors, which nobody sees, so that the user's own rate does not matter
+
+
+class Correlation(NamedTuple):
+    matrix: Floats
+    factors: int
+    sample_share: float
+    """The weight of the sample's correlations."""
+    fitted_share: float
+    """The parameters of what they are shrunk towards, as a share of all pairs."""
+
+
+def shrunk_correlation(covariance: Floats, rows: float, sparse: Model | None = None) -> Correlation:
+    """Shrink towards the correlations of `sparse`, or towards common factors beside a sparse network of their own.
+
+    Without `sparse` it is rough and quick, and neither has any links. The sample gets James and Stein's weight: the
+    share of its distance from the one chosen that chance does not explain.
+    """
+    n, sample = len(covariance), unit_diagonal(covariance)
+    moments, pairs = Moments(Layout(n, 0), np.zeros(n), sample * rows, rows, rows, rows), max(n * (n - 1) / 2, 1)
+    structures = [_Structure.of(sparse, bool(sparse.with_factors)) if sparse else _Structure(np.eye(n), 0, 0.0)]
+    if factors := choose_factors(moments):
+        structures.append(
+            _Structure.of(default_solver(FDR, factors)(moments, None).model, factors)
+            if sparse
+            else _Structure(unit_diagonal(factor_covariance(moments, factors)), factors, n * factors)
+        )
+    # Chains of sparse links also give large eigenvalues, so factors must earn their place.
+    best = min(structures, key=lambda structure: structure.bic(sample, rows)) if factors else structures[0]
+    misfit, chance = np.linalg.solve(best.matrix, sample - best.matrix), max(pairs - best.fitted, 1.0)
+    share = 1 - chance / max(rows * float(np.vdot(misfit, misfit.T)) / 2, chance)
+    return Correlation(best.matrix + share * (sample - best.matrix), best.factors, share, min(best.fitted / pairs, 1.0))
+
+
+class _Structure(NamedTuple):
+    matrix: Floats
+    factors: int
+    fitted: float
+    """Its number of parameters."""
+
+    @classmethod
+    def of(cls, model: Model, factors: int) -> _Structure:
+        links = (np.count_nonzero(model.precision) - model.n_series) / 2
+        return cls(unit_diagonal(model.whole.covariance), factors, links + model.n_series * factors)
+
+    def bic(self, sample: Floats, rows: float) -> float:
+        misfit = np.trace(np.linalg.solve(self.matrix, sample)) + np.linalg.slogdet(self.matrix)[1]
+        return float(rows * misfit + np.log(rows) * self.fitted)
+
+
+def unit_diagonal(covariance: Floats) -> Floats:
+    """The correlations. A flat series has none."""
+    scales = standard_deviations(covariance.diagonal())
+    correlation = (covariance + covariance.T) / (2 * np.outer(scales, scales))
+    np.fill_diagonal(correlation, 1.0)
+    return np.asarray(correlation)

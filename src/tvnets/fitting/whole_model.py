@@ -1,0 +1,120 @@
+"""The model that forecasts and responses come from: a sparse fit with the weak effects that are no edges.
+
+Zeroing every weak effect is right for a list of edges, and wrong for anything that sums over them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tvnets.core.arrays import Floats
+from tvnets.core.linalg import invert_each
+from tvnets.core.model import Estimate, Model, by_lag
+from tvnets.core.moments import Moments, standard_deviations
+from tvnets.core.residual_moments import ResidualMoments
+from tvnets.fitting.weak_effects import WeakEffects
+from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
+from tvnets.solvers.restricted import sparse_product
+from tvnets.solvers.roots import are_stable, stabilising_move
+from tvnets.solvers.standardised import statistic_scales
+
+LEAST_ROWS = 2.0  # that gaps and volatility can discount a fit's rows to
+
+
+def with_residuals(estimate: Estimate, moments: Moments, published: bool = False) -> Estimate:
+    """The estimate of `moments`, keeping what its whole model and its intervals need of them."""
+    layout, model = moments.layout, estimate.model.whole
+    to_errors = np.hstack([np.eye(layout.require_plain().n_series), -model.stacked])
+    product = np.matmul if estimate.model.with_factors else sparse_product
+    products = product(to_errors, np.ascontiguousarray(moments.scatter))
+    covariance = product(to_errors, np.ascontiguousarray(products.T))
+    rows, pair_rows = (max(moments.rows * float(scale.mean()), LEAST_ROWS) for scale in statistic_scales(moments))
+    residuals = ResidualMoments(
+        moments.mean[layout.past].copy(),
+        moments.scatter[layout.past, layout.past] / moments.count,
+        products[:, layout.past] / moments.count,
+        (covariance + covariance.T) / (2 * moments.count),
+        model.stacked,
+        estimate.model.stacked != 0,
+        rows,
+        pair_rows,
+        published,
+    )
+    return replace(estimate, residuals=residuals)
+
+
+@dataclass(frozen=True)
+class WholeModel:
+    """Its parts are worked out when they are first needed."""
+
+    estimate: Estimate
+    known: list[WeakEffects] | None = None
+    """The `candidates`, if another network has the same."""
+
+    @classmethod
+    def each(cls, estimates: Iterable[Estimate]) -> Iterator[Self]:
+        """Neighbours in a series often rest on the same rows, and then share the work on them."""
+        last, cross = None, None
+        for estimate in estimates:
+            kept = estimate.residuals
+            last = cls(estimate, last.candidates if last and kept and kept.cross is cross else None)
+            cross = kept.cross if kept else None
+            yield last
+
+    @property
+    def adds_weak_effects(self) -> bool:
+        return bool(self.estimate.residuals and not self.estimate.residuals.published)
+
+    @cached_property
+    def candidates(self) -> list[WeakEffects]:
+        kept = self.estimate.residuals
+        assert kept
+        return self.known or (WeakEffects.candidates(kept) if self.adds_weak_effects else [WeakEffects.none(kept)])
+
+    @cached_property
+    def _stable(self) -> WeakEffects | None:
+        return next((weak for weak in self.candidates if are_stable(self._unit_coef(weak)[None])[0]), None)
+
+    @property
+    def weak(self) -> WeakEffects:
+        """The likeliest that leave the model stable, or else the likeliest."""
+        return (self.adds_weak_effects and self._stable) or self.candidates[0]
+
+    @cached_property
+    def correlation(self) -> Correlation:
+        kept, sparse = self.estimate.residuals, self.estimate.model
+        if not (kept and self.adds_weak_effects):
+            return Correlation(unit_diagonal(sparse.whole.covariance), 0, 0.0, 1.0)
+        covariance = self.weak.covariance if kept.innovations is None else kept.innovations
+        return shrunk_correlation(covariance, kept.pair_rows, sparse)
+
+    @cached_property
+    def model(self) -> Model:
+        kept, sparse = self.estimate.residuals, self.estimate.model.whole
+        if not (kept and self.adds_weak_effects):
+            return sparse
+        left, before = (standard_deviations(part.covariance.diagonal()) for part in (self.weak, kept))
+        scales = np.sqrt(sparse.covariance.diagonal()) * left / before
+        added = self.weak.stacked + (0.0 if self._stable else self._to_stability(kept))
+        coef, intercept = sparse.coef + by_lag(kept.on_lags(added)), sparse.intercept - added @ kept.mean
+        precision = invert_each(self.correlation.matrix)
+        return Model(coef, intercept, (precision + precision.T) / (2 * np.outer(scales, scales)))
+
+    def _unit_coef(self, weak: WeakEffects) -> Floats:
+        """With these weak effects, in units of the innovations."""
+        kept, sparse = self.estimate.residuals, self.estimate.model.whole
+        assert kept
+        scales = standard_deviations(kept.covariance.diagonal())
+        return np.asarray((sparse.coef + by_lag(kept.on_lags(weak.stacked))) * (scales / scales[:, None]))
+
+    def _to_stability(self, kept: ResidualMoments) -> Floats | float:
+        """What to add to the weak effects so that the model is stable, if the data allows it."""
+        weak, coef, scales = self.weak, self._unit_coef(self.weak), standard_deviations(kept.covariance.diagonal())
+        past = kept.on_lags(weak.past.T) * np.tile(scales, len(coef))
+        move = stabilising_move(coef, weak.targets / scales[:, None], past, weak.gains, kept.rows)
+        return 0.0 if move is None else np.asarray(weak.targets @ move @ weak.past.T)

@@ -1,0 +1,64 @@
+"""95% intervals for anything that follows from a whole model, from draws of it."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tvnets.core.arrays import Floats
+from tvnets.core.errors import DataError
+from tvnets.data.limits import check_memory
+from tvnets.fitting.posterior import Posterior
+from tvnets.fitting.whole_model import WholeModel
+from tvnets.results.rebuilding import Rebuilding
+from tvnets.results.systems import Systems
+
+DRAWS = 600  # an end of the interval is then off by about a tenth of a standard error
+EXCESS_DRAWS = 100  # they give only a mean
+BATCH_CELLS = 2**19
+
+Measures = dict[str, Floats]
+Measure = Callable[[Systems], Measures]
+"""Gives arrays by name, each with a first axis over the systems."""
+
+
+def intervals(
+    measure: Measure, whole: WholeModel, rebuilding: Rebuilding, estimates: Measures, squares: bool = False
+) -> tuple[Measures, Measures]:
+    """The low and high ends around one network's `estimates`, which keep their first axis. The draws are seeded.
+
+    A measure that sums `squares` is raised by noise, and its interval is moved back by as much.
+    """
+    if {"quantile", "forgetting_covariance"} & whole.estimate.settings.keys():
+        raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
+    cells = sum(values.size for values in estimates.values())
+    check_memory(16.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")
+    posterior, random = Posterior.of(whole), np.random.default_rng(0)
+
+    def drawn(count: int, excess: bool) -> Measures:
+        parts = [measure(systems) for systems in _batches(posterior, rebuilding, count, random, excess)]
+        return {name: np.concatenate([part.pop(name) for part in parts]) for name in estimates}
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        draws, noisy = drawn(DRAWS, False), drawn(EXCESS_DRAWS, True) if squares else estimates
+        low, high = {}, {}
+        for name, estimate in estimates.items():
+            excess = np.where(np.isfinite(noisy[name]), noisy[name] - estimate, 0.0).mean(axis=0)
+            ends = _ends(draws.pop(name)) - excess
+            low[name], high[name] = np.minimum(ends[:1], estimate), np.maximum(ends[1:], estimate)
+    return low, high
+
+
+def _batches(
+    posterior: Posterior, rebuilding: Rebuilding, count: int, random: np.random.Generator, excess: bool
+) -> Iterator[Systems]:
+    model = posterior.whole.model
+    step = 2 * max(BATCH_CELLS // (model.coef.size + model.n_series**2) // 2, 1)
+    for done in range(0, count, step):
+        yield Systems.of(*posterior.draws(min(step, count - done), random, excess), rebuilding)
+
+
+def _ends(draws: Floats) -> Floats:
+    """The 2.5% and 97.5% points of the draws that did not overflow. `nanquantile` would loop over the cells."""
+    draws.sort(axis=0)
+    ranks = np.multiply.outer([0.025, 0.975], np.count_nonzero(~np.isnan(draws), axis=0) + 1)
+    return np.take_along_axis(draws, (np.rint(ranks).astype(int) - 1).clip(min=0), axis=0)

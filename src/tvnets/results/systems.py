@@ -1,0 +1,96 @@
+"""How shocks travel through a stack of whole models."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.errors import DataError
+from tvnets.results.rebuilding import Rebuilding
+from tvnets.results.stack import multiplier
+from tvnets.solvers.roots import are_stable
+
+
+@dataclass(frozen=True)
+class Systems:
+    """Each series in units of its innovation's standard deviation, so that the user's units cost no digits.
+
+    Arrays have a first axis over networks, and span the analysed series and those that are rebuilt from them.
+    """
+
+    coef: Floats
+    correlation: Floats
+    scales: Floats
+    """Those standard deviations."""
+    rebuilding: Rebuilding
+
+    @classmethod
+    def of(cls, coef: Floats, covariance: Floats, rebuilding: Rebuilding) -> Self:
+        """From stacked models of the analysed series."""
+        if len(rebuilding.rebuilt):
+            coef, covariance = rebuilding.extended(coef), rebuilding.mixing @ covariance @ rebuilding.mixing.T
+        scales = np.sqrt(np.einsum("tii->ti", covariance))
+        coef = coef * (scales[:, None, :] / scales[:, :, None])[:, None]
+        return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding)
+
+    def __len__(self) -> int:
+        return len(self.scales)
+
+    def __getitem__(self, part: slice) -> Self:
+        return replace(self, coef=self.coef[part], correlation=self.correlation[part], scales=self.scales[part])
+
+    @property
+    def series(self) -> Ints:
+        """Their positions among all input series."""
+        return self.rebuilding.series
+
+    def analysed(self) -> tuple[Floats, Floats]:
+        """The coefficients and correlations without the rebuilt series, which have no shocks of their own."""
+        if not len(self.rebuilding.rebuilt):
+            return self.coef, self.correlation
+        return self.coef[:, :, self._own[:, None], self._own], self.correlation[:, self._own[:, None], self._own]
+
+    def responses(self, method: str, steps: int) -> Iterator[Floats]:
+        """The responses at each step to generalized, Cholesky or isolated shocks."""
+        if method == "generalized":
+            return moving_average(self.coef, self.correlation, steps)
+        mixing = self.rebuilding.mixing * self.scales[:, None, self._own] / self.scales[:, :, None]
+        impact = np.zeros_like(self.correlation)
+        impact[:, :, self._own] = mixing @ np.linalg.cholesky(self.analysed()[1]) if method == "cholesky" else mixing
+        return moving_average(self.coef, impact, steps)
+
+    def stable(self) -> Bools:
+        return are_stable(self.analysed()[0])
+
+    @property
+    def _own(self) -> Ints:
+        return np.searchsorted(self.series, self.rebuilding.kept)
+
+
+def moving_average(coef: Floats, impact: Floats, steps: int, forcing: Floats | None = None) -> Iterator[Floats]:
+    """Θₕ = Σₖ Aₖ Θₕ₋ₖ + `forcing`[h] · `impact` for h < steps, where the forcing is by default 1 and then 0.
+
+    `coef` and `impact` have a first axis over networks.
+    """
+    recent: deque[Floats] = deque(maxlen=coef.shape[1])
+    by_lag = [multiplier(matrices) for matrices in coef.swapaxes(0, 1)]
+    for step in range(steps):
+        response = by_lag[0](recent[0]) if recent else impact * (forcing is None and step == 0)
+        for lag in range(1, len(recent)):
+            response += by_lag[lag](recent[lag])
+        if forcing is not None:
+            response += forcing[step] * impact
+        recent.appendleft(response)
+        yield response
+
+
+def unstable(consequence: str) -> DataError:
+    return DataError(
+        f"This network is unstable: its shocks never die out, so {consequence}. The usual cause is series that trend "
+        "or wander. Fit again with transform='diff' or 'log-diff', or with more rows or fewer lags."
+    )
