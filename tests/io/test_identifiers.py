@@ -87,6 +87,13 @@ def test_a_diary_with_dates(opened):
         assert found.index.tolist() == list(zip(rows.x, rows.date, strict=True))
 
 
+def test_skipped_prompts_beside_their_times(opened):
+    frame = diary(date=lambda d: pd.Timestamp("2024-03-01") + pd.to_timedelta(24 * d.y + 2 * d.z + d.x / 999, unit="h"))
+    frame = frame.sample(frac=0.45, random_state=2).sort_index()
+    has_series(found := opened(frame), frame)
+    assert found.index.get_level_values(0).tolist() == frame.x.tolist()
+
+
 def test_people_who_take_turns_are_asked_about(opened):
     frame = with_series(pd.DataFrame({"date": pd.date_range("2024", periods=30).repeat(4), "x": [3, 5, 8, 9] * 30}))
     with pytest.raises(DataError, match=r"time='date,x'.*recording='x'"):
@@ -103,6 +110,9 @@ def test_a_panel(opened):
     for table in (frame, frame.drop(columns="y"), frame.drop(columns="x"), frame.assign(y=frame.y * 0.25)):
         has_series(found := opened(table), frame)
         assert found.groupby(level=0).size().tolist() == lengths
+    even = diary()[["x", *NAMES]].rename(columns={"x": "id"})
+    for table in (even, even.assign(time=even.index % (DAYS * PROMPTS))):
+        assert opened(table).index.tolist() == list(zip(even.id, even.index % (DAYS * PROMPTS), strict=True))
     assert opened(frame[["x", "y", "a"]]).shape == (60, 5)
 
 
@@ -197,6 +207,7 @@ def test_parts_of_a_time_that_must_be_named(opened):
     days = (TIMES - TIMES[0].normalize()).days
     frame = with_series(pd.DataFrame({"day": days, "x": HHMM, "y": TIMES.year % 100, "doy": TIMES.day_of_year}))
     assert opened(frame, time="day,x").index.tolist() == (TIMES - TIMES[0].normalize()).tolist()
+    assert opened(frame[["day", "x", *NAMES]]).index.tolist() == (TIMES - TIMES[0].normalize()).tolist()
     assert opened(frame.rename(columns={"y": "YY"}), time="YY,doy,x").index.tolist() == TIMES.tolist()
     for time in ("a,x", "x,word", "word,day", "day,word"):
         with pytest.raises(DataError, match="do not make a time"):

@@ -38,6 +38,9 @@ LAYOUTS = {
     "packed": ({"date": 100 * MONTHS.year + MONTHS.month}, MONTHS),
     "unix": ({"timestamp": HOURS.as_unit("ms").asi8}, HOURS),
     "counter and date": ({"id": COUNT, "date": DAYS.astype(str)}, DAYS),
+    "day and HHMM": ({"Year": HOURS.year, "Day": HOURS.day_of_year, "HHMM": 100 * HOURS.hour}, HOURS),
+    "any name": ({"k": COUNT}, COUNT),
+    "diary": ({"dayno": COUNT // 5, "beep": COUNT % 5}, COUNT // 5 * 1000 + COUNT % 5),
     "recordings": ({"run": np.repeat(["x", "y"], ROWS // 2), "time": COUNT}, COUNT),
 }
 
@@ -178,6 +181,25 @@ def test_a_stream_starts_a_recording_whenever_a_label_returns(tmp_path):
     table_of("counted").assign(run=np.where(COUNT // 30 % 2, "task", "rest")).to_csv(tmp_path / "feed.csv", index=False)
     run_stream({"data": str(tmp_path / "feed.csv")}, {"recording": "run"}, tmp_path / "state.npz")
     assert of_tracker(tvnets.load(tmp_path / "state.npz"))[3].tolist() == [0, 30, 60, 90, 120]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_streams_and_large_files_from_windows(encoding, tmp_path, monkeypatch):
+    table_of("iso").rename(columns={"a": "°C"}).to_csv(path := tmp_path / "feed.csv", index=False, encoding=encoding)
+    run_stream({"data": str(path)}, {}, tmp_path / "state.npz")
+    monkeypatch.setattr(file_source, "LARGE", 0)
+    monkeypatch.setattr(text, "CHUNK", 600)
+    monkeypatch.setattr("tvnets.io.heading.HEAD", 20)
+    for names, values, *_ in (of_tracker(tvnets.load(tmp_path / "state.npz")), of_table(path)):
+        assert names == ("°C", "b", "c")
+        np.testing.assert_array_equal(values, numbers(0))
+
+
+def test_dask_may_partition_the_times_apart_from_the_values(tmp_path):
+    dd.from_pandas(table_of("typed"), npartitions=4).to_parquet(tmp_path, write_index=False)
+    _, values, times, _ = of_table(dd.read_parquet(tmp_path).repartition(partition_size=2000))
+    np.testing.assert_array_equal(values, numbers(0))
+    assert times.equals(HOURS)
 
 
 def test_a_stream_keeps_to_the_formats_of_its_first_lines(tmp_path, capsys, monkeypatch):

@@ -43,6 +43,7 @@ class OnlineEstimator(SeriesEstimator):
     forgetting: float
     ridge: float | None
     fdr: float
+    _times: list[pd.Index]  # of the latest rows, while all come with times
 
     def _start(self, n_series: int, lags: int, ridge: float) -> OnlineState:
         raise NotImplementedError
@@ -197,7 +198,7 @@ class OnlineEstimator(SeriesEstimator):
         self._moments, self._pending_rows = Moments.empty(layout), np.zeros((BLOCK, layout.width))
         self.lags_, self._fixed, self._primed = lags, settings, self.ridge is not None
         self._last_fold, self.n_rows_ = 0, 0
-        self._times: list[pd.Index] = []  # of the latest rows, while all come with times
+        self._times = []
 
     def _prime(self, values: Floats) -> None:
         """Without a given ridge, the start weighs as much as the first complete row, whatever the units."""

@@ -19,13 +19,25 @@ SCREENED_ROWS = 200
 
 def may_count(columns: Floats) -> Bools:
     """Which of (rows, columns) could be counters or sorted labels. It is cheap, and lets few series through."""
+    first = columns[:FEWEST_TICKS]
     with np.errstate(invalid="ignore", over="ignore"):
+        may: Bools = are_whole(first) | (np.abs(np.nansum(np.sign(np.diff(first, axis=0)), axis=0)) > FEWEST_TICKS / 2)
+        if not may.any():
+            return may
+        columns = columns[:, may]
         steps = np.diff(columns, axis=0)
+        sizes = np.abs(steps)
         rises, falls, known = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0), np.isfinite(steps).sum(axis=0)
-        whole = ~(columns % 1 > 0).any(axis=0)
-        steady = (np.abs(np.diff(np.abs(steps), axis=0)) < 0.01 * np.abs(steps[1:])).sum(axis=0) > MOST * known
+        steady = (np.abs(np.diff(sizes, axis=0)) < 0.01 * sizes[1:]).sum(axis=0) > MOST * known
     lopsided = np.maximum(rises, falls) >= LOPSIDED * np.minimum(rises, falls)
-    return np.asarray((known >= FEWEST_TICKS - 1) & ((whole & lopsided) | steady | (rises == known)))
+    by_one = are_whole(columns) & lopsided & ((sizes <= 1).sum(axis=0) >= known / 4)
+    may[may] = (known >= FEWEST_TICKS - 1) & (by_one | steady | (rises == known))
+    return may
+
+
+def are_whole(columns: Floats) -> Bools:
+    """Which columns hold no fraction."""
+    return np.asarray(~(np.floor(columns) < columns).any(axis=0))
 
 
 class Steps:
@@ -43,7 +55,7 @@ class Steps:
 
     @cached_property
     def is_whole(self) -> bool:
-        return not (self.values % 1).any()
+        return bool(are_whole(self.values))
 
     @cached_property
     def changes(self) -> Bools:
@@ -68,6 +80,11 @@ class Steps:
         held = 4 * np.count_nonzero(~crosses) >= len(crosses) and self.steps.any()
         return float(crosses[self.steps != 0].mean()) if held else 0.0
 
+    def rises_within(self, edges: Bools) -> bool:
+        """Whether it is a whole number that rises from each row to the next, but for the edges."""
+        within = self.steps[~self.crosses(edges)]
+        return not self.is_text and self.is_whole and len(within) >= FEWEST_TICKS and (within > 0).mean() >= NEARLY_ALL
+
     @cached_property
     def names_runs(self) -> bool:
         """Whether each value has one run of rows, as a person's number does."""
@@ -87,7 +104,7 @@ class Steps:
         return bool(0 <= self.values.min() <= 1.01 * step)
 
     def rises_by_one(self, share: float) -> bool:
-        return bool(len(self.rises)) and np.count_nonzero(self.rises == 1) >= share * len(self.rises)
+        return bool(len(self.rises) and np.mean(self.rises == 1) >= share)
 
     @property
     def falls_to_start(self) -> bool:
@@ -101,9 +118,9 @@ class Steps:
         moves = self.rises if len(self.rises) else -self.steps[self.falls]
         if self.is_text or len(self.values) < max(FEWEST_TICKS, self.n_rows / 2) or not len(moves):
             return False
-        usual, restarts = np.median(moves), len(self.falls) if len(self.rises) else 0
+        usual, restarts = float(np.median(moves)), len(self.falls) if len(self.rises) else 0
         # A controller's ramp is nearly even too, so only a clock that starts from zero may be rounded.
-        even = np.mean(np.abs(moves - usual) < usual * (0.01 if self.starts_within(usual) else 1e-6))
+        even = float(np.mean(np.abs(moves - usual) < usual * (0.01 if self.starts_within(usual) else 1e-6)))
         always = len(moves) + restarts >= NEARLY_ALL * len(self.steps)
         if not restarts:
             return always and even >= NEARLY_ALL

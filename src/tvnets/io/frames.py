@@ -80,10 +80,12 @@ def _may_have_roles(frame: pd.DataFrame, times: pd.Index | None) -> bool:
         return False
     if any(map(has_role, frame.columns)) or times_across(frame.columns):
         return True
-    if times is not None and not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
+    if times is not None and not ((times.is_monotonic_increasing or times.is_monotonic_decreasing) and times.is_unique):
         return True
     passed = may_count(frame.iloc[:SCREENED_ROWS].to_numpy(float, na_value=np.nan))
-    return bool(suspects({name: frame[name].to_numpy(float, na_value=np.nan) for name in frame.columns[passed]}))
+    if not passed.any():
+        return False
+    return bool(suspects(dict(enumerate(frame.iloc[:, passed].to_numpy(float, na_value=np.nan).T))))
 
 
 def is_numeric(frame: pd.DataFrame) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.data.clock import ticks
-from tvnets.io.counting import FEWEST_TICKS, MOST, NEARLY_ALL, SCREENED_ROWS, Steps, may_count
+from tvnets.io.counting import FEWEST_TICKS, MOST, NEARLY_ALL, SCREENED_ROWS, Steps, are_whole, may_count
 from tvnets.io.numeric_times import UNIX_SECONDS
 from tvnets.io.time_columns import is_rounded_clock
 from tvnets.io.time_parts import PLACE, part_of
@@ -58,25 +58,26 @@ def identify(
     Unless the `whole` table is at hand, a column that moves slowly is an identifier only on a counter's evidence.
     """
     clock = None if times is None else ticks(times)
-    if clock is not None and np.sign(np.diff(clock)).sum() < 0:
+    if times is not None and clock is not None and np.sign(np.diff(clock)).sum() < 0:
         numbers, texts = ({name: column[::-1] for name, column in some.items()} for some in (numbers, texts))
-        clock, edges = clock[::-1], edges[::-1]
+        times, clock, edges = times[::-1], clock[::-1], edges[::-1]
     counters = {name: Steps(numbers[name]) for name in suspects(numbers)}
-    if not counters and not edges.any() and (clock is None or not (np.diff(clock) < 0).any()):
+    if not counters and not edges.any() and (clock is None or (np.diff(clock) > 0).all()):
         return Identifiers()
     labels = {name: Steps(column, is_text=True) for name, column in texts.items()}
-    labels |= {name: counters.get(name) or Steps(column) for name, column in numbers.items() if _may_label(column)}
+    labels |= {
+        name: counters.get(name) or Steps(column)
+        for name, column in numbers.items()
+        if are_whole(column[:SCREENED_ROWS])
+    }
     if clock is None:
         found, edges = _without_clock(counters, labels, _leading(numbers, counters), edges, whole)
     else:
         found, edges = _beside_clock(np.diff(clock), labels, edges)
+        found = replace(found, every=_counting_days(times, labels, edges))
     every = [name for name, steps in counters.items() if steps.counts_rows or (whole and steps.counts_runs)]
     every += [name for name, steps in labels.items() if steps.is_whole and edges.any() and steps.changes_at(edges) == 1]
     return replace(found, every=list(dict.fromkeys([*found.recording, *found.time, *found.every, *every])))
-
-
-def _may_label(column: Floats) -> bool:
-    return not (column[:SCREENED_ROWS] % 1 > 0).any()
 
 
 def _leading(names: Iterable[Hashable], counters: Mapping[Hashable, Steps]) -> list[Hashable]:
@@ -106,13 +107,22 @@ def _beside_clock(steps: Floats, labels: Mapping[Hashable, Steps], edges: Bools)
     if tied.mean() < ANSWERED:
         return Identifiers(recording), edges
     most = np.diff(np.flatnonzero(~tied), prepend=-1, append=len(tied)).max()
-    finer = [
+    finer = [name for name, label in labels.items() if label.rises_within(~tied) and len(set(label.values)) <= 2 * most]
+    return Identifiers(recording, finer[:1]), edges
+
+
+def _counting_days(times: pd.Index, labels: Mapping[Hashable, Steps], edges: Bools) -> list[Hashable]:
+    """Numbers of days and of prompts, which the dates give away however many prompts were skipped."""
+    if isinstance(times, pd.DatetimeIndex):
+        dates = np.diff(times.tz_localize(None).to_numpy("M8[D]")) != np.timedelta64(0)
+        edges = edges | dates if dates.mean() < MOST else edges
+    return [
         name
         for name, label in labels.items()
-        if not label.is_text and label.is_whole and len(np.unique(label.values)) <= 2 * most
-        if len(within := label.steps[~label.crosses(~tied)]) >= FEWEST_TICKS and (within > 0).mean() >= NEARLY_ALL
+        if edges.any() and label.rises_by_one(ANSWERED) and label.starts_within(1)
+        if label.rises_within(edges)
+        or (label.changes_at(edges) == 1 and label.rises_by_one(MOST) and (label.steps > 0).sum() >= MOST * edges.sum())
     ]
-    return Identifiers(recording, finer[:1]), edges
 
 
 def _without_clock(
@@ -125,8 +135,8 @@ def _without_clock(
     """The counter that restarts most often, where slower columns account for that, is the finest part of the time."""
     restarting = {name: steps for name, steps in counters.items() if len(steps.falls) and len(steps.rises)}
     restarting |= {name: steps for name, steps in labels.items() if _alternates(steps)}
-    nestings = [_nested(name, steps, labels, edges) for name, steps in restarting.items()]
-    nestings = sorted(filter(None, nestings), key=lambda nesting: (not nesting.explained, -len(nesting.found.time)))
+    nestings = [nesting for name, steps in restarting.items() if (nesting := _nested(name, steps, labels, edges))]
+    nestings.sort(key=lambda nesting: (not nesting.explained, -len(nesting.found.time)))
     if nestings and (nestings[0].found.time or nestings[0].found.recording):
         return nestings[0].found, nestings[0].edges
     clocks = [name for name, steps in counters.items() if _is_clock(steps, name in leading)]

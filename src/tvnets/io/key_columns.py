@@ -15,6 +15,7 @@ from tvnets.core.wording import listed
 from tvnets.data.clock import SHORTEST_RECORDING
 from tvnets.io.cells import tidy
 from tvnets.io.numbers import is_text, plain_numbers
+from tvnets.io.numeric_times import YEARS
 from tvnets.io.sheet import Sheet
 from tvnets.io.time_columns import is_counter
 from tvnets.io.values import Numbers
@@ -71,6 +72,14 @@ def series_columns(
         del keys[best]
     is_long = rows.max() + 1 >= LONG * len(rows) or (len(numeric) == 1 and rows.max() + 1 > start)
     return [name for name in names if name in chosen] if is_long else []
+
+
+def numbers_people(series: list[Hashable], others: list[Hashable], numbers: Numbers, times: pd.Index) -> bool:
+    """Whether a table that looks long is a panel: numbered people, counted visits, and several measures of each."""
+    measures = [name for name in others if name in numbers and not is_counter(name, numbers)]
+    counted = times.dtype.kind in "if" and times.min() < YEARS[0]
+    several = len(measures) > 1 and not any(VALUE.fullmatch(str(name)) for name in measures)
+    return counted and several and len(series) == 1 and series[0] in numbers
 
 
 def refuse_unclear_recording(sheet: Sheet, recording: list[Hashable], series: list[Hashable]) -> None:

@@ -14,6 +14,7 @@ from tvnets.io.key_columns import (
     RECORDING,
     is_recording,
     label_codes,
+    numbers_people,
     refuse_unclear_recording,
     series_columns,
     value_column,
@@ -71,6 +72,8 @@ def assign(sheet: Sheet, options: Options, in_file: bool, whole: bool = True) ->
     recording = recording or [name for name in free(*chosen) if is_recording(sheet, name, times)]
     if not series and options.series is not False and times is not None and not times.is_unique:
         series = series_columns(sheet, free(*value), numbers, times, recording)
+        if not value and len(chosen) != 1 and numbers_people(series, free(), numbers, times):
+            series = []
         if series and not options.recording:
             refuse_unclear_recording(sheet, recording, series)
             recording = [name for name in recording if label_codes(sheet, [name]).any()]

@@ -45,12 +45,15 @@ def with_identifiers(
     columns = {name: numbers[name] for name in names if name in numbers}
     texts = [name for name in names if name not in numbers and name not in numbers.dates]
     codes = {name: label_codes(sheet, [name]).astype(float) for name in texts if not sheet.columns[name].null_count}
-    has_clock = keys.times is not None and not only_counts
-    found = identify(columns, codes, keys.times if has_clock else None, _edges(sheet, keys.recording), whole)
+    has_clock, edges = keys.times is not None and not only_counts, _edges(sheet, keys.recording)
+    found = identify(columns, codes, keys.times if has_clock else None, edges, whole)
+    if only_counts and DAY.fullmatch(str(time[0])) and not found.time:  # the days may have times of day instead
+        others = {name: column for name, column in columns.items() if name not in time}
+        has_clock, found = True, identify(others, codes, keys.times, edges, whole)
     keys = replace(keys, recording=keys.recording or found.recording, identifiers=found.every)
     if options.time is None and has_clock:
         keys = _within_days(keys, found.time, sheet, numbers, options) if found.time and time else keys
-    elif options.time is None and (found.restart or not time):
+    elif options.time is None and (found.restart or not time or time == found.recording):
         counters = found.time[-1:] if options.rate else found.time
         keys = _timed(replace(keys, time=None, times=None), counters, sheet, numbers, options)
     keys = replace(keys, identifiers=[*keys.identifiers, *_parts_of_dates(keys.times, columns)])
@@ -123,7 +126,7 @@ def _leading_constants(keys: Keys, sheet: Sheet, columns: dict[Hashable, Floats]
     counters = {*keys.identifiers, *time * (len(time) > 1)}
 
     def is_constant(name: Hashable) -> bool:
-        return name in columns and not columns[name][0] % 1 and bool((columns[name] == columns[name][0]).all())
+        return name in columns and columns[name][0].is_integer() and bool((columns[name] == columns[name][0]).all())
 
     leading = list(takewhile(lambda name: name in counters or name not in columns or is_constant(name), sheet.columns))
     last = max((place for place, name in enumerate(leading) if name in counters), default=0)

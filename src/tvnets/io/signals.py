@@ -47,7 +47,8 @@ def is_mne(data: Any) -> bool:
 
 def mne_frame(data: Any, options: Options) -> pd.DataFrame:
     """Without bad channels and triggers, unless `columns` names them. Stretches annotated as bad are missing."""
-    values = data.get_data(verbose="error", **({"reject_by_annotation": "NaN"} if hasattr(data, "n_times") else {}))
+    is_raw = hasattr(data, "n_times")
+    values = data.get_data(reject_by_annotation="NaN", verbose="error") if is_raw else data.get_data()
     rate, names = data.info["sfreq"], list(data.ch_names)
     index = elapsed(round(data.times[0] * rate) + np.arange(values.shape[-1]), rate)
     if values.ndim == 3:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.io import dates
-from tvnets.io.counting import FEWEST_TICKS, NEARLY_ALL
+from tvnets.io.counting import FEWEST_TICKS, NEARLY_ALL, are_whole
 from tvnets.io.numbers import is_text, present
 from tvnets.io.numeric_times import YEARS, packed_encoding
 from tvnets.io.sheet import UNNAMED, BadCells, Column, Sheet
@@ -83,7 +83,7 @@ def _calendar(sheet: Sheet, names: list[Hashable], numbers: Numbers) -> list[Has
     for start, year in enumerate(names[: BEFORE_YEAR + 1]):
         if year not in numbers or len(years := numbers[year]) < FEWEST_TICKS or not YEARS[0] < years[0] < YEARS[1]:
             continue
-        if (years % 1).any() or not (years[1:] == years[:-1]).any():
+        if not are_whole(years) or not (years[1:] == years[:-1]).any():
             continue
         after = list(takewhile(lambda name: _may_be_part(name, numbers), names[start + 1 :][:CALENDAR_PARTS]))
         if after[2:] and (day := _assembled(sheet, [year, after[0]], numbers)) is not None:
@@ -104,7 +104,7 @@ def _assembled(sheet: Sheet, names: list[Hashable], numbers: Numbers) -> pd.Inde
 
 
 def _may_be_part(name: Hashable, numbers: Numbers) -> bool:
-    return name in numbers and not (numbers[name] % 1).any()
+    return name in numbers and bool(are_whole(numbers[name]))
 
 
 def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[Hashable]:

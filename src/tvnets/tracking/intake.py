@@ -17,6 +17,7 @@ import pyarrow as pa
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.errors import DataError
 from tvnets.io.codes import codes_of
+from tvnets.io.counting import FEWEST_TICKS, are_whole
 from tvnets.io.frames import is_numeric
 from tvnets.io.key_columns import RECORDING
 from tvnets.io.options import Options
@@ -77,7 +78,7 @@ class Intake:
         if not seen and isinstance(chunk, pd.DataFrame | pd.Series) and len(chunk):
             frame = _as_frame(chunk)
             codes = codes_of(frame)
-            if not is_numeric(frame) or any(map(has_role, frame.columns)) or _may_count(frame):
+            if not _is_plain(frame) or _may_count(frame):
                 return self._from_head(frame, (0,) if new_recording else (), settings)._replace(codes=codes)
             return Arrival(*checked_rows(chunk, None, 0), new_recording, self, True, codes)
         if self.schema and isinstance(chunk, pd.DataFrame | pd.Series) and len(chunk):
@@ -91,8 +92,10 @@ class Intake:
     def _from_head(self, frame: pd.DataFrame, starts: tuple[int, ...], settings: Settings) -> Arrival:
         own = tuple(frame.columns.tolist())
         positions(own, own)  # refuses a repeated name
-        sheet, flags = _sheet(frame, own, 0), np.isin(np.arange(len(frame)), starts)
-        enough = min(STREAM_HEAD, settings.warm_up)
+        flags, enough = np.isin(np.arange(len(frame)), starts), min(STREAM_HEAD, settings.warm_up)
+        if len(frame) < enough and _is_plain(frame):
+            return Arrival(*checked_rows(frame, None, 0), flags, Intake(head=frame.copy(), starts=starts), True)
+        sheet = _sheet(frame, own, 0)
         if len(frame) < enough:
             arrival = self._parsed(_provisional_schema(frame, sheet), frame, flags, Timeline())
             if settings.transform != "auto":  # a column that turns out to be the time needs no log
@@ -124,11 +127,15 @@ class Intake:
         return Arrival(schema.values, values, times, starts, Intake(schema, recordings[-1]))
 
 
+def _is_plain(frame: pd.DataFrame) -> bool:
+    """Whether neither a column's type nor its name suggests that it is no series."""
+    return is_numeric(frame) and not any(map(has_role, frame.columns))
+
+
 def _may_count(frame: pd.DataFrame) -> bool:
     """Whether a named column starts with whole numbers, as a counter would."""
-    return not isinstance(frame.columns, pd.RangeIndex) and bool(
-        (frame[:2].to_numpy(float, na_value=np.nan) % 1 == 0).all(axis=0).any()
-    )
+    named = not isinstance(frame.columns, pd.RangeIndex)
+    return named and bool(are_whole(frame[:FEWEST_TICKS].to_numpy(float, na_value=np.nan)).any())
 
 
 def _provisional_schema(frame: pd.DataFrame, sheet: Sheet) -> Schema:
