@@ -8,8 +8,10 @@ from typing import Any
 from tvnets.api.batch import BatchFit
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import prepare_data
+from tvnets.api.row_methods import quantile_network, row_method
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.threads import using_threads
+from tvnets.estimators.quantile_var import QUANTILE
 from tvnets.estimators.registry import choose_method
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.network import Network
@@ -25,6 +27,7 @@ def fit(
     transform: Transform = "auto",
     fdr: float = 0.05,
     alpha: float | None = None,
+    quantile: float = QUANTILE,
     factors: int | str = 0,
     align: bool | None = None,
     keep_data: bool = True,
@@ -40,6 +43,9 @@ def fit(
         `"subset"` keeps the edges that pass a test, and refits. `"ols"` is the textbook estimator, with no
         cleaning, weights or selection. `"group-lasso"`, `"lasso"` and `"nets"` are penalised.
         `"partial-correlation"`, `"space"`, `"neighborhood"` and `"graphical-lasso"` treat rows as independent.
+        `"quantile"` is the quantile VAR.
+    quantile : float, default 0.5
+        For `method="quantile"`, the quantile of each series that its equation predicts.
 
     Returns
     -------
@@ -69,8 +75,11 @@ def fit(
     """
     call, options = call_text(fit, locals()), SharedOptions.of(locals())
     chosen = choose_method("fit", method, options.lags, options.factors, alpha)
+    runner = row_method(chosen, None, quantile)
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
+        if runner:
+            return quantile_network(runner, prepared, call)
         batch = BatchFit.of(prepared, chosen, alpha)
         batch = batch.allowing_for_volatility() if chosen.textbook else batch
         return Network(prepared.unfiltered(batch.estimate()), prepared.context(call, prepared.notes_on(batch.pilot)))

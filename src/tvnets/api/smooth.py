@@ -9,11 +9,14 @@ from typing import Any
 from tvnets.api.batch import BatchFit
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import prepare_data
+from tvnets.api.row_methods import row_method, row_series
 from tvnets.core.arrays import Floats
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.threads import each, using_threads
 from tvnets.data.lengths import Length
+from tvnets.estimators.quantile_var import QUANTILE
 from tvnets.estimators.registry import METHODS, choose_method
+from tvnets.estimators.tvp_var import FORGETTING
 from tvnets.fitting.drift import Drift
 from tvnets.fitting.drift_by_kind import Bandwidths
 from tvnets.fitting.rolling import rolling_estimates, window_moments
@@ -41,6 +44,8 @@ def smooth(
     transform: Transform = "auto",
     fdr: float = 0.05,
     alpha: float | None = None,
+    quantile: float = QUANTILE,
+    forgetting: tuple[float, float] = FORGETTING,
     factors: int | str = 0,
     align: bool | None = None,
     keep_data: bool = True,
@@ -56,7 +61,12 @@ def smooth(
     Parameters
     ----------
     method : str, default "subset"
-        Any of `fit`'s methods.
+        Any of `fit`'s methods, of which `"quantile"` needs a `window`. Also `"tvp-var"`, the Kalman filter of
+        Antonakakis, Chatziantoniou and Gabauer, which needs neither a window nor a bandwidth.
+    quantile : float, default 0.5
+        For `method="quantile"`, the quantile of each series that its equation predicts.
+    forgetting : pair of float, default (0.99, 0.96)
+        For `method="tvp-var"`, the weight that the past keeps at each row: in the coefficients, and in the covariance.
     bandwidth : int, duration or "auto", default "auto"
         The half-width of a kernel that weighs rows on both sides by their distance in time, as rows or a duration
         such as `"200D"`. By default Granger edges, contemporaneous edges and the innovations' scales each get their
@@ -66,7 +76,8 @@ def smooth(
     kernel : str, default "epanechnikov"
         Also `"tricube"`, `"uniform"`, or `"gaussian"`, whose bandwidth is its standard deviation.
     every : int or duration, optional
-        The step between networks. By default there are 100 to 500, and one a row for least squares in a window.
+        The step between networks. By default there are 100 to 500, and one a row for a dense method in a window
+        and for the TVP-VAR.
 
     Returns
     -------
@@ -89,8 +100,11 @@ def smooth(
     call, options = call_text(smooth, locals()), SharedOptions.of(locals())
     chosen = choose_method("smooth", method, options.lags, options.factors, alpha)
     drift = Drift(bandwidth, window, kernel, every)
+    runner = row_method(chosen, drift, quantile, forgetting)
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
+        if runner:
+            return row_series(runner, prepared, drift, call)
         batch, panel, times = BatchFit.of(prepared, chosen, alpha), prepared.panel, prepared.table.times
         if chosen.textbook:
             batch = batch.allowing_for_volatility(drift.span(times))
@@ -114,7 +128,7 @@ def smooth(
                 store = _least_squares(windows, fdr, pilot.working.sandwich)
             else:
                 store = Store(map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune)))
-            notes.append(f"Each network comes from the trailing window ({window}) that ends at its own row.")
+            notes.append(drift.window_note)
         return NetworkSeries(store, rows, prepared.context(call, notes))
 
 

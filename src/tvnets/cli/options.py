@@ -146,6 +146,14 @@ RUNNING = (
     option("n_jobs", int, "N", "Threads. The result does not depend on it.", default="all cores"),
 )
 ALPHA = option("alpha", float, "PENALTY", "The penalty of a penalised method.", default="chosen from the data")
+QUANTILE = option("quantile", float, "SHARE", "The quantile, for --method quantile.", default="0.5")
+FORGETTING = option(
+    "forgetting",
+    tuple[float, float],
+    "COEF COV",
+    "For --method tvp-var, the weight that the past keeps at each row.",
+    default="0.99 0.96",
+)
 ALIGN = option("align", bool, None, "The recordings are trials on one clock: pool them at each row.")
 KEEP_DATA = option(
     "keep_data",

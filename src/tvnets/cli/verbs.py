@@ -15,7 +15,7 @@ _INPUT = (options.ALIGN, *options.RUNNING, *options.READING)
 _VERB = (*options.MODEL, options.FOLDER, options.JSON, options.KEEP_DATA)
 
 
-@takes(options.FILES, options.method("fit"), options.ALPHA, *_VERB, *_INPUT, options.SCHEDULER)
+@takes(options.FILES, options.method("fit"), options.ALPHA, options.QUANTILE, *_VERB, *_INPUT, options.SCHEDULER)
 def fit(**given: Any) -> None:
     """Find one network for the whole record.
 
@@ -55,7 +55,17 @@ def segment(**given: Any) -> None:
     _analyse("segment", **given)
 
 
-@takes(options.FILES, options.method("smooth"), options.ALPHA, *options.SMOOTHING, options.EVERY, *_VERB, *_INPUT)
+@takes(
+    options.FILES,
+    options.method("smooth"),
+    options.ALPHA,
+    options.QUANTILE,
+    options.FORGETTING,
+    *options.SMOOTHING,
+    options.EVERY,
+    *_VERB,
+    *_INPUT,
+)
 def smooth(**given: Any) -> None:
     """Follow a network that drifts, with hindsight.
 

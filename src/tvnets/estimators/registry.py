@@ -25,6 +25,8 @@ class Method:
     textbook: bool = False
     """It must match published results, so rows are neither cleaned nor weighted."""
     holds_factors: bool = True
+    needs_rows: bool = False
+    """It is a method of `fit` or `smooth` that moments are not enough for."""
 
     def load(self) -> Any:
         module, name = self.runner.split(".")
@@ -49,6 +51,13 @@ def _published(name: str, verbs: tuple[str, ...], runner: str, **traits: Any) ->
 
 
 _BATCH, _SEGMENT, _TRACK = ("fit", "smooth", "stability"), ("segment",), ("track",)
+_ON_ROWS: dict[str, Any] = {
+    "lags": "needed",
+    "penalised": False,
+    "textbook": True,
+    "holds_factors": False,
+    "needs_rows": True,
+}
 
 # A verb's first method is its default. The defaults have runners of their own, to start without scikit-learn.
 METHODS = {
@@ -73,6 +82,8 @@ METHODS = {
         _published("space", _BATCH, "space.SPACE", lags="none"),
         _published("neighborhood", _BATCH, "neighborhood.NeighborhoodSelection", lags="none"),
         _published("graphical-lasso", _BATCH, "graphical_lasso.GraphicalLasso", lags="none"),
+        Method("quantile", ("fit", "smooth"), "quantile_var.QuantileVAR", None, **_ON_ROWS),
+        Method("tvp-var", ("smooth",), "tvp_var.TVPVAR", None, **_ON_ROWS),
         Method("scan", _SEGMENT, "scan.Scan", None, penalised=False),
         _published("piecewise-nets", _SEGMENT, "piecewise_nets.PiecewiseNETS", lags="needed", holds_factors=False),
         _published(

@@ -48,6 +48,10 @@ class Drift:
             if (length := getattr(self, name)) is not None:
                 as_length(name, length)
 
+    @property
+    def window_note(self) -> str:
+        return f"Each network comes from the trailing window ({self.window}) that ends at its own row."
+
     def span(self, times: pd.Index) -> int | None:
         """About how many rows each network rests on, unless the data is to choose."""
         if self.window is not None:
