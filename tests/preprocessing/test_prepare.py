@@ -332,3 +332,12 @@ def test_any_table_is_prepared_or_refused(data, transform, align):
         np.testing.assert_array_equal(data, before)
     assert len(prepared.recipe.kept) + len(prepared.recipe.aside) == data.shape[2]
     assert not np.isinf(prepared.panel.source.values).any()
+
+
+def test_one_slow_series_under_fast_noise_has_no_levels_in_short_recordings():
+    for seed in range(5):
+        data = noise(2000, 12, seed=seed)
+        data[:, 0] += 0.4 * filtered(0.93, noise(2000, 1, seed=seed + 10)[:, 0])
+        assert run(np.split(data, 200)).recipe.baseline.levels is None
+    data[:, 1] += np.repeat(2 * noise(200, 1)[:, 0], 10)
+    assert np.flatnonzero(run(np.split(data, 200)).recipe.baseline.levels.any(axis=0)).tolist() == [1]

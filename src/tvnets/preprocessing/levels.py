@@ -93,7 +93,30 @@ def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[B
     gives the variance that a recording's mean would have if all levels were equal.
     """
     parts = means.shape[1]
-    squares = [(means[:, k:] - means[:, :-k]) ** 2 * rows[:, None] for k in (1, 2)]
+    variance, rho, pairs = _first_order(means, rows, 1, short)
+    lagged = rho[:, None, None] ** np.abs(np.subtract.outer(np.arange(parts), np.arange(parts)))
+    halves = np.sign(np.arange(parts) - (parts - 1) / 2)
+    of_mean, of_contrast = lagged.mean(axis=(1, 2)), lagged @ halves @ halves / (halves @ halves) ** 2
+    recordings = ((rows > 0).sum(axis=0) - 1).clip(min=1)
+    observed, expected = (rows * levels**2).sum(axis=0) / recordings, variance * of_mean
+
+    def chance(expected: Floats) -> Floats:
+        excess = observed / np.maximum(expected, 1e-12 * observed + 1e-300)
+        return np.asarray(fdtrc(recordings, (pairs / 2).clip(min=1), excess / (EXCESS if short else 1)))
+
+    p_value, level = chance(expected), 0.01 / len(observed)
+    differ = p_value < level
+    if differ.mean() > 0.2 or np.median(p_value) < 0.05:  # it is how the recordings were made, so it holds for all
+        differ[:] = True
+    elif short:  # a few series may move slowly under fast noise, which only distant pieces tell from a level
+        slow = _first_order(means, rows, (parts - 1) // 2, short)[0] - variance
+        differ &= chance(expected + slow) < level
+    return differ, np.sqrt(of_mean / of_contrast)
+
+
+def _first_order(means: Floats, rows: Floats, step: int, short: bool) -> tuple[Floats, Floats, Ints]:
+    """The pieces' variance and their autocorrelation `step` apart, from differences alone, and how many those were."""
+    squares = [(means[:, k:] - means[:, :-k]) ** 2 * rows[:, None] for k in (step, 2 * step)]
     pairs = [np.isfinite(square).sum(axis=(0, 1)) for square in squares]
     near, far = (
         np.nansum(square, axis=(0, 1)) / count.clip(min=1) for square, count in zip(squares, pairs, strict=True)
@@ -104,17 +127,7 @@ def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[B
     rho = own * rho + (1 - own) * np.median(rho)
     # Short recordings take its upper bound, at two standard errors.
     rho = np.minimum(rho + short * 2 * own / np.sqrt(pairs[0] + 1), MOST_AUTOCORRELATION)
-    lagged = rho[:, None, None] ** np.abs(np.subtract.outer(np.arange(parts), np.arange(parts)))
-    halves = np.sign(np.arange(parts) - (parts - 1) / 2)
-    of_mean, of_contrast = lagged.mean(axis=(1, 2)), lagged @ halves @ halves / (halves @ halves) ** 2
-    recordings = ((rows > 0).sum(axis=0) - 1).clip(min=1)
-    observed, expected = (rows * levels**2).sum(axis=0) / recordings, near / (2 * (1 - rho)) * of_mean
-    excess = observed / np.maximum(expected, 1e-12 * observed + 1e-300)
-    p_value = fdtrc(recordings, (pairs[0] / 2).clip(min=1), excess / (EXCESS if short else 1))
-    differ = p_value < 0.01 / len(excess)
-    if differ.mean() > 0.2 or np.median(p_value) < 0.05:  # it is how the recordings were made, so it holds for all
-        differ[:] = True
-    return differ, np.sqrt(of_mean / of_contrast)
+    return near / (2 * (1 - rho)), rho, pairs[0]
 
 
 def _half_contrast(counts: Floats, sums: Floats) -> Floats:
