@@ -186,3 +186,21 @@ def test_one_huge_row_makes_no_copies_and_hides_none():
     data[100] = 1e12
     data[:, 3] = 3 - 2 * data[:, 1]
     assert tvnets.fit(data).context.kept.tolist() == [0, 1, 2, 4, 5]
+
+
+@pytest.mark.parametrize(("rows", "n", "delay"), [(1000, 5, 18), (1000, 40, 7), (3000, 8, 50)])
+def test_a_long_delay_is_found_at_its_lag(rows, n, delay):
+    data = np.random.default_rng(0).standard_normal((rows, n))
+    data[delay:, 1] += 0.4 * data[:-delay, 0]
+    data[::50, 0] = np.nan
+    network = tvnets.fit(data)
+    assert network.lags == delay and network.coef[-1, 1, 0] == pytest.approx(0.4, abs=0.1)
+    assert links(network.coef).sum() == 1
+    assert tvnets.fit(data, max_lags=5).lags == 1
+
+
+def test_volatile_spells_and_outliers_are_no_delay():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        data = rng.standard_t(3, (800, 10)) * np.exp(np.sin(np.arange(800) / 40))[:, None]
+        assert tvnets.fit(data).lags == 1

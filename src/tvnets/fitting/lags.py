@@ -3,12 +3,16 @@
 import numpy as np
 
 from tvnets.data.panel import Panel
+from tvnets.fitting.delays import RoughResiduals, longest_delay
 from tvnets.fitting.em import fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.passes import accumulate
-from tvnets.solvers.lag_order import choose_lags
+from tvnets.fitting.sandwich import NEGLIGIBLE
+from tvnets.solvers.lag_order import choose_lags, pick_coefficients
 
 MOST_LAGS = 24
+MOST_DELAY = 64
+ROWS_PER_LAG = 8  # at least, for a delay or for a series' own past
 MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
 PILOT_LAGS = 3  # enough to weight rows and fill gaps, and far cheaper than a fit with dozens
 PILOT_ROUNDS = 2
@@ -29,14 +33,25 @@ def search_limit(panel: Panel, max_lags: int | None = None) -> int:
     return limit
 
 
+def _delay_limit(panel: Panel) -> int:
+    """The longest delay worth a look, which costs far less than a search."""
+    return search_limit(panel, min(MOST_DELAY, panel.usable(1) // ROWS_PER_LAG, MOST_COLUMNS // panel.n_series))
+
+
 def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     """The lag order, chosen on a sample of the rows."""
     limit = search_limit(panel, max_lags)
     if limit <= 1:
         return limit
     sample = panel.sample(limit)
-    order = choose_lags(accumulate(sample, limit))
-    if order == 1:
+    coef = pick_coefficients(accumulate(sample, limit))
+    order, furthest = len(coef), limit if max_lags else max(_delay_limit(panel), limit)
+    residuals = RoughResiduals.of(sample, coef)
+    if delay := longest_delay(residuals, coef, furthest):
+        # The target's own dynamics may spread the effect over as many more lags as they have.
+        depth = min(delay + order, furthest)
+        return choose_lags(accumulate(panel.sample(depth), depth), least=delay)
+    if order == 1 or (not residuals.has_gaps and residuals.kurtosis() < 3 * NEGLIGIBLE):
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
     fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=PILOT_ROUNDS, volatility=False)

@@ -40,7 +40,7 @@ def predictors(partial: Floats) -> tuple[Floats, Floats]:
     slopes = np.zeros((order + 1, order, n))
     for m in range(order):
         slopes[m + 1, :m], slopes[m + 1, m] = slopes[m, :m] - partial[m] * slopes[m, :m][::-1], partial[m]
-    return slopes, np.cumprod(np.vstack([np.ones(n), 1 - partial**2]), axis=0)
+    return slopes, np.vstack([np.ones(n), 1 - partial**2]).cumprod(axis=0, dtype=float)
 
 
 def with_white_noise(partial: Floats, share: Floats) -> Floats:
@@ -55,7 +55,7 @@ def with_white_noise(partial: Floats, share: Floats) -> Floats:
     for m in range(len(partial)):
         noisy[m] = forward[0] / backward[0]
         forward, backward = (forward - noisy[m] * backward)[1:], (backward - noisy[m] * forward)[:-1]
-    return noisy
+    return np.asarray(noisy)
 
 
 @compiled
