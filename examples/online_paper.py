@@ -58,7 +58,8 @@ def one_run(seed: int):
         yield {
             "rows": seen,
             "method": method,
-            "NMSD": simulate.nmsd(coef, truth.coef),
+            "deviation": np.sum((coef - truth.coef) ** 2),
+            "size": np.sum(truth.coef**2),
             "NMSE": simulate.nmse(predicted, fresh[LAGS:]),
             "edge F1": simulate.edge_f1(coef, truth.coef),
         }
@@ -79,6 +80,7 @@ def panel(results: pd.DataFrame, measure: str, title: str) -> alt.Chart:
 def main(runs: int = 30) -> None:
     records = pd.DataFrame([record for seed in range(runs) for record in one_run(seed)])
     results = records.groupby(["rows", "method"], sort=False).mean().reset_index()
+    results["NMSD"] = results.pop("deviation") / results.pop("size")  # a ratio of means, as in the paper
     print(results[results["rows"].isin([100, 300, ROWS])].round(3).to_string(index=False))
     FIGURE.parent.mkdir(parents=True, exist_ok=True)
     figure = panel(results, "NMSD", "Error in the coefficients") & panel(results, "NMSE", "Error one step ahead")
