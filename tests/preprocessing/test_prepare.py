@@ -62,13 +62,14 @@ def test_differencing_does_not_cross_recordings():
 
 def test_useless_series_are_set_aside_by_name():
     frame = pd.DataFrame(fresh()).add_prefix("x")
-    frame = frame.assign(flat=0.1, blank=np.nan, twin=frame.x3, fahrenheit=32 + 1.8 * frame.x4, ramp=0.3 * TIME)
+    frame = frame.assign(flat=0.1, blank=np.nan, twin=frame.x3, fahrenheit=32 + 1.8 * frame.x4)
     frame = frame.assign(flag=(frame.index > 700) * 1.0, rare=frame.x0.where(frame.index < 5) ** 2)
     prepared = run(frame)
-    reasons = ["constant", "empty", "copy", "copy", "counter", "still", "sparse"]
+    reasons = ["constant", "empty", "copy", "copy", "still", "sparse"]
     assert aside(prepared) == dict(zip(frame.columns[N:], reasons, strict=True))
     assert all(name in " ".join(prepared.notes) for name in frame.columns[N:])
     np.testing.assert_array_equal(values(prepared), CASE.data)
+    assert aside(run(np.column_stack([fresh(), 0.3 * TIME]))) == {N: "counter"}  # in a frame, it would be the time
 
 
 @pytest.mark.parametrize(("decimals", "missing"), [(15, 0), (1, 0), (4, 0.15)])

@@ -134,8 +134,10 @@ def _is_plain(frame: pd.DataFrame) -> bool:
 
 def _may_count(frame: pd.DataFrame) -> bool:
     """Whether a named column starts with whole numbers, as a counter would."""
-    named = not isinstance(frame.columns, pd.RangeIndex)
-    return named and bool(are_whole(frame[:FEWEST_TICKS].to_numpy(float, na_value=np.nan)).any())
+    if isinstance(frame.columns, pd.RangeIndex):
+        return False
+    first = frame.iloc[:FEWEST_TICKS].to_numpy(float, na_value=np.nan)
+    return bool((are_whole(first) & ~np.isnan(first).all(axis=0)).any())
 
 
 def _provisional_schema(frame: pd.DataFrame, sheet: Sheet) -> Schema:
