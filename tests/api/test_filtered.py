@@ -10,12 +10,13 @@ from statsmodels.tsa.stattools import levinson_durbin, pacf_burg
 import tvnets
 from tvnets import simulate
 from tvnets.core.model import Model
-from tvnets.core.own_filter import OwnFilter
+from tvnets.core.own_filter import OwnFilter, without_filter
 from tvnets.data.panel import Panel
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate, gather
 from tvnets.simulate import edge_f1
 from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
+from tvnets.solvers.roots import moduli
 
 
 def band(values, low=0.02, high=0.15):
@@ -69,6 +70,7 @@ def test_a_model_has_the_same_errors_before_and_after_the_filter():
     model = Model(rng.standard_normal((2, 3, 3)), rng.random(3), np.eye(3))
     errors = own.unfiltered_model(model).residuals(gather(Panel.of(values), 6).values)
     np.testing.assert_allclose(errors, model.residuals(gather(Panel.of(filtered), 6).values))
+    np.testing.assert_allclose(without_filter(own.unfiltered_model(model).coef, own.taps), model.coef)
 
 
 def test_rows_and_floor_together_are_white():
@@ -97,6 +99,7 @@ def test_a_low_passed_network_is_recovered_predicts_and_is_saved(tmp_path):
     assert network.lags < 6 < len(network.coef)
     errors = (data - network.predict(data))[2500:]
     np.testing.assert_allclose(errors.var(axis=0), np.linalg.inv(network.precision).diagonal(), rtol=0.25)
+    np.testing.assert_allclose(network.diagnostics().roots[:10], moduli(network.dynamics.coef)[:10], atol=1e-4)
     tests = network.estimate.evidence.granger
     np.testing.assert_allclose(network.p_values().to_numpy()[tests < 20], chi2.sf(tests, network.lags)[tests < 20])
     network.save(tmp_path / "network.npz")

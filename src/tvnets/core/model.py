@@ -146,6 +146,11 @@ class Estimate:
     def lags(self) -> int:
         return order_between(self.model.lags, self.settings)
 
+    @property
+    def taps(self) -> Floats | None:
+        """The filters by which the series were prewhitened, if they were and the estimate kept them."""
+        return self.residuals.taps if self.residuals else None
+
 
 def order_between(depth: int, settings: Mapping[str, float]) -> int:
     """The order of the effects between series. It is the depth of the coefficients, unless series were prewhitened."""

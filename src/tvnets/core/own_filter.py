@@ -50,3 +50,19 @@ class OwnFilter:
             evidence=replace(estimate.evidence, weight_error=estimate.evidence.weight_error * self.gain),
             settings={**estimate.settings, "lags": estimate.model.lags},
         )
+
+
+def without_filter(coef: Floats, taps: Floats | None) -> Floats:
+    """The coefficients for z, from (…, lags, targets, sources) for y. It undoes `OwnFilter.unfiltered_model`.
+
+    The filters are stable, so these far fewer lags decide whether the model is.
+    """
+    if taps is None:
+        return coef
+    lags, n = coef.shape[-3] - len(taps) + 1, coef.shape[-1]
+    found = np.array(coef[..., :lags, :, :])
+    for back in range(lags):
+        found[..., back, :, :] += np.eye(n) * taps[back + 1] if back + 1 < len(taps) else 0.0
+        for step, tap in enumerate(taps[1 : back + 1], 1):
+            found[..., back, :, :] -= found[..., back - step, :, :] * tap
+    return found

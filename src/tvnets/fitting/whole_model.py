@@ -16,6 +16,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.linalg import invert_each
 from tvnets.core.model import Estimate, Model, by_lag
 from tvnets.core.moments import Moments, standard_deviations
+from tvnets.core.own_filter import without_filter
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.weak_effects import WeakEffects
 from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
@@ -106,15 +107,15 @@ class WholeModel:
         return Model(coef, intercept, (precision + precision.T) / (2 * np.outer(scales, scales)))
 
     def _unit_coef(self, weak: WeakEffects) -> Floats:
-        """With these weak effects, in units of the innovations."""
+        """With these weak effects, in units of the innovations, and for the series as they were prewhitened."""
         kept, sparse = self.estimate.residuals, self.estimate.model.whole
         assert kept
         scales = standard_deviations(kept.covariance.diagonal())
-        return np.asarray((sparse.coef + by_lag(kept.on_lags(weak.stacked))) * (scales / scales[:, None]))
+        return np.asarray((without_filter(sparse.coef, kept.taps) + by_lag(weak.stacked)) * (scales / scales[:, None]))
 
     def _to_stability(self, kept: ResidualMoments) -> Floats | float:
         """What to add to the weak effects so that the model is stable, if the data allows it."""
         weak, coef, scales = self.weak, self._unit_coef(self.weak), standard_deviations(kept.covariance.diagonal())
-        past = kept.on_lags(weak.past.T) * np.tile(scales, len(coef))
+        past = weak.past.T * np.tile(scales, len(coef))
         move = stabilising_move(coef, weak.targets / scales[:, None], past, weak.gains, kept.rows)
         return 0.0 if move is None else np.asarray(weak.targets @ move @ weak.past.T)

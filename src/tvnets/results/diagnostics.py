@@ -14,6 +14,7 @@ from tvnets.core.checks import whole_number
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import Model
 from tvnets.core.moments import standard_deviations
+from tvnets.core.own_filter import without_filter
 from tvnets.core.wording import listed
 from tvnets.data.limits import check_size
 from tvnets.data.panel import Panel
@@ -79,9 +80,9 @@ class Diagnostics:
 
 def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | None) -> Diagnostics:
     max_lags = None if max_lags is None else whole_number("max_lags", max_lags, 1)
-    model, history = whole.model, _history(context, data)
+    model, taps, history = whole.model, whole.estimate.taps, _history(context, data)
     errors = _Errors.of(model, whole, history, max_lags)
-    stable, (p_values, correlations) = _is_stable(model), errors.whiteness()
+    stable, (p_values, correlations) = _is_stable(model, taps), errors.whiteness()
     skewness, kurtosis = ((errors.values**power).sum(axis=0) / errors.counts for power in (3, 4))
     squares = _Errors.centred(np.where(errors.seen, errors.values**2, np.nan), errors.depth, np.zeros(model.n_series))
     columns = {
@@ -96,18 +97,18 @@ def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | Non
     table[~errors.enough] = np.nan
     fitted = float(np.count_nonzero(whole.estimate.model.stacked))
     joint = errors.portmanteau(whole.weak.support.sum() + whole.weak.gains.sum() if whole.adds_weak_effects else fitted)
-    found = [*([] if stable else [_instability(model)]), *errors.sentences(whole, context)]
+    found = [*([] if stable else [_instability(model, taps)]), *errors.sentences(whole, context)]
     rows = int(errors.seen.any(axis=1).sum())
     return Diagnostics(
-        moduli(model.coef), stable, table, joint, _criteria(history, max_lags), rows, errors.depth, found
+        _moduli(model, taps), stable, table, joint, _criteria(history, max_lags), rows, errors.depth, found
     )
 
 
 def problems(whole: WholeModel, context: Context) -> list[str]:
     """Those of `diagnose`, for a summary. The whole model is worked out only if the sparse fit has any."""
-    sparse, found = whole.estimate.model.whole, []
-    if not _is_stable(sparse) and not _is_stable(whole.model):
-        found.append(_instability(whole.model))
+    sparse, taps, found = whole.estimate.model.whole, whole.estimate.taps, []
+    if not _is_stable(sparse, taps) and not _is_stable(whole.model, taps):
+        found.append(_instability(whole.model, taps))
     if context.tail is not None and sparse.lags:
         history = _history(context, None)
         if _Errors.of(sparse, whole, history, None).sentences(whole, context):
@@ -119,15 +120,21 @@ def _history(context: Context, data: Any) -> History:
     return History.of_tail(context, *(context.span or ())) if data is None else History.of(context, data)[0]
 
 
-def _is_stable(model: Model) -> bool:
+def _moduli(model: Model, taps: Floats | None) -> Floats:
+    """Those of the prewhitened series' model and of each filter, which is far quicker than all at once."""
+    filters = [] if taps is None else [moduli(-own[1:, None, None]) for own in taps.T]
+    return np.sort(np.concatenate([moduli(without_filter(model.coef, taps)), *filters]))[::-1]
+
+
+def _is_stable(model: Model, taps: Floats | None) -> bool:
     scales = model.precision.diagonal() ** -0.5
-    return bool(are_stable(model.coef[None] * (scales / scales[:, None]))[0])
+    return bool(are_stable(without_filter(model.coef, taps)[None] * (scales / scales[:, None]))[0])
 
 
-def _instability(model: Model) -> str:
+def _instability(model: Model, taps: Floats | None) -> str:
     return (
-        f"The model is unstable, with a root of {moduli(model.coef)[0]:.3f}: its shocks never die out, so long "
-        "forecasts and responses are not to be trusted. Series that trend or wander may need transform='diff'."
+        f"The model is unstable, with a root of {_moduli(model, taps)[0]:.3f}: its shocks never die out, so "
+        "long forecasts and responses are not to be trusted. Series that trend or wander may need transform='diff'."
     )
 
 

@@ -54,7 +54,9 @@ def _batches(
     model = posterior.whole.model
     step = 2 * max(BATCH_CELLS // (model.coef.size + model.n_series**2) // 2, 1)
     for done in range(0, count, step):
-        yield Systems.of(*posterior.draws(min(step, count - done), random, excess), rebuilding)
+        yield Systems.of(
+            *posterior.draws(min(step, count - done), random, excess), rebuilding, posterior.residuals.taps
+        )
 
 
 def _ends(draws: Floats) -> Floats:

@@ -58,4 +58,7 @@ def whole_systems(store: Store, context: Context, singly: bool) -> Iterator[tupl
         wholes = WholeModel.each(store[k] for k in positions)
         while some := list(islice(wholes, 1 if singly else None)):
             coef, precision = np.array([w.model.coef for w in some]), np.array([w.model.precision for w in some])
-            yield Systems.of(coef, invert_each(precision), rebuilding), some[0] if singly else None
+            yield (
+                Systems.of(coef, invert_each(precision), rebuilding, some[0].estimate.taps),
+                some[0] if singly else None,
+            )

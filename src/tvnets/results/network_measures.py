@@ -258,7 +258,9 @@ class NetworkMeasures(Result):
     @property
     def _systems(self) -> Systems:
         model = self.whole.model
-        return Systems.of(model.coef[None], invert_each(model.precision[None]), Rebuilding.of(self.context))
+        return Systems.of(
+            model.coef[None], invert_each(model.precision[None]), Rebuilding.of(self.context), self.estimate.taps
+        )
 
     def _drawn(self, interval: bool) -> WholeModel | None:
         return self.whole if interval else None

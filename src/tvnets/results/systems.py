@@ -11,6 +11,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
+from tvnets.core.own_filter import without_filter
 from tvnets.results.rebuilding import Rebuilding
 from tvnets.results.stack import multiplier
 from tvnets.solvers.roots import are_stable
@@ -28,15 +29,17 @@ class Systems:
     scales: Floats
     """Those standard deviations."""
     rebuilding: Rebuilding
+    taps: Floats | None
+    """As `Estimate.taps`, which the networks share."""
 
     @classmethod
-    def of(cls, coef: Floats, covariance: Floats, rebuilding: Rebuilding) -> Self:
+    def of(cls, coef: Floats, covariance: Floats, rebuilding: Rebuilding, taps: Floats | None = None) -> Self:
         """From stacked models of the analysed series."""
         if len(rebuilding.rebuilt):
             coef, covariance = rebuilding.extended(coef), rebuilding.mixing @ covariance @ rebuilding.mixing.T
         scales = np.sqrt(np.einsum("tii->ti", covariance))
         coef = coef * (scales[:, None, :] / scales[:, :, None])[:, None]
-        return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding)
+        return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding, taps)
 
     def __len__(self) -> int:
         return len(self.scales)
@@ -65,7 +68,7 @@ class Systems:
         return moving_average(self.coef, impact, steps)
 
     def stable(self) -> Bools:
-        return are_stable(self.analysed()[0])
+        return are_stable(without_filter(self.analysed()[0], self.taps))
 
     @property
     def _own(self) -> Ints:
