@@ -17,24 +17,26 @@ from benchmarks.calibration.__main__ import markdown
 from benchmarks.calibration.rates import Rate
 from benchmarks.calibration.scenarios import BREAK_KINDS, SCENARIOS
 
-SCREEN = "tracking.alarms"
+ALARMS = ("tracking.alarms", "tracking.screen")
 CONSTANTS = {
     "changepoint.scores": "VOLATILITY_RATE TAIL_DF MEAN_RATE CLIP GROSS RIDGE LEANING",
     "changepoint.steadying": "LOUD LEVEL_STEPS",
-    "changepoint.drift": "SHORTEST_TIMESCALE TIMESCALE_RATIO PARSIMONY WINDOW_RATIO WINDOWS_PER_TIMESCALE RAMP",
+    "changepoint.drift": "SHORTEST_TIMESCALE TIMESCALE_RATIO PARSIMONY WINDOW_RATIO WINDOWS_PER_TIMESCALE",
+    "changepoint.kalman": "RAMP",
     "changepoint.families": (
         "SPELL SPELL_DF LASTING LEAST_RATIO NEGLIGIBLE LOCAL_WINDOW PRIOR_SERIES EM_STEPS DRIFT_ODDS"
     ),
     "changepoint.evidence": (
-        "GROUP_PRIOR EDGE_EFFECT COUPLING_EFFECT SERIES_EFFECT SHARE_CHANGED KNOWN_EDGE LABEL_SHARE"
+        "GROUP_PRIOR EDGE_EFFECT COUPLING_EFFECT SERIES_EFFECT SHARE_CHANGED KNOWN_EDGE LEAST_NOISE LABEL_SHARE"
     ),
     "changepoint.search": "PROMISING",
     "changepoint.dating": "FDR DOUBT MOST_OPTIMISM",
-    SCREEN: "LOOK_EVERY SCREEN_LEVEL COMMON_LEVEL SCREEN_RATE SUSPICIOUS",
+    "tracking.alarms": "LOOK_EVERY WORTH_REFIT SUSPICIOUS",
+    "tracking.screen": "BASELINE LEVEL RATE SIZE_RATE",
 }
 MODULES = {name: module for module, names in CONSTANTS.items() for name in names.split()}
 # Where a half or a double is not valid: a ratio must exceed 1, and a share must stay below it.
-OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95)}
+OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95), "WORTH_REFIT": (0.5, 1.0)}
 
 NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "brief-garch")
 SIGNIFICANCE, FALSE_ALARM_EVERY = 0.05, 2000  # loose, so that a short run has errors to count
@@ -121,7 +123,7 @@ def main() -> None:
         (alarm_figures, f"false_alarm_every={FALSE_ALARM_EVERY}"),
     ):
         names = [
-            name for name in options.constant or MODULES if (MODULES[name] == SCREEN) == (figures is alarm_figures)
+            name for name in options.constant or MODULES if (MODULES[name] in ALARMS) == (figures is alarm_figures)
         ]
         if names:
             print(f"\n{figures.__doc__} False ones are counted at `{level}`. {options.runs:,} runs each.\n")

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from tvnets.changepoint import drift
+from tvnets.changepoint import drift, kalman
 from tvnets.changepoint.bins import Binned
 
-BINS, MEMBERS, COLUMNS = 12, 2, 3
+BINS, MEMBERS, COLUMNS = 12, 2, 5
 MODELS = [(1.0, 0.0), (3.0, 0.4), (48.0, 2.0), (768.0, 300.0)]  # timescales and variances
+GRID = drift.DriftModels(*np.array(MODELS).T.copy(), np.zeros(len(MODELS)))
 
 
 @pytest.fixture(params=["equal", "unequal", "gaps", "scaled", "merged", "everything"])
@@ -47,46 +48,75 @@ def dense(binned, stationary, variance, column):
 
 def regressors(shape, stationary):
     """A row for each place. A ramp is centred on its place, and is left out unless a whole bin lies on each side."""
-    ramp = drift.RAMP if shape in (drift.STAYS_AFTER_RAMP, drift.FADES_AFTER_RAMP) else 0
+    ramp = kalman.RAMP if shape in (kalman.STAYS_AFTER_RAMP, kalman.FADES_AFTER_RAMP) else 0
     rows = np.zeros((BINS - 1, BINS))
     for full in range(ramp + 1, BINS):
         row = rows[full - ramp // 2 - 1]
         row[full - ramp : full] = (np.arange(ramp) + 0.5) / ramp
-        fades = shape in (drift.FADES, drift.FADES_AFTER_RAMP)
+        fades = shape in (kalman.FADES, kalman.FADES_AFTER_RAMP)
         row[full:] = stationary[full, full:] / stationary[full, full] if fades else 1
     return rows
 
 
 def test_likelihoods_are_those_of_generalised_least_squares(case):
     binned, lengths = case
-    models = drift.DriftModels(*np.array(MODELS).T.copy(), np.zeros(len(MODELS)))
-    squares, determinants = drift.likelihoods(binned, lengths, models)
+    noise = np.random.default_rng(2).uniform(0.5, 2, (MEMBERS, COLUMNS)).astype(np.float32)
+    squares, determinants = kalman.likelihoods(binned, lengths, GRID, noise)
     for k, (timescale, variance) in enumerate(MODELS):
         stationary = stationary_covariance(lengths, timescale)
         for j in range(COLUMNS):
             residual, determinant = dense(binned, stationary, variance, j)
             means = binned.means[:, :, j]
-            np.testing.assert_allclose(squares[k, :, j], np.diag(means.T @ residual @ means), rtol=1e-4)
+            np.testing.assert_allclose(
+                squares[k, j], np.diag(means.T @ residual @ means) @ (1 / noise[:, j]), rtol=1e-4
+            )
             np.testing.assert_allclose(determinants[k, j], determinant, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("timescale", "variance"), MODELS)
-def test_jumps_of_every_shape_are_those_of_generalised_least_squares(case, timescale, variance):
+def every_jump(binned, lengths, places=range(BINS - 1)):
+    """Shaped as (shapes, places, models, members, columns). The filters fill more than one set of lanes."""
+    filters = np.array(np.nonzero(np.ones((len(MODELS), binned.means[0].size))))
+    found = kalman.jumps(binned, lengths, GRID, filters, places, shapes=4)
+    return [part.reshape(4, len(places), len(MODELS), *binned.means.shape[1:]) for part in found]
+
+
+def test_jumps_of_every_shape_are_those_of_generalised_least_squares(case):
     binned, lengths = case
-    scores, information = drift.jumps(binned, lengths, timescale, variance, shapes=4)
-    stationary = stationary_covariance(lengths, timescale)
-    for j in range(COLUMNS):
-        residual, _ = dense(binned, stationary, variance, j)
-        for shape in range(4):
-            x = regressors(shape, stationary)
-            np.testing.assert_allclose(scores[shape, :, :, j], x @ residual @ binned.means[:, :, j], 1e-4, 1e-4)
-            np.testing.assert_allclose(information[shape, :, j], np.diag(x @ residual @ x.T), 1e-4, 1e-4)
+    scores, information = every_jump(binned, lengths)
+    for k, (timescale, variance) in enumerate(MODELS):
+        stationary = stationary_covariance(lengths, timescale)
+        for j in range(COLUMNS):
+            residual, _ = dense(binned, stationary, variance, j)
+            for shape in range(4):
+                x = regressors(shape, stationary)
+                np.testing.assert_allclose(scores[shape, :, k, :, j], x @ residual @ binned.means[:, :, j], 1e-4, 1e-4)
+                np.testing.assert_allclose(information[shape, :, k, 1, j], np.diag(x @ residual @ x.T), 1e-4, 1e-4)
+    np.testing.assert_array_equal(every_jump(binned, lengths, range(3, 7))[0], scores[:, 3:7])
+
+
+def test_contrasts_are_jumps_without_drift_in_their_window(case):
+    binned, lengths = case
+    for window, place in [(BINS, 0), (BINS, 7), (3, 1), (3, 5), (3, 9)]:
+        first, stop = max(place + 1 - window, 0), place + 1 + window
+        expected = every_jump(binned[first:stop], lengths[first:stop], range(place - first, place - first + 1))
+        for places in (range(place, BINS - 1), range(BINS - 1)):
+            scores, information = kalman.contrasts(binned, window, places)
+            np.testing.assert_allclose(scores[place - places.start], expected[0][0, 0, 0], 1e-4, 1e-4)
+            np.testing.assert_allclose(information[place - places.start], expected[1][0, 0, 0, 0], 1e-4, 1e-4)
+
+
+def test_a_large_level_costs_no_digits():
+    means, ones = np.random.default_rng(3).standard_normal((2000, 1)).round(2), np.ones((1, 1), np.float32)
+    near, far = (
+        kalman.likelihoods(Binned.of(means + level, np.ones((2000, 1))), np.ones(2000), GRID, ones)[0]
+        for level in (0, 5000)
+    )
+    np.testing.assert_allclose(far, near, rtol=1e-3)
 
 
 def test_a_column_without_weight_says_nothing():
-    binned = Binned.of(np.random.default_rng(1).standard_normal((BINS, 1)), np.zeros((BINS, 1)))
-    lengths, models = np.ones(BINS), drift.DriftModels.grid(BINS, 6.0, 1.0)
-    for part in (*drift.likelihoods(binned, lengths, models), *drift.jumps(binned, lengths, 12.0, 1.0, shapes=4)):
+    binned, lengths = Binned.of(np.random.default_rng(1).standard_normal((BINS, 1)), np.zeros((BINS, 1))), np.ones(BINS)
+    for part in (*kalman.likelihoods(binned, lengths, GRID, np.ones((1, 1), np.float32)), *every_jump(binned, lengths)):
         np.testing.assert_array_equal(part, 0)
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from tvnets.changepoint.evidence import GROUP_PRIOR, combined
-from tvnets.changepoint.mixtures import Sparsity, add_cauchy_jump_factors, normal_jump_factors
+from tvnets.changepoint.mixtures import Sparsity, cauchy_jump_factors, normal_jump_factors
 
 UNITS = 6
 RATES = np.random.default_rng(0).uniform(0.01, 0.5, (3, UNITS)).astype(np.float32)
@@ -53,11 +53,12 @@ def test_groups_combine_over_the_subsets_in_which_any_changed():
     np.testing.assert_allclose(found, np.log(prior @ np.exp(subsets @ groups) / prior.sum()))
 
 
-def normal_factors(scores, information, noise, effects, df):
+def normal_factors(scores, information, noise, effects, df, vanishing=0):
     places, members, columns = scores.shape
     factors, inflation = np.zeros((places, members // len(effects) * columns), np.float32), np.empty((places, 2))
     parts = (np.ascontiguousarray(part, np.float32) for part in (scores, information, noise))
-    normal_jump_factors(*parts, np.array(effects), np.full((places, 2), df), factors, inflation)
+    vanishing = np.full(noise.shape, vanishing, np.float32)
+    normal_jump_factors(*parts, np.array(effects), vanishing, np.full((places, 2), df), factors, inflation)
     return factors, inflation
 
 
@@ -70,6 +71,14 @@ def test_normal_factors_are_ratios_of_densities():
     ratios = stats.norm.logpdf(estimates, 0, with_jump**0.5) - stats.norm.logpdf(estimates, 0, without**0.5)
     found, _ = normal_factors(estimates * information, information[:, 0], noise, effects, STEADY)
     np.testing.assert_allclose(found, ratios.reshape(5, 2, 9).sum(axis=1), rtol=1e-3, atol=1e-3)
+
+    vanishing = np.zeros((6, 3))
+    vanishing[[1, 4], 2] = -0.4, 0.1  # from source 1 to target 2, at both lags
+    gone = stats.norm.logpdf(estimates, vanishing, without**0.5) - stats.norm.logpdf(estimates, 0, without**0.5)
+    expected = found.copy()
+    expected[:, 5] = np.logaddexp(found[:, 5], gone.sum(axis=(1, 2))) - np.log(2)
+    found, _ = normal_factors(estimates * information, information[:, 0], noise, effects, STEADY, vanishing)
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(("df", "least"), [(STEADY, 0.97), (10.0, 0.8)])
@@ -88,13 +97,16 @@ def test_scores_that_are_all_noisier_do_not_pass_for_jumps():
     assert inflated < 0 < steady
 
 
-def cauchy_factors(t, df, tail_df, information=30.0, effect=0.5, least_ratio=4.0, weight=1.0, onto=-1e4):
-    """For jumps with these t statistics, in a score that leaves `df` degrees of freedom without the jump."""
-    squares, factors = 7.0, np.full((len(t), 1), onto, np.float32)
-    scores = np.sqrt(information * squares * t**2 / (t**2 + df - 1)).astype(np.float32).reshape(1, -1, 1, 1)
-    known = np.full((1, len(t), 1), information, np.float32)
-    by_series = (np.float32([value]) for value in (squares, df, np.log(weight)))
-    add_cauchy_jump_factors(scores, known, *by_series, effect, least_ratio, np.full(len(t), tail_df), factors)
+def cauchy_factors(t, df, tail_df, information=30.0, effect=0.5, least_ratio=4.0, weights=(1.0,)):
+    """For jumps with these t statistics (places, models), in a score that leaves `df` degrees of freedom without one."""
+    t, squares, factors = t.reshape(1, len(t), -1), 7.0, np.empty((len(t), 1), np.float32)
+    scores = np.sqrt(information * squares * t**2 / (t**2 + df - 1)).astype(np.float32)
+    known, count = np.full(t.shape, information, np.float32), len(weights)
+    filters, noise = np.array([range(count), [0] * count]), np.float32([[squares] * count, [df] * count])
+    tails = np.full((2, len(factors)), tail_df)
+    cauchy_jump_factors(
+        scores, known, filters, noise, np.log(np.float32([weights])), effect, least_ratio, tails, factors
+    )
     return factors[:, 0]
 
 
@@ -105,8 +117,8 @@ def test_cauchy_factors_are_ratios_of_densities(tail_df):
     without = stats.t.logpdf(deviate, tail_df) - stats.t.logpdf(0, tail_df) + stats.norm.logpdf(0)
     expected = stats.cauchy.logpdf(t, scale=np.sqrt(4 + 0.5 * 30)) - without
     np.testing.assert_allclose(cauchy_factors(t, df, tail_df), expected, atol=2e-3)
-    added = cauchy_factors(t, df, tail_df, weight=0.25, onto=1.0)
-    np.testing.assert_allclose(added, np.logaddexp(1, expected + np.log(0.25)), atol=2e-3)
+    added = cauchy_factors(np.c_[t, t[::-1]], df, tail_df, weights=(0.25, 0.75))
+    np.testing.assert_allclose(added, np.log(0.25 * np.exp(expected) + 0.75 * np.exp(expected[::-1])), atol=2e-3)
 
 
 @pytest.mark.parametrize("df", [5, 20, 200])

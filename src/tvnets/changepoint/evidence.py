@@ -13,6 +13,7 @@ from tvnets.changepoint.bins import Bins
 from tvnets.changepoint.drift import DriftModels
 from tvnets.changepoint.families import EdgeFamily, Jump, SeriesFamily, Setting
 from tvnets.changepoint.mixtures import Sparsity, log_mean_exp
+from tvnets.changepoint.scores import RIDGE
 from tvnets.core.arrays import Floats
 from tvnets.core.events import KINDS
 from tvnets.core.model import EdgeTests
@@ -33,6 +34,7 @@ COUPLING_EFFECT = 0.3
 SERIES_EFFECT = 2.0  # the squared scale of a jump in a scale or a level, in variances of one observation
 SHARE_CHANGED = 0.25  # of a hub's edges, or of the series where many change
 KNOWN_EDGE = 16.0  # how many times likelier an edge is to change than an absent one is to appear
+LEAST_NOISE = 0.25  # of what normal errors give
 
 LABEL_SHARE = 0.25  # one kind of change leaks into the others' scores, by less than this share of its evidence
 MOST_SERIES = 5
@@ -73,17 +75,18 @@ class ChangeModel:
         counts = bins["common_scale"].weights
         weight, everyone = float(np.median(counts[counts > 0])) if counts.any() else 1.0, np.arange(n)[None]
 
-        def series(size: int, information: float, is_scale: bool, window: float, share: float) -> SeriesFamily:
+        def series(
+            size: int, information: float, is_scale: bool, window: float, share: float, least_noise: float = LEAST_NOISE
+        ) -> SeriesFamily:
             sparsity = Sparsity(np.full((int(share > 0), size), share, np.float32), everyone[:, :size], 1)
             models = DriftModels.grid(horizon, weight, window, 1.0 if is_scale else drift_odds)
-            # A scale's noise is taken to be at least a quarter of what normal errors give.
             return SeriesFamily(
-                sparsity, SERIES_EFFECT, information, is_scale, is_scale / (4 * information), weight, models
+                sparsity, SERIES_EFFECT, information, is_scale, least_noise / information, weight, models
             )
 
         families: dict[str, EdgeFamily | SeriesFamily] = {
             "common_scale": series(1, 2.0 * n, True, 1 / 8, 0.0),
-            "level": series(n, 1.0, False, 1 / 32, SHARE_CHANGED),
+            "level": series(n, 1.0, False, 1 / 32, SHARE_CHANGED, RIDGE),  # as far as whitening can lower it
             "shock_mean": series(n, 1.0, False, 1.0, SHARE_CHANGED),
             **{
                 name: series(n, 2.0, True, 1 / 4, SHARE_CHANGED)
@@ -121,14 +124,14 @@ class ChangeModel:
         return {name: family.likelihood(bins[name], lengths) for name, family in self.families.items()}
 
     def log_bayes_factors(
-        self, bins: Bins, lengths: Floats, null: Likelihood, split: Likelihood | None
+        self, bins: Bins, lengths: Floats, null: Likelihood, split: Likelihood | None, places: range
     ) -> dict[str, Floats]:
-        """By family, for a break before each of a regime's bins but the first.
+        """By family, for a break at each of the `places`. Place 0 is before the regime's second bin.
 
         `null` is the whole record's likelihood with these bins as one regime, and `split` with the break in question,
         if its place is known.
         """
-        settings = self._settings(lengths, null, split)
+        settings = self._settings(lengths, null, split, places)
         return {name: family.log_bayes_factors(bins[name], settings[name]) for name, family in self.families.items()}
 
     def local_log_bayes_factors(self, bins: Bins) -> dict[str, Floats]:
@@ -150,11 +153,12 @@ class ChangeModel:
                 chances[name] = float(expit(group + np.log(GROUP_PRIOR / (1 - GROUP_PRIOR))) * share)
         strongest = max(evidence.values())
         kinds = tuple(kind for kind in KINDS if evidence[kind] >= min(max(LABEL_SHARE * strongest, 3.0), strongest))
-        blame, squared_size, settings = np.zeros(self.n_series), 0.0, self._settings(lengths, null, split)
+        blame, squared_size = np.zeros(self.n_series), 0.0
+        settings = self._settings(lengths, null, split, range(place, place + 1))
         for kind, names, _ in _groups(factors):
             likely = [name for name in names if chances[name] > 0.01]
             for name in likely:
-                jumps[name] = self.families[name].jump(bins[name], settings[name], place)
+                jumps[name] = self.families[name].jump(bins[name], settings[name])
                 if kind in kinds:
                     blame += chances[name] * max(factors[name], 1.0) * self._by_series(name, jumps[name])
             squared_size += sum(chances[name] * jumps[name].sizes.sum() for name in likely) if kind in kinds else 0.0
@@ -173,11 +177,16 @@ class ChangeModel:
             and family.drift_probability(likelihood[name]) > 1 - significance
         )
 
-    def _settings(self, lengths: Floats, null: Likelihood, split: Likelihood | None) -> dict[str, Setting]:
+    def _settings(
+        self, lengths: Floats, null: Likelihood, split: Likelihood | None, places: range
+    ) -> dict[str, Setting]:
         scales = [name for name in ("common_scale", "own_scale") if name in self.families]
         # Until it is placed, a break in scale would pass for volatility, and so hide itself.
         volatile = max(self.families[name].drift_probability(split[name]) for name in scales) if split else 0.0
-        return {name: Setting(lengths, null[name], split[name] if split else None, volatile) for name in self.families}
+        return {
+            name: Setting(lengths, null[name], split[name] if split else None, volatile, places)
+            for name in self.families
+        }
 
     def _by_series(self, name: str, jump: Jump) -> Floats:
         """Each series' share of a family's change. A Granger edge counts for its target."""

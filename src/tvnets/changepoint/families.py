@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtri, expit
 
-from tvnets.changepoint import drift
+from tvnets.changepoint import kalman
 from tvnets.changepoint.bins import Binned
 from tvnets.changepoint.drift import DriftModels
 from tvnets.changepoint.mixtures import (
     Sparsity,
-    add_cauchy_jump_factors,
+    cauchy_jump_factors,
     log_mean_exp,
     log_sum_exp,
+    mixing_shares,
     normal_jump_factors,
 )
 from tvnets.core.arrays import Floats
@@ -56,19 +57,23 @@ class Setting(NamedTuple):
     volatile: float
     """The chance that the record's volatility drifts."""
 
+    places: range
+    """Those to test. Place 0 is a break before the second bin."""
+
     @property
     def known(self) -> Floats:
         return self.null if self.split is None else self.split
 
-    def tail_df(self, weight: float, drifts: bool) -> Floats:
-        """The degrees of freedom of an estimated jump, before each bin but the first.
+    def tail_df(self, weight: float) -> Floats:
+        """(2, places): the degrees of freedom of an estimated jump, without drift and with it.
 
         Real drift has heavy tails, and so have all scores where volatility drifts. If one side is short, a passing
         spell can fill it, and only more rows average it out.
         """
         before = np.cumsum(self.lengths)
-        df = SPELL_DF + (weight * np.minimum(before, before[-1] - before)[:-1] / SPELL) ** 2
-        return np.asarray(np.minimum(df / (1.0 if drifts else self.volatile + 1e-9), NORMAL_DF))
+        shorter = np.minimum(before, before[-1] - before)[self.places.start : self.places.stop]
+        df = SPELL_DF + (weight * shorter / SPELL) ** 2
+        return np.asarray(np.minimum(df / [[self.volatile + 1e-9], [1.0]], NORMAL_DF))
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ class EdgeFamily:
     """Each score's variance in one observation."""
     inflation_df: Floats
     """How little the variance of the scores varies in time: of all together, and of each column's."""
+    vanishing: Floats
+    """The jump in each score if its edge vanished. It is zero unless the edge is known from before the break."""
 
     @classmethod
     def of(
@@ -98,21 +105,21 @@ class EdgeFamily:
         chance = 3 / np.maximum(counts, 1e-9)  # the relative variance of such an estimate
         real = max(float(np.mean(((own / usual - 1) ** 2 - chance) * counts) / max(counts.mean(), 1)), 0.0)
         noise = (usual + (own - usual) * real / (real + chance)).astype(np.float32)
-        family = cls(sparsity, effects, weight, DriftModels.grid(horizon, weight, 1.0, odds), noise, np.zeros(2))
 
-        scores, information = drift.local_jumps(binned, LOCAL_WINDOW)
-        energy = np.einsum("tmj,tmj,mj->tj", scores[0], scores[0], 1 / noise) / (information[0] + 1e-6)
-        known = information[0] > 0
+        scores, information = kalman.contrasts(binned, LOCAL_WINDOW, range(len(binned.means) - 1))
+        energy = np.einsum("tmj,tmj,mj->tj", scores, scores, 1 / noise) / (information + 1e-6)
+        known = information > 0
         total = energy.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
         by_column = _inflation_df((energy / np.maximum(total, 1e-9))[known], len(noise)) if len(noise) > 1 else np.inf
-        return replace(family, inflation_df=np.array([_inflation_df(total[known.any(axis=1)], size), by_column]))
+        inflation_df = np.array([_inflation_df(total[known.any(axis=1)], size), by_column])
+        models = DriftModels.grid(horizon, weight, 1.0, odds)
+        return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
 
     def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
         """(3, models): the squares, the log determinants and the degrees of freedom. Those of separate regimes add."""
-        squares, determinants = drift.likelihoods(binned, lengths, self.models)
+        squares, determinants = kalman.likelihoods(binned, lengths, self.models, self.noise)
         members, df = len(self.noise), np.maximum(np.count_nonzero(binned.weights, axis=0) - 1, 0).sum()
-        totals = np.einsum("kmj,mj->k", squares, 1 / self.noise)
-        return np.array([totals, members * determinants.sum(axis=1), np.full(len(totals), members * df)])
+        return np.array([squares.sum(axis=1), members * determinants.sum(axis=1), np.full(len(squares), members * df)])
 
     def posterior(self, likelihood: Floats) -> tuple[Floats, Floats]:
         """Each model's log weight, and the factor on the noise that suits it."""
@@ -122,20 +129,20 @@ class EdgeFamily:
         return logs - log_sum_exp(logs), scales
 
     def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
-        """For a break before each bin but the first.
+        """For a break at each of the setting's places.
 
         A jump that is left out looks like drift. So the models that suit the `split` count too, however unlikely
         they are without it.
         """
         (logs, scales), fitted = self.posterior(setting.null), self.posterior(setting.known)[0]
         likely = [k for weights in (logs, fitted) for k in np.argsort(-weights)[:2] if weights[k] > NEGLIGIBLE]
-        with_break, without = [], []
+        with_break, without, tail_df = [], [], setting.tail_df(self.weight)
         for k in sorted({*likely, *([0] if setting.split is None else [])}):
-            found = drift.jumps(binned, setting.lengths, *self.models[k])
-            factors, inflation = self._unit_factors(*found, scales[k])
+            scores, information = self._jumps(binned, setting, k)
+            factors, inflation = self._unit_factors(scores, information, scales[k])
             gain = self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0]
             # A mean of few products is far from normal, however calm the record.
-            tails = np.minimum(setting.tail_df(self.weight, k > 0), SPELL_DF + found[1][0].mean(axis=1) ** 2 / SPELL_DF)
+            tails = np.minimum(tail_df[min(k, 1)], SPELL_DF + information.mean(axis=1) ** 2 / SPELL_DF)
             gain = np.where(gain > 0, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails), gain)
             without.append(logs[k] + inflation[:, 0])
             with_break.append(without[-1] + gain)
@@ -143,32 +150,43 @@ class EdgeFamily:
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
         """From the few bins on each side alone. A brief episode is lost in longer means until its ends are known."""
-        factors, inflation = self._unit_factors(*drift.local_jumps(binned, LOCAL_WINDOW), 1.0)
+        found = kalman.contrasts(binned, LOCAL_WINDOW, range(len(binned.means) - 1))
+        factors, inflation = self._unit_factors(*found, 1.0)
         return np.asarray(self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0])
 
-    def jump(self, binned: Binned, setting: Setting, place: int) -> Jump:
+    def jump(self, binned: Binned, setting: Setting) -> Jump:
+        """At the setting's one place."""
         logs, scales = self.posterior(setting.known)
-        k, at = int(logs.argmax()), slice(place, place + 1)
-        scores, information = drift.jumps(binned, setting.lengths, *self.models[k])
-        factors = self._unit_factors(scores[:, at], information[:, at], scales[k])[0][0]
+        k = int(logs.argmax())
+        scores, information = self._jumps(binned, setting, k)
+        factors = self._unit_factors(scores, information, scales[k])[0][0]
         probabilities = self.sparsity.probabilities(factors)
-        by_lag = scores[0, place].reshape(len(self.effects), -1, scores.shape[-1])
-        shifts = by_lag / (information[0, place] + self.noise.mean() * scales[k] / self.effects[:, None, None])
+        by_lag = scores[0].reshape(len(self.effects), -1, scores.shape[-1])
+        shifts = by_lag / (information[0] + self.noise.mean() * scales[k] / self.effects[:, None, None])
         return Jump(factors, probabilities, probabilities * (shifts**2).sum(axis=0).ravel() / self.noise.mean())
 
     def drift_probability(self, likelihood: Floats) -> float:
         """Of drift that lasts."""
         return float(np.exp(self.posterior(likelihood)[0])[self.models.timescales > LASTING].sum())
 
+    def _jumps(self, binned: Binned, setting: Setting, model: int) -> tuple[Floats, Floats]:
+        """As `kalman.contrasts` gives them."""
+        if model == 0:
+            return kalman.contrasts(binned, len(binned.means), setting.places)
+        filters = np.array([np.full(self.noise.size, model), np.arange(self.noise.size)])
+        found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places)
+        scores, information = (part.reshape(-1, *self.noise.shape) for part in found)
+        return scores, information[:, 0].copy()
+
     def _unit_factors(self, scores: Floats, information: Floats, scale: float) -> tuple[Floats, Floats]:
-        places, noise = scores.shape[1], self.noise * np.float32(scale)
+        places, noise = len(scores), self.noise * np.float32(scale)
         factors, inflation = np.zeros((places, self.sparsity.hubs.shape[1]), np.float32), np.empty((places, 2))
         effects = self.effects / float(noise.mean())
         # Longer means average out what inflates the local ones.
-        rows = np.maximum(information[0].mean(axis=1), SPELL_DF)
+        rows = np.maximum(information.mean(axis=1), SPELL_DF)
         df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df)
         df[:, 0] = 1 / (1 / df[:, 0] + 1 / rows**2)  # their sum of squares is also one over all pairs of rows
-        normal_jump_factors(scores[0], information[0], noise, effects, df, factors, inflation)
+        normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
         return factors, inflation
 
 
@@ -189,63 +207,55 @@ class SeriesFamily:
 
     def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
         """(3, models, series), as for an `EdgeFamily`."""
-        squares, determinants = drift.likelihoods(binned, lengths, self.models)
-        df = np.maximum(np.count_nonzero(binned.weights, axis=0) - 1, 0)
-        return np.array([squares[:, 0], determinants, np.broadcast_to(df, determinants.shape)])
+        found = np.empty((3, len(self.models), binned.weights.shape[1]))
+        found[:2] = kalman.likelihoods(binned, lengths, self.models, np.ones_like(binned.means[0]))
+        found[2] = np.maximum(np.count_nonzero(binned.weights, axis=0) - 1, 0)
+        return found
 
     def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
-        return self.sparsity.log_bayes_factors(self._unit_factors(binned, setting))
+        return self.sparsity.log_bayes_factors(self._unit_factors(binned, setting)[0])
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
         """From the few bins on each side alone, against the usual size of such contrasts."""
-        scores, information = drift.local_jumps(binned, 2 * LOCAL_WINDOW)
-        squares = scores[0, :, 0] ** 2 / (information[0] + 1e-6)
+        scores, information = kalman.contrasts(binned, 2 * LOCAL_WINDOW, range(len(binned.means) - 1))
+        squares = scores[:, 0] ** 2 / (information + 1e-6)
         squares /= np.median(squares, axis=0) / chdtri(1, 0.5) + 1e-12
         gain = squares * LEAST_RATIO / (1 + LEAST_RATIO)
         return self.sparsity.log_bayes_factors(((gain - np.log1p(LEAST_RATIO)) / 2).astype(np.float32))
 
-    def jump(self, binned: Binned, setting: Setting, place: int) -> Jump:
-        factors = self._unit_factors(binned, setting)[place]
-        probabilities = self.sparsity.probabilities(factors)
-        logs = self._log_likelihoods(setting.known) + self._learned_prior(setting.known)
-        best, shifts = logs.argmax(axis=0), np.zeros(len(probabilities))
-        for k in np.unique(best[probabilities > 0.01]):
-            scores, information = drift.jumps(binned, setting.lengths, *self.models[k])
-            shifts = np.where(best == k, scores[0, place, 0] / (information[0, place] + 1e-6), shifts)
+    def jump(self, binned: Binned, setting: Setting) -> Jump:
+        """At the setting's one place."""
+        (factors,), fitted = self._unit_factors(binned, setting)
+        probabilities, filters = self.sparsity.probabilities(factors), [fitted.argmax(axis=0), np.arange(len(factors))]
+        scores, information = kalman.jumps(binned, setting.lengths, self.models, np.array(filters), setting.places)
+        shifts = scores[0, 0] / (information[0, 0] + 1e-6)
         return Jump(factors, probabilities, self.information * probabilities * shifts**2)
 
-    def _unit_factors(self, binned: Binned, setting: Setting) -> Floats:
-        lengths, null, split = setting.lengths, setting.null, setting.known
-        # A prior learned without the break would learn that its series drift.
-        prior = self.models.log_prior[:, None] if setting.split is None else self._learned_prior(split)
-        logs, fitted = (self._log_likelihoods(likelihood) + prior for likelihood in (null, split))
-        logs, fitted = logs - log_sum_exp(logs), fitted - log_sum_exp(fitted)
-        squares, df = self._squares(null).astype(np.float32), null[2, 0].astype(np.float32)
-        factors = np.full((len(lengths) - 1, len(df)), -1e4, np.float32)
-        likely = np.maximum(logs, fitted).max(axis=1) > NEGLIGIBLE
-        for k in np.union1d(np.flatnonzero(likely), 0):
-            timescale, variance = self.models[k]
-            shapes = 4 if self.may_fade and timescale > LASTING else 2
-            weights, tail = (logs[k] - np.log(shapes)).astype(np.float32), setting.tail_df(self.weight, k > 0)
-            found = drift.jumps(binned, lengths, timescale, variance, shapes)
-            add_cauchy_jump_factors(*found, squares[k], df, weights, self.effect, LEAST_RATIO, tail, factors)
-        return factors
+    def _unit_factors(self, binned: Binned, setting: Setting) -> tuple[Floats, Floats]:
+        """The log Bayes factors (places, series), and the log weights (models, series) with the break."""
+        logs = self._log_likelihoods(setting.null)
+        if setting.split is None:  # a prior learned without the break would learn that its series drift
+            logs = fitted = _posterior(logs, self.models.log_prior)
+        else:
+            fitted = self._log_likelihoods(setting.split)
+            prior = _learned_prior(fitted, self.models.log_prior)
+            logs, fitted = _posterior(logs, prior), _posterior(fitted, prior)
+        likely = np.maximum(logs, fitted) > NEGLIGIBLE
+        likely[0] = True
+        filters = np.array(np.nonzero(likely))
+        shapes = np.where(self.models.timescales[filters[0]] > LASTING, 2 + 2 * self.may_fade, 2)
+        found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places, shapes.max())
+        weights = np.where(np.arange(shapes.max())[:, None] < shapes, logs[likely] - np.log(shapes), -1e4)
+        noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
+        factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
+        jump = weights.astype(np.float32), self.effect, LEAST_RATIO, setting.tail_df(self.weight)
+        cauchy_jump_factors(*found, filters, noise, *jump, factors)
+        return factors, fitted
 
     def drift_probability(self, likelihood: Floats) -> float:
         """That the scores drift by amounts that matter, at prior odds of `DRIFT_ODDS`."""
         logs = self._log_likelihoods(likelihood)
         return float(expit(np.sum(log_mean_exp(logs) - logs[0]) + np.log(DRIFT_ODDS)))
-
-    def _learned_prior(self, likelihood: Floats) -> Floats:
-        """The shares of the models among the series, by EM. The fixed prior counts as `PRIOR_SERIES` more."""
-        logs = self._log_likelihoods(likelihood)
-        densities, prior = np.exp(logs - logs.max(axis=0)), np.exp(self.models.log_prior)
-        shares, series = prior, logs.shape[1]
-        for _ in range(EM_STEPS if series > 1 else 0):
-            shares = (shares * (densities @ (1 / (shares @ densities))) + PRIOR_SERIES * prior) / (
-                series + PRIOR_SERIES
-            )
-        return np.asarray(np.log(shares)[:, None])
 
     def _log_likelihoods(self, likelihood: Floats) -> Floats:
         _, determinants, df = likelihood
@@ -253,6 +263,19 @@ class SeriesFamily:
 
     def _squares(self, likelihood: Floats) -> Floats:
         return np.asarray(np.maximum(likelihood[0], self.least_noise * likelihood[2]) + 1e-12)
+
+
+def _posterior(logs: Floats, log_prior: Floats) -> Floats:
+    logs = logs + log_prior[:, None]
+    return logs - log_sum_exp(logs)
+
+
+def _learned_prior(logs: Floats, log_prior: Floats) -> Floats:
+    """The shares of the models among the series, by EM. The fixed prior counts as `PRIOR_SERIES` more."""
+    if logs.shape[1] == 1:
+        return log_prior
+    prior = np.exp(log_prior)
+    return np.log(mixing_shares(np.exp(logs - logs.max(axis=0)), prior, PRIOR_SERIES, EM_STEPS))
 
 
 def _inflation_df(energies: Floats, size: int) -> float:

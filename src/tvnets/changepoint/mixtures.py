@@ -88,9 +88,12 @@ def _mix(factors: Floats, rates: Floats, hubs: Ints, hub_rate: np.float32, by_hu
 
 @compiled
 def normal_jump_factors(
-    scores: Floats, information: Floats, noise: Floats, effects: Floats, df: Floats, factors: Floats, inflation: Floats
-) -> None:
+    scores: Floats, information: Floats, noise: Floats, effects: Floats, vanishing: Floats,
+    df: Floats, factors: Floats, inflation: Floats,
+) -> None:  # fmt: skip
     """Each unit's log Bayes factor for normal jumps, whose variances at each lag are `effects`.
+
+    A unit with a jump in `vanishing`, which is shaped as the `noise`, is as likely to make just that one.
 
     `scores` is (places, lags · sources, targets) and `factors` (places, sources · targets). At each place the variances
     may be inflated, of all scores and then of each target's, by factors with inverse χ² priors of `df` (places, 2)
@@ -99,57 +102,62 @@ def normal_jump_factors(
     """
     places, members, columns = scores.shape
     sources, squares = members // len(effects), np.empty((members, columns), np.float32)
-    variances, sums, slope = (
-        np.empty((2, columns), np.float32),
-        np.empty(columns, np.float32),
-        np.empty(columns, np.float32),
-    )
+    variances, work = np.empty((2, columns), np.float32), np.empty((2, columns), np.float32)
+    plain, trimmed, slope, cost = variances[0], variances[1], work[0], work[1]
+    known = np.flatnonzero(vanishing[:sources])
     for t in range(places):
         for m in range(members):
             for j in range(columns):
                 squares[m, j] = scores[t, m, j] ** 2 / (information[t, j] * noise[m, j] + f32(1e-9))
-        plain, trimmed = variances[0], variances[1]
         for j in range(columns):
             plain[j] = np.inf
-        inflation[t, 0] = _inflate(squares, df[t], f32(1), f32(1), sums, plain, plain)
+        inflation[t, 0] = _inflate(squares, df[t], f32(1), f32(1), work, plain, plain)
         inflation[t, 1] = inflation[t, 0]
         for j in range(columns):
             trimmed[j] = plain[j]
         for _ in range(2 if inflation[t, 0] > 0 else 0):
-            inflation[t, 1] = _inflate(squares, df[t], f32(TRIMMED_AT), f32(TRIMMED_MEAN), sums, plain, trimmed)
+            inflation[t, 1] = _inflate(squares, df[t], f32(TRIMMED_AT), f32(TRIMMED_MEAN), work, plain, trimmed)
         for lag in range(len(effects)):
             for j in range(columns):
                 ratio = f32(1) + information[t, j] * f32(effects[lag]) / trimmed[j]
-                slope[j], sums[j] = (f32(1) - f32(1) / ratio) * f32(0.5) / trimmed[j], f32(0.5) * fast_log(ratio)
+                slope[j], cost[j] = (f32(1) - f32(1) / ratio) * f32(0.5) / trimmed[j], f32(0.5) * fast_log(ratio)
             for source in range(sources):
                 for j in range(columns):
                     factors[t, np.uintp(source * columns + j)] += (
-                        slope[j] * squares[lag * sources + source, j] - sums[j]
+                        slope[j] * squares[lag * sources + source, j] - cost[j]
                     )
+        for unit in known:
+            gone, j = f32(0), unit % columns
+            for m in range(unit // columns, members, sources):
+                jump = vanishing[m, j]
+                gone += jump * (scores[t, m, j] - jump * information[t, j] / f32(2)) / (noise[m, j] * trimmed[j])
+            apart = abs(gone - factors[t, unit])
+            factors[t, unit] = max(gone, factors[t, unit]) + fast_log(f32(0.5) + f32(0.5) * fast_exp(-apart))
 
 
 @compiled
 def _inflate(
-    squares: Floats, df: Floats, cap: np.float32, mean: np.float32, sums: Floats, most: Floats, variances: Floats
+    squares: Floats, df: Floats, cap: np.float32, mean: np.float32, work: Floats, most: Floats, variances: Floats
 ) -> float:
     """Estimate each column's variance again, from squares capped at `cap` times the last estimate, and up to `most`.
 
     `mean` is that of a capped χ². Returns the log likelihood that the new variances gain over ones.
     """
-    members, columns = squares.shape
-    totals, total, capped = np.zeros(columns, np.float32), 0.0, 0.0
-    for j in range(columns):
-        sums[j] = 0
+    (members, columns), totals, sums, total, capped = squares.shape, work[0], work[1], 0.0, 0.0
+    work.fill(0)
     for m in range(members):
         for j in range(columns):
             totals[j] += squares[m, j]
-            sums[j] += min(squares[m, j], cap * variances[j]) / mean
+            sums[j] += min(squares[m, j], cap * variances[j]) * (f32(1) / mean)
     for j in range(columns):
         total, capped = total + totals[j], capped + sums[j]
     shared = max((df[0] + capped) / (df[0] + members * columns), 1.0)
     gain, own_df = df[0] * (1 - 1 / shared - np.log(shared)), f32(min(df[1], 1e6))
+    if members == 1:  # a column has no variance of its own, and all have the same `most`
+        variances.fill(min(shared, most[0]))
+        return float(gain + total * (1 - 1 / variances[0]) - columns * np.log(variances[0])) / 2
     for j in range(columns):
-        own = max((own_df + sums[j] / f32(shared)) / (own_df + f32(members)), f32(1)) if members > 1 else f32(1)
+        own = max((own_df + sums[j] / f32(shared)) / (own_df + f32(members)), f32(1))
         variances[j] = min(f32(shared) * own, most[j])
         log_own = fast_log(own)
         gain += own_df * (f32(1) - f32(1) / own - log_own)
@@ -158,27 +166,60 @@ def _inflate(
 
 
 @compiled
-def add_cauchy_jump_factors(
-    scores: Floats, information: Floats, squares: Floats, df: Floats, log_weights: Floats,
-    effect: float, least_ratio: float, tail_df: Floats, factors: Floats,
+def cauchy_jump_factors(
+    scores: Floats, information: Floats, filters: Ints, noise: Floats,
+    log_weights: Floats, effect: float, least_ratio: float, tail_df: Floats, factors: Floats,
 ) -> None:  # fmt: skip
-    """Add to `factors` (places, series), in logs, one model's weighted Bayes factors for Cauchy jumps.
+    """Each series' log Bayes factor for Cauchy jumps, over its `filters` and their shapes, by their `log_weights`.
 
-    Each score's noise is unknown: it leaves `squares` with `df` degrees of freedom. The jump's prior has the squared
-    scale `effect` times the noise, plus `least_ratio` times its estimate's variance. That estimate has tails like a
-    t with `tail_df` (places,) degrees of freedom.
+    A filter's noise is unknown: `noise` has the squares that it leaves, and their degrees of freedom. The jump's prior
+    has the squared scale `effect` times the noise, plus `least_ratio` times its estimate's variance. That estimate has
+    tails like a t with `tail_df` (2, places) degrees of freedom, without drift and with it.
     """
-    shapes, places, _, series = scores.shape
-    for shape in range(shapes):
-        for t in range(places):
-            tail = f32(tail_df[t])
-            for j in range(series):
-                known = information[shape, t, j]
-                left = f32(1) - scores[shape, t, 0, j] ** 2 / ((known + f32(1e-6)) * squares[j])
-                left = max(left, f32(1e-6))
+    (shapes, places, count), models, series = scores.shape, filters[0], filters[1]
+    logs, most = np.empty((shapes, count), np.float32), np.empty(count, np.float32)
+    terms, totals = np.empty(count, np.float32), np.empty(factors.shape[1], np.float32)
+    for t in range(places):
+        most.fill(-np.inf)
+        steady, drifting = f32(tail_df[0, t]), f32(tail_df[1, t])
+        for shape in range(shapes):
+            for k in range(count):
+                known, df, tail = information[shape, t, k], noise[1, k], drifting if models[k] else steady
+                left = max(f32(1) - scores[shape, t, k] ** 2 / ((known + f32(1e-6)) * noise[0, k]), f32(1e-6))
                 scale = f32(least_ratio) + f32(effect) * known
-                spread = scale + df[j] * (f32(1) / left - f32(1))
-                gain = (tail + f32(1)) * fast_log(f32(1) - df[j] * fast_log(left) / tail)
-                log = log_weights[j] + f32(0.5) * (gain + fast_log(f32(2 / np.pi) * scale / (spread * spread)))
-                most = max(log, factors[t, j])
-                factors[t, j] = most + fast_log(f32(1) + fast_exp(-abs(log - factors[t, j])))
+                spread = scale + df * (f32(1) / left - f32(1))
+                gain = (tail + f32(1)) * fast_log(f32(1) - df * fast_log(left) / tail)
+                gain += fast_log(f32(2 / np.pi) * scale / (spread * spread))
+                logs[shape, k] = log_weights[shape, k] + f32(0.5) * gain
+                most[k] = max(most[k], logs[shape, k])
+        largest = factors[t]
+        largest.fill(-np.inf)
+        for k in range(count):
+            largest[np.uintp(series[k])] = max(largest[np.uintp(series[k])], most[k])
+        for k in range(count):
+            most[k], terms[k] = largest[np.uintp(series[k])], 0
+        for shape in range(shapes):
+            for k in range(count):
+                terms[k] += fast_exp(logs[shape, k] - most[k])
+        totals.fill(0)
+        for k in range(count):
+            totals[np.uintp(series[k])] += terms[k]
+        for j in range(len(totals)):
+            largest[j] += fast_log(totals[j])
+
+
+@compiled
+def mixing_shares(densities: Floats, prior: Floats, prior_count: float, steps: int) -> Floats:
+    """EM for the shares of components with these `densities` (components, items). The `prior` counts as more items."""
+    shares, (components, items) = prior.copy(), densities.shape
+    for _ in range(steps):
+        totals = np.zeros(items)
+        for k in range(components):
+            for j in range(items):
+                totals[j] += shares[k] * densities[k, j]
+        for k in range(components):
+            count = 0.0
+            for j in range(items):
+                count += densities[k, j] / totals[j]
+            shares[k] = (shares[k] * count + prior_count * prior[k]) / (items + prior_count)
+    return shares

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from tvnets.changepoint.bins import Binned, Bins, BinSums, concatenate
-from tvnets.changepoint.dating import Date, date_likelihood, date_of
+from tvnets.changepoint.dating import FDR, Date, date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.families import EdgeFamily
 from tvnets.changepoint.mixtures import log_sum_exp
@@ -18,6 +18,7 @@ from tvnets.changepoint.steadying import Steadier
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import Design
 from tvnets.core.model import Estimate
+from tvnets.solvers.subset import fit_subset
 
 BIN = 16  # rows
 HORIZON = 128  # bins: the longest that are merged into one, and the most on which the drift is learned
@@ -54,14 +55,9 @@ class Monitor:
     @classmethod
     def start(cls, design: Design, stop: int, estimate: Estimate, earlier: Monitor | None) -> Self:
         """From a regime's rows before `stop`. If they are few, an `earlier` monitor tells how the scores drift."""
-        fitted, n_bins = estimate.model.whole, max(-(-(stop - int(design.rows[0])) // BIN), 2)
-        scorer, boundaries = Scorer.of(fitted, design), stop - BIN * np.arange(n_bins, -1, -1)
-        scores, filters = scorer.scores(design, scorer.first_state(design))
-        bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, BIN).means()
-        steady = Steadier.of(bins)
-        # Even odds, because a regime's first rows are too few to overcome a prior against drift.
-        model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON, 1.0)
-        history = model.likelihood(steady(bins), np.ones(n_bins))
+        monitor = cls._of(design, stop, estimate)
+        model, history, n_bins = monitor.model, monitor.history, len(monitor.boundaries) - 1
+        history |= model.likelihood(monitor.steady(monitor.bins), np.ones(n_bins))
         for name, before in earlier.history.items() if earlier else ():
             if name in history.keys() - LEVELS and before.shape == history[name].shape:
                 room = history[name][2].max() * max(
@@ -70,17 +66,35 @@ class Monitor:
                 history[name] += before * min(room / max(before[2].max(), 1), 1)
 
         # The fit's errors on its own rows are smaller than those to come, by an amount that is only roughly known.
+        fitted = monitor.scorer.model
         optimism = (np.count_nonzero(fitted.coef) / fitted.n_series + fitted.n_series / 2) / len(design.rows)
-        common, variance = bins["common_scale"], (np.pi / 2 - 1) / fitted.n_series
-        bins["common_scale"] = Binned.of(
-            common.means, common.weights / (1 + common.weights.sum() * optimism**2 / variance)
-        )
-        for name in model.families.keys() & {"granger", "pairs"}:
-            # The whitening suits its own rows too, so that later products vary more, by about this share.
-            excess, family = design.values.shape[1] / len(design.rows), model.families[name]
-            assert isinstance(family, EdgeFamily)
-            family.inflation_df[0] = min(family.inflation_df[0], 2 / excess**2)
-        return cls(scorer, steady, model, history, filters, *_merged(bins, boundaries))
+        common, variance = monitor.bins["common_scale"], (np.pi / 2 - 1) / fitted.n_series
+        weights = common.weights / (1 + common.weights.sum() * optimism**2 / variance)
+        monitor.bins["common_scale"] = Binned.of(common.means, weights)
+        # The whitening suits its own rows too, so that later products vary more, by about this share.
+        excess = design.values.shape[1] / len(design.rows)
+        for name in ("granger", "pairs"):
+            if isinstance(family := model.families.get(name), EdgeFamily):
+                most = [2 / excess**2, np.inf]
+                model.families[name] = replace(family, inflation_df=np.minimum(family.inflation_df, most))
+        monitor.bins, monitor.boundaries = _merged(monitor.bins, monitor.boundaries)
+        return monitor
+
+    @classmethod
+    def _of(cls, design: Design, stop: int, estimate: Estimate) -> Self:
+        """With bins of equal length, and no history."""
+        fitted, n_bins = estimate.model.whole, max(-(-(stop - int(design.rows[0])) // BIN), 2)
+        scorer, boundaries = Scorer.of(fitted, design), stop - BIN * np.arange(n_bins, -1, -1)
+        scores, filters = scorer.scores(design, scorer.first_state(design))
+        bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, BIN).means()
+        steady = Steadier.of(bins)
+        # Even odds, because a regime's first rows are too few to overcome a prior against drift.
+        model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON, 1.0)
+        if isinstance(family := model.families.get("granger"), EdgeFamily):
+            edges = np.tile(estimate.model.coef.any(axis=0).T, (fitted.lags, 1))
+            vanishing = np.ascontiguousarray(scorer.vanishing.T * edges, np.float32)
+            model.families["granger"] = replace(family, vanishing=vanishing)
+        return cls(scorer, steady, model, {}, filters, bins, boundaries)
 
     @property
     def stop(self) -> int:
@@ -100,10 +114,26 @@ class Monitor:
         null: Likelihood = {
             name: self.history[name] + own for name, own in self.model.likelihood(bins, lengths).items()
         }
-        factors = self.model.log_bayes_factors(bins, lengths, null, self.history)
+        factors = self.model.log_bayes_factors(bins, lengths, null, self.history, range(len(lengths) - 1))
         evidence = combined(factors)
         total, row = float(log_sum_exp(evidence + np.log(lengths[1:]))), int(self.boundaries[evidence.argmax() + 1])
         return Look(total, float(evidence.max()), row, bins, null, factors)
+
+    def afresh(self, look: Look, design: Design) -> float:
+        """A look's evidence under a fit to the rows on both sides, as `segment` has it. `design` has the latest rows.
+
+        The monitor's own fit suits the earlier rows better than later ones, and goes stale, which can pass for a break.
+        """
+        fresh = self._of(design, self.stop, fit_subset(design.moments(), FDR))
+        bins, lengths = fresh.steady(fresh.bins), fresh._lengths
+        split = int(np.clip(np.searchsorted(fresh.boundaries, look.row), 1, len(lengths) - 1))
+        before, after, whole = (
+            fresh.model.likelihood({name: binned[part] for name, binned in bins.items()}, lengths[part])
+            for part in (slice(split), slice(split, None), slice(None))
+        )
+        apart = {name: before[name] + after[name] for name in whole}
+        factors = fresh.model.log_bayes_factors(bins, lengths, whole, apart, range(len(lengths) - 1))
+        return float(log_sum_exp(combined(factors)))
 
     def explain(self, look: Look, design: Design) -> tuple[Date, Description]:
         """The likeliest break of a `look`. `design` has the regime's latest rows."""

@@ -33,7 +33,7 @@ LOOSENESS = 8.0
 
 BINS_IN_MIN_LENGTH = 4
 LEAST_BINS = 24  # if the record allows, so that the noise can be estimated
-MOST_MEANS = 2**24  # 64 MB; longer records get longer bins
+MOST_BINS, MOST_MEANS = 2**11, 2**24  # longer records get longer bins; those means take 64 MB
 DATING_MARGIN = 4  # bins beyond the scores' peak, which can be off where the pooled model fits neither side
 SCALE_REACH = 8  # bins
 FIT_REACH = 100  # bins on each side, unless they are more cells than these:
@@ -118,8 +118,11 @@ class BreakScan:
         panel, n = self.panel, self.panel.n_series
         shortest = min(self.limits.min_length, usual_min_length(panel, self.lags))
         length = min(shortest // BINS_IN_MIN_LENGTH, panel.n_rows // LEAST_BINS)
-        most_bins = max(MOST_MEANS // (n * n * (self.lags + 2)), LEAST_BINS)
-        return max(length, -(-LEAST_IN_BIN // panel.n_trials), -(-panel.n_rows // most_bins))
+        length = max(length, -(-LEAST_IN_BIN // panel.n_trials))
+        most_bins = min(max(MOST_MEANS // (n * n * (self.lags + 2)), 2 * LEAST_BINS), MOST_BINS)
+        while panel.n_rows > length * most_bins:  # in doublings, so that a few more rows seldom move the bins
+            length *= 2
+        return length
 
     def _bin_scores(self, grid: Ints) -> tuple[Bins, Bins | None]:
         """The bins, and for aligned trials the difference between their odd and even ones."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,6 +99,12 @@ class Scorer:
         )
         whiten_past = whitening(sample.values[:, past] - mean[past])
         return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks)
+
+    @cached_property
+    def vanishing(self) -> Floats:
+        """(series, past): how the means of the shocks' products with the past would move, were the edges to vanish."""
+        effects = self.whiten_errors.T @ (self.model.stacked / self.error_size[:, None])
+        return np.ascontiguousarray(-np.linalg.solve(self.whiten_past, effects.T).T)
 
     def sizes(self, design: Design) -> Sizes:
         """Of one trial's observations."""

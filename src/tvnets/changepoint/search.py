@@ -19,6 +19,7 @@ from tvnets.core.threads import each
 
 ROUNDS = 6  # of scanning the regimes; one that changes nothing ends the search sooner
 PROMISING = 6.0  # below the threshold: other breaks that are still unknown pass for drift, and hide this much
+NEAR = 12  # bins around a candidate that are tested first, since they hold most peaks whole
 PEAK_DEPTH = 6.0  # a peak of the log Bayes factor reaches down this far, which leaves out about 1% of its mass
 
 
@@ -88,7 +89,7 @@ class Search:
             return []
         bins, lengths = self._between(start, stop)
         likelihood = self._local(likelihood, [start, stop])
-        evidence = combined(self.model.log_bayes_factors(bins, lengths, likelihood, None))
+        evidence = combined(self.model.log_bayes_factors(bins, lengths, likelihood, None, range(len(allowed))))
         if local and (factors := self.model.local_log_bayes_factors(bins)):
             evidence = np.maximum(evidence, combined(factors))
         evidence = evidence - np.log(self.n_bins)
@@ -134,16 +135,21 @@ class Search:
         start, split, stop = window
         null, allowed = self._without(likelihood, *window), self._allowed(start, stop)
         likelihood = self._local(likelihood, list(window))
-        factors = self.model.log_bayes_factors(*self._between(start, stop), null, likelihood)
-        evidence = np.where(allowed, combined(factors) - np.log(self.n_bins), -np.inf)
-        first, last = peak_around(evidence, split - start - 1)
+        for reach in (NEAR, stop - start):
+            low, high = max(split - reach, start + 1), min(split + reach + 1, stop)
+            places = range(low - start - 1, high - start - 1)
+            factors = self.model.log_bayes_factors(*self._between(start, stop), null, likelihood, places)
+            evidence = np.where(allowed[places.start : places.stop], combined(factors) - np.log(self.n_bins), -np.inf)
+            first, last = peak_around(evidence, split - low)
+            if (first > 0 or low == start + 1) and (low + last + 1 < high or high == stop):
+                break
         place = first + int(evidence[first : last + 1].argmax())
         first, last = peak_around(evidence, place)
         peak = slice(first, last + 1)
         total = float(log_sum_exp(evidence[peak]))
-        weights, first, last = np.exp(evidence[peak] - total), start + 1 + first, start + 1 + last
+        weights, first, last = np.exp(evidence[peak] - total), low + first, low + last
         centre, means = weights @ np.arange(first, last + 1), {k: float(weights @ v[peak]) for k, v in factors.items()}
-        return Candidate(start, start + 1 + place, stop, total, first, last, float(centre), means)
+        return Candidate(start, low + place, stop, total, first, last, float(centre), means)
 
     def _without(self, likelihood: Likelihood, start: int, split: int, stop: int) -> Likelihood:
         whole, left, right = self._regime(start, stop), self._regime(start, split), self._regime(split, stop)

@@ -38,6 +38,7 @@ from tvnets.tracking.intake import Intake
 from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.online import Online
 from tvnets.tracking.outlier_log import OutlierLog
+from tvnets.tracking.screen import Screen
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.state import FittedState, Proposal, TrackerState
 from tvnets.tracking.stream import DatedAlarm, Stream
@@ -102,7 +103,7 @@ _FAMILY = {
     "models": Record(DriftModels, "timescales variances log_prior"),
 }
 FAMILY = OneOf(
-    edges=Record(EdgeFamily, "effects weight noise inflation_df", **_FAMILY),
+    edges=Record(EdgeFamily, "effects weight noise inflation_df vanishing", **_FAMILY),
     series=Record(SeriesFamily, "effect information may_fade least_noise weight", **_FAMILY),
 )
 MONITOR = Record(
@@ -114,6 +115,7 @@ MONITOR = Record(
     filters=Record(FilterState, "error_variance past_variance shock_mean level"),
     bins=BINS,
 )
+SCREEN = Record(Screen, "blocks baseline recent variances")
 ALARMS = Each(Record(DatedAlarm, "times", alarm=Record(Alarm, found=BREAK, changes=CHANGES)))
 
 # Estimation
@@ -171,7 +173,7 @@ STATE = Record(
         recipe=RECIPE,
         cleaner=CLEANER,
         ensemble=ENSEMBLE,
-        alarms=Record(Alarms, "since renew_at look_at screen products", monitor=MONITOR),
+        alarms=Record(Alarms, "since renew_at look_at", monitor=MONITOR, screen=SCREEN),
         garch=Record(Garch, "rate persistence df"),
     ),
 )

@@ -97,7 +97,6 @@ def _fitted(old: Content) -> Content:
             "renew_at": 0,
             "look_at": 0,
             "screen": None,
-            "products": None,
         },
         "garch": None,
         "sparse_only": True,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri, ndtri, stdtr
+from scipy.special import stdtr
 
 from tvnets.changepoint.evidence import EDGE_EFFECT, Description
 from tvnets.changepoint.monitor import BIN, HORIZON, Monitor
@@ -16,6 +16,7 @@ from tvnets.core.events import Break, Change
 from tvnets.core.model import Estimate, Model
 from tvnets.noise.outlier_rule import LONGEST_SPIKE
 from tvnets.tracking.cleaning import Cleaner
+from tvnets.tracking.screen import Screen
 
 # Shiryaev and Roberts's rule waits at least as many bins as its threshold for a false alarm.
 # benchmarks/calibration/thresholds.py measures how much longer it waits.
@@ -26,12 +27,10 @@ LONGEST_WAIT = 4 * HORIZON * BIN  # rows between fresh fits, once a regime is th
 MOST_NAMED = 20  # edges of a kind in one alarm
 
 # A look costs far more than a block's other work. These decide only how soon one comes.
-LOOK_EVERY = 16 * BIN  # rows, where nothing calls for one
-SCREEN_LEVEL = 0.01  # the chance that a block's errors call for one, by any series or edge
-COMMON_LEVEL = 0.1  # the same for a rise in the common size, which is the first sign of most changes
-SCREEN_RATE = 1 / 32
-PRODUCT_RATES = np.array([[1 / 4], [1 / 32]])
-SUSPICIOUS = 2.0  # the log Bayes factor from which the next block gets a look too
+LOOK_EVERY = 32 * BIN  # rows, where nothing calls for one
+SCREEN_START = 24 * BIN  # rows before a fresh fit, from which the screen learns its baseline
+WORTH_REFIT = 0.75  # of the threshold
+SUSPICIOUS = 4.0  # the log Bayes factor from which a break is followed
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,7 @@ class Alarms:
     monitor: Monitor | None = None
     renew_at: int = 0
     look_at: int = 0
-    screen: Floats | None = None
-    """The mean and variance of each of `_block_statistics`, and its latest standardised departures, smoothed."""
-    products: Floats | None = None
-    """The means of `_block_products`, over the last few blocks and over many."""
+    screen: Screen | None = None
 
     @property
     def watching(self) -> bool:
@@ -74,70 +70,40 @@ class Alarms:
             self.monitor = None if self.watching else self.monitor
             self.renew_at = stop + BIN
             return
-        self.monitor, self.screen, self.products = Monitor.start(design, stop, estimate, self.monitor), None, None
-        self.renew_at, self.look_at = stop + min(stop - self.since, LONGEST_WAIT), stop + BIN
+        self.monitor = Monitor.start(design, stop, estimate, self.monitor)
+        self.screen = Screen.start(design.n_series, design.lags)
+        for row in range(stop - SCREEN_START, stop, BIN):
+            if len((block := design.between(row, row + BIN)).rows):
+                self.screen.add(self.monitor.scorer, block)
+        self.renew_at, self.look_at = stop + min(stop - self.since, LONGEST_WAIT), stop + LOOK_EVERY
 
     def advance(self, block: Design, cleaner: Cleaner, false_alarm_every: float) -> Alarm | None:
         """Take in the cleaner's latest `block` of rows."""
-        monitor, stop = self.monitor, cleaner.stop // BIN * BIN
-        if not (monitor and self.watching and len(block.rows)):
+        monitor, stop, lags = self.monitor, cleaner.stop // BIN * BIN, block.lags
+        if not (monitor and self.screen and self.watching and len(block.rows)):
             return None
-        errors, lags = monitor.scorer.model.residuals(block.values) / monitor.scorer.error_size, block.lags
-        shocks = errors @ monitor.scorer.whiten_errors
-        upset = self._is_upset(_block_statistics(errors, shocks))
-        upset |= self._have_moved(_block_products(shocks, monitor.scorer.past(block)))
-        if not (upset or stop >= min(self.look_at, self.renew_at)) or stop <= monitor.stop:
+        if memory := self.screen.add(monitor.scorer, block):
+            self.look_at = min(self.look_at, monitor.stop + BIN * memory // 2)
+        if stop < min(self.look_at, self.renew_at) or stop <= monitor.stop:
             return None
         monitor.add(cleaner.lagged(monitor.stop, stop, lags), stop)
-        look = monitor.look()
-        if look.evidence < np.log(false_alarm_every / (BIN * LOOSENESS)):
-            self.look_at = stop + (BIN if upset or look.best > SUSPICIOUS else LOOK_EVERY)
-            if look.best > SUSPICIOUS and stop - look.row < LOOK_EVERY:  # a fresh fit would learn the change as noise
-                self.renew_at = max(self.renew_at, stop + BIN)
+        look, threshold = monitor.look(), np.log(false_alarm_every / (BIN * LOOSENESS))
+        evidence = look.evidence
+        if evidence >= WORTH_REFIT * threshold:
+            fresh = monitor.afresh(look, cleaner.lagged(self.since, stop, lags))
+            evidence = min((evidence + fresh) / 2, 2 * fresh)
+        if evidence < threshold:
+            self.look_at = stop + LOOK_EVERY
+            if look.best > SUSPICIOUS:  # evidence grows with a break's age
+                self.look_at = stop + min(int((stop - look.row) * (1 - max(evidence, 0) / threshold) / 2), LOOK_EVERY)
+                if stop - look.row < SCREEN_START:  # a fresh fit would learn the change as noise
+                    self.renew_at = max(self.renew_at, stop + BIN)
             return None
         design = cleaner.lagged(self.since, stop, lags)
         date, found = monitor.explain(look, design)
-        p_value = min(float(np.exp(-look.evidence)) * (stop - self.since) / (BIN * LOOSENESS), 1.0)
+        p_value = min(float(np.exp(-evidence)) * (stop - self.since) / (BIN * LOOSENESS), 1.0)
         changes = _changes(monitor.scorer.model, design.between(min(date.row, stop - BIN // 2), stop), date.row, found)
         return Alarm(Break(*date, found.kinds, p_value, None, found.series, found.size), changes)
-
-    def _is_upset(self, statistics: Floats) -> bool:
-        if self.screen is None:
-            variances = np.full(len(statistics), 2 / BIN)
-            variances[0] /= len(statistics)
-            self.screen = np.array([statistics, variances, np.zeros(len(statistics))])
-        mean, variance, recent = self.screen
-        apart = statistics - mean
-        scores = apart / np.sqrt(variance)
-        recent += (scores - recent) / 2  # with a variance of 1/3
-        mean += SCREEN_RATE * apart
-        variance += SCREEN_RATE * (np.minimum(apart**2, 9 * variance) - variance)
-        has_risen = recent[0] * np.sqrt(3) > -ndtri(COMMON_LEVEL)
-        return bool(has_risen or np.abs(scores).max() > -ndtri(SCREEN_LEVEL / 2 / len(scores)))
-
-    def _have_moved(self, products: Floats) -> bool:
-        """One edge, or many a little. Such changes can leave the errors as large as they were."""
-        if self.products is None:
-            self.products = np.zeros((2, len(products)))
-        self.products += PRODUCT_RATES * (products - self.products)
-        (fast,), (slow,) = PRODUCT_RATES
-        variance = fast / (2 - fast) + slow / (2 - slow) - 2 * fast * slow / (fast + slow - fast * slow)
-        squares, count = (self.products[0] - self.products[1]) ** 2 / variance, max(len(products), 1)
-        one, many = chdtri([1, count], [SCREEN_LEVEL / count, SCREEN_LEVEL])
-        return bool(squares.max(initial=0) > one or squares.sum() > many)
-
-
-def _block_statistics(errors: Floats, shocks: Floats) -> Floats:
-    """The log size of the whitened errors, and each series' log size and standardised mean."""
-    sizes = np.abs(errors).mean(axis=0) + 1e-30
-    return np.concatenate([[np.log(np.abs(shocks).mean() + 1e-30)], np.log(sizes), errors.mean(axis=0) / sizes])
-
-
-def _block_products(shocks: Floats, past: Floats) -> Floats:
-    """Each shock's products with the past and with the other shocks, summed and scaled to unit variance."""
-    others = np.hstack([shocks, past])
-    products = shocks.T @ others / np.sqrt((shocks * shocks).T @ (others * others) + 1e-30)
-    return np.asarray(products[np.tri(len(products), others.shape[1]) == 0])
 
 
 def jump_alarm(jumps: Ints, cleaner: Cleaner) -> Alarm:

@@ -1,0 +1,113 @@
+"""A cheap test of each block of a stream, which says when the monitor should look for a break.
+
+It raises no alarm, so its constants decide only how soon one comes, and at what cost.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtri
+
+from tvnets.changepoint.scores import Scorer
+from tvnets.core.arrays import Floats
+from tvnets.core.compiled import compiled
+from tvnets.core.design import Design
+from tvnets.core.fast_math import f32
+
+MEMORIES = (2, 6, 18)  # blocks, of the recent means
+BASELINE = 64  # blocks, at most, of the means that they are compared with
+LEVEL = 0.002  # the chance that one kind of statistic calls for a look, at one memory
+RATE, SIZE_RATE = 1 / 128, 1 / 32  # at which variances are learned; volatility raises those of own sizes manyfold
+SIZE_VARIANCE = np.pi / 2 - 1  # of the log of a normal's mean size, times the observations
+
+
+@dataclass
+class Screen:
+    """Each statistic's recent departures from its baseline."""
+
+    blocks: int
+    baseline: Floats
+    recent: Floats
+    """(memories, statistics): the weighted means of the departures, scaled to unit variance."""
+    variances: Floats
+    """Of those, which real data make larger."""
+
+    @classmethod
+    def start(cls, n_series: int, lags: int) -> Self:
+        recent = np.zeros((len(MEMORIES), _by_statistic(n_series, lags).shape[1]), np.float32)
+        return cls(0, recent[0].copy(), recent, np.ones_like(recent))
+
+    def add(self, scorer: Scorer, block: Design) -> int:
+        """The shortest memory in which something has moved, or 0 if nothing has."""
+        errors = scorer.model.residuals(block.values) / scorer.error_size
+        shocks, statistics = errors @ scorer.whiten_errors, np.empty_like(self.baseline)
+        _statistics(errors, shocks, scorer.past(block), scorer.vanishing, statistics)
+        self.blocks += 1
+        state = self.baseline, self.recent, self.variances
+        return _add(statistics, min(self.blocks, BASELINE), *state, _by_statistic(block.n_series, block.lags))
+
+
+@cache
+def _by_statistic(n: int, lags: int) -> Floats:
+    """For each of `_statistics`, the limit on its square over its variance, and the rate at which that is learned."""
+    sizes = np.array([1, 1, n, n, lags * n * n, n * (n - 1) // 2])
+    rates = [RATE, RATE, SIZE_RATE, RATE, RATE, RATE]
+    return np.repeat([chdtri(1, LEVEL / np.maximum(sizes, 1)), rates], sizes, axis=1).astype(np.float32)
+
+
+@compiled
+def _statistics(errors: Floats, shocks: Floats, past: Floats, vanishing: Floats, found: Floats) -> None:
+    """Each has about unit variance. They are the log size of all shocks, and how far the edges have weakened;
+
+    each series' own log size and its mean; and the correlations of the shocks with the past and with each other.
+    """
+    (rows, n), width = errors.shape, past.shape[1]
+    sums, squares = np.zeros((3, n)), np.full(n + width, 1e-30)
+    for t in range(rows):
+        for i in range(n):
+            sums[0, i] += abs(shocks[t, i])
+            sums[1, i] += abs(errors[t, i])
+            sums[2, i] += errors[t, i]
+            squares[i] += shocks[t, i] ** 2
+        for j in range(width):
+            squares[n + j] += past[t, j] ** 2
+    common = np.log(sums[0].mean() / rows + 1e-30)
+    found[0] = common * np.sqrt(rows * n / SIZE_VARIANCE)
+    for i in range(n):
+        found[2 + i] = (np.log(sums[1, i] / rows + 1e-30) - common) * np.sqrt(rows / SIZE_VARIANCE)
+        found[2 + n + i] = sums[2, i] / (sums[1, i] + 1e-30) * np.sqrt(2 * rows / np.pi)
+    granger, pairs = shocks.T @ past, shocks.T @ shocks
+    scales, at, along, length = np.sqrt(np.sqrt(rows) / squares), 2 + 2 * n, 0.0, 1e-30
+    for i in range(n):
+        row = found[at + i * width :]
+        for j in range(width):
+            row[j] = granger[i, j] * scales[i] * scales[n + j]
+            along, length = along + row[j] * vanishing[i, j], length + vanishing[i, j] ** 2
+    found[1], at = along / np.sqrt(length), at + n * width
+    for i in range(1, n):
+        row = found[at + i * (i - 1) // 2 :]
+        for j in range(i):
+            row[j] = pairs[i, j] * scales[i] * scales[j]
+
+
+@compiled
+def _add(statistics: Floats, count: int, baseline: Floats, recent: Floats, variances: Floats, given: Floats) -> int:
+    """Departures from the mean of the `count` − 1 blocks before are uncorrelated (Brown, Durbin and Evans, 1975)."""
+    scale, limits, rates, moved = f32(np.sqrt(1 - 1 / count)), given[0], given[1], 0
+    for k in range(len(statistics)):
+        departure = statistics[k] - baseline[k]
+        baseline[k], statistics[k] = baseline[k] + departure / f32(count), departure * scale
+    for m in range(len(MEMORIES) - 1, -1, -1):
+        kept, beyond = f32(1 - 1 / MEMORIES[m]), 0
+        fresh, means, usual = np.sqrt(f32(1) - kept * kept), recent[m], variances[m]
+        for k in range(len(statistics)):
+            means[k] = kept * means[k] + fresh * statistics[k]
+            square, limit = means[k] * means[k], limits[k] * max(usual[k], f32(1))
+            usual[k] += rates[k] * (min(square, limit) - usual[k])
+            beyond += square > limit
+        moved = MEMORIES[m] if beyond else moved
+    return moved
