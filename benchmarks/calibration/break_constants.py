@@ -31,12 +31,12 @@ CONSTANTS = {
     ),
     "changepoint.search": "PROMISING",
     "changepoint.dating": "FDR DOUBT MOST_OPTIMISM",
-    "tracking.alarms": "LOOK_EVERY WORTH_REFIT SUSPICIOUS",
+    "tracking.alarms": "LOOK_EVERY SECOND_SHARE SUSPICIOUS",
     "tracking.screen": "BASELINE LEVEL RATE SIZE_RATE",
 }
 MODULES = {name: module for module, names in CONSTANTS.items() for name in names.split()}
 # Where a half or a double is not valid: a ratio must exceed 1, and a share must stay below it.
-OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95), "WORTH_REFIT": (0.5, 1.0)}
+OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95), "SECOND_SHARE": (0.5, 1.0)}
 
 NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "brief-garch")
 SIGNIFICANCE, FALSE_ALARM_EVERY = 0.05, 2000  # loose, so that a short run has errors to count

@@ -98,7 +98,7 @@ def test_scores_that_are_all_noisier_do_not_pass_for_jumps():
 
 
 def cauchy_factors(t, df, tail_df, information=30.0, effect=0.5, least_ratio=4.0, weights=(1.0,)):
-    """For jumps with these t statistics (places, models), in a score that leaves `df` degrees of freedom without one."""
+    """For jumps with these t statistics (places, models), in a score that leaves `df` degrees of freedom."""
     t, squares, factors = t.reshape(1, len(t), -1), 7.0, np.empty((len(t), 1), np.float32)
     scores = np.sqrt(information * squares * t**2 / (t**2 + df - 1)).astype(np.float32)
     known, count = np.full(t.shape, information, np.float32), len(weights)

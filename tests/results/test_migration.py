@@ -51,12 +51,7 @@ def test_a_file_answers_as_it_did(folder, recorded, name, tmp_path):
     assert_answers(tvnets.load(tmp_path / "again.npz"), recorded[name])
 
 
-STALE_FIT = pytest.mark.xfail(reason="a factor fit of an undifferenced random walk goes stale and alarms", strict=True)
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=STALE_FIT if name == "factors" else ()) for name in TRACKERS]
-)
+@pytest.mark.parametrize("name", TRACKERS)
 def test_a_stream_resumes(folder, recorded, name):
     data, rows, _ = TRACKERS[name]
     frame, expected = table(folder, data), recorded[f"{name} resumed"]

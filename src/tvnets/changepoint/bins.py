@@ -108,11 +108,8 @@ class BinSums:
             "common_scale": Binned.of(_log_mean(self.common, rows, LOG_BIAS / n), _enough(n * rows) / n),
             "swing_scale": Binned.of(_log_mean(self.swings, self.swings_seen) - shared, _enough(self.swings_seen)),
             "shock_mean": Binned.of(self.shocks / count, seen),
-            # A bin's level is as uncertain as its errors or its swings are large. A series that mostly stands still
-            # has too few of either to tell.
-            "level": Binned.of(
-                levels, seen * (2 * seen > self.count) / np.maximum(variances, np.pi / 2 * sizes**2), variances
-            ),
+            # A bin's level is as uncertain as its errors or its swings are large.
+            "level": Binned.of(levels, seen / np.maximum(variances, np.pi / 2 * sizes**2), variances),
         }
         if self.granger.size:
             bins["granger"] = Binned.of(self.granger / np.maximum(self.surprises_seen, 1)[:, None], self.surprises_seen)

@@ -27,12 +27,14 @@ class Steadier:
 
     @classmethod
     def of(cls, bins: Bins) -> Self:
-        level = bins["level"]
+        level, counts = bins["level"], bins["shock_mean"].weights
+        # The errors of a series that mostly stands still, such as a switch, say nothing of the noise in its level.
+        moving = 2 * counts.sum(axis=0) > counts.max() * np.count_nonzero(counts, axis=0)
         squares, seen = level.squared_steps()
         typical = np.sqrt(_median(squares[:, 0], seen))
         steps = np.sign(np.diff(level.means[:, 0], axis=0)) * np.sqrt(squares[:, 0]) / typical
         whiten = whitening(np.clip(steps, -GROSS, GROSS))
-        mixing = whiten / whiten.diagonal() * typical / typical[:, None]
+        mixing = whiten / whiten.diagonal() * typical / typical[:, None] * np.outer(moving, moving)
         squares, seen = _mixed(level, mixing).squared_steps()
         coupling = bins.get("coupling", level)
         mean = (coupling.means[:, 0] * coupling.weights).sum(axis=0) / np.maximum(coupling.weights.sum(axis=0), 1)

@@ -21,6 +21,7 @@ from tvnets.tracking.screen import Screen
 # Shiryaev and Roberts's rule waits at least as many bins as its threshold for a false alarm.
 # benchmarks/calibration/thresholds.py measures how much longer it waits.
 LOOSENESS = 1.0
+SECOND_SHARE = 0.75  # of the threshold: under the fixed fit and a fresh one, the weaker evidence must reach this
 
 LEAST_REFERENCE = 3 * BIN  # rows of a regime before it is watched
 LONGEST_WAIT = 4 * HORIZON * BIN  # rows between fresh fits, once a regime is that old
@@ -29,7 +30,6 @@ MOST_NAMED = 20  # edges of a kind in one alarm
 # A look costs far more than a block's other work. These decide only how soon one comes.
 LOOK_EVERY = 32 * BIN  # rows, where nothing calls for one
 SCREEN_START = 24 * BIN  # rows before a fresh fit, from which the screen learns its baseline
-WORTH_REFIT = 0.75  # of the threshold
 SUSPICIOUS = 4.0  # the log Bayes factor from which a break is followed
 
 
@@ -89,9 +89,9 @@ class Alarms:
         monitor.add(cleaner.lagged(monitor.stop, stop, lags), stop)
         look, threshold = monitor.look(), np.log(false_alarm_every / (BIN * LOOSENESS))
         evidence = look.evidence
-        if evidence >= WORTH_REFIT * threshold:
+        if evidence >= SECOND_SHARE * threshold:
             fresh = monitor.afresh(look, cleaner.lagged(self.since, stop, lags))
-            evidence = min((evidence + fresh) / 2, 2 * fresh)
+            evidence = min(max(evidence, fresh), min(evidence, fresh) / SECOND_SHARE)
         if evidence < threshold:
             self.look_at = stop + LOOK_EVERY
             if look.best > SUSPICIOUS:  # evidence grows with a break's age

@@ -22,6 +22,7 @@ MEMORIES = (2, 6, 18)  # blocks, of the recent means
 BASELINE = 64  # blocks, at most, of the means that they are compared with
 LEVEL = 0.002  # the chance that one kind of statistic calls for a look, at one memory
 RATE, SIZE_RATE = 1 / 128, 1 / 32  # at which variances are learned; volatility raises those of own sizes manyfold
+COMMON = 4  # statistics of all series together
 SIZE_VARIANCE = np.pi / 2 - 1  # of the log of a normal's mean size, times the observations
 
 
@@ -47,23 +48,27 @@ class Screen:
         shocks, statistics = errors @ scorer.whiten_errors, np.empty_like(self.baseline)
         _statistics(errors, shocks, scorer.past(block), scorer.vanishing, statistics)
         self.blocks += 1
-        state = self.baseline, self.recent, self.variances
+        state, pairs = (self.baseline, self.recent, self.variances), block.n_series * (block.n_series - 1) // 2
+        first = COMMON + 2 * block.n_series
+        for k, edges in enumerate([slice(first, len(statistics) - pairs), slice(len(statistics) - pairs, None)]):
+            statistics[2 + k] = _persistence(statistics[edges], self.baseline[edges], self.recent[1, edges])
         return _add(statistics, min(self.blocks, BASELINE), *state, _by_statistic(block.n_series, block.lags))
 
 
 @cache
 def _by_statistic(n: int, lags: int) -> Floats:
     """For each of `_statistics`, the limit on its square over its variance, and the rate at which that is learned."""
-    sizes = np.array([1, 1, n, n, lags * n * n, n * (n - 1) // 2])
+    sizes = np.array([2, 2, n, n, lags * n * n, n * (n - 1) // 2])
     rates = [RATE, RATE, SIZE_RATE, RATE, RATE, RATE]
     return np.repeat([chdtri(1, LEVEL / np.maximum(sizes, 1)), rates], sizes, axis=1).astype(np.float32)
 
 
 @compiled
 def _statistics(errors: Floats, shocks: Floats, past: Floats, vanishing: Floats, found: Floats) -> None:
-    """Each has about unit variance. They are the log size of all shocks, and how far the edges have weakened;
+    """Each has about unit variance. First come the log size of all shocks, and how far the edges have weakened.
 
-    each series' own log size and its mean; and the correlations of the shocks with the past and with each other.
+    Two places are left for `_persistence`. Then come each series' own log size and its mean, and the correlations of
+    the shocks with the past and with each other.
     """
     (rows, n), width = errors.shape, past.shape[1]
     sums, squares = np.zeros((3, n)), np.full(n + width, 1e-30)
@@ -78,10 +83,10 @@ def _statistics(errors: Floats, shocks: Floats, past: Floats, vanishing: Floats,
     common = np.log(sums[0].mean() / rows + 1e-30)
     found[0] = common * np.sqrt(rows * n / SIZE_VARIANCE)
     for i in range(n):
-        found[2 + i] = (np.log(sums[1, i] / rows + 1e-30) - common) * np.sqrt(rows / SIZE_VARIANCE)
-        found[2 + n + i] = sums[2, i] / (sums[1, i] + 1e-30) * np.sqrt(2 * rows / np.pi)
+        found[COMMON + i] = (np.log(sums[1, i] / rows + 1e-30) - common) * np.sqrt(rows / SIZE_VARIANCE)
+        found[COMMON + n + i] = sums[2, i] / (sums[1, i] + 1e-30) * np.sqrt(2 * rows / np.pi)
     granger, pairs = shocks.T @ past, shocks.T @ shocks
-    scales, at, along, length = np.sqrt(np.sqrt(rows) / squares), 2 + 2 * n, 0.0, 1e-30
+    scales, at, along, length = np.sqrt(np.sqrt(rows) / squares), COMMON + 2 * n, 0.0, 1e-30
     for i in range(n):
         row = found[at + i * width :]
         for j in range(width):
@@ -92,6 +97,15 @@ def _statistics(errors: Floats, shocks: Floats, past: Floats, vanishing: Floats,
         row = found[at + i * (i - 1) // 2 :]
         for j in range(i):
             row[j] = pairs[i, j] * scales[i] * scales[j]
+
+
+@compiled
+def _persistence(statistics: Floats, baseline: Floats, recent: Floats) -> float:
+    """How far the departures go on in their recent direction. Many small changes show here, and in no single one."""
+    along, length = f32(0), f32(1e-9)
+    for k in range(len(statistics)):
+        along, length = along + (statistics[k] - baseline[k]) * recent[k], length + recent[k] * recent[k]
+    return float(along / np.sqrt(length))
 
 
 @compiled
