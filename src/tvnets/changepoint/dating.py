@@ -8,6 +8,7 @@ import numpy as np
 
 from tvnets.changepoint.evidence import Description
 from tvnets.changepoint.mixtures import log_mean_exp
+from tvnets.changepoint.pilot import believed
 from tvnets.changepoint.scores import CLIP, TAIL_DF, Sizes, informative, standardise, whitening
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import Design
@@ -20,7 +21,6 @@ from tvnets.solvers.stepwise import select
 DROP = -float(np.log(1 - 0.95**0.5))  # the true date's log-likelihood is within this of the best in 95% of cases
 EQUATIONS, CORRELATIONS = ("granger", "level", "shock_mean"), ("pairs", "coupling")
 FDR = 0.05  # of the fits that find and date breaks, so that the user's choice for edges moves no break
-DOUBT = 10.0  # a difference between the sides with this χ² is half believed: edges flicker in and out near it
 MOST_OPTIMISM = 0.7  # of the difference between the sides, so that correcting for it never reverses that
 
 
@@ -156,7 +156,7 @@ def _sparse_coefficients(moments: Moments) -> Floats:
 
 def _believed(statistics: Floats) -> tuple[Floats, float]:
     """The share that is kept of differences with these χ², and the divergence of that rule."""
-    kept = statistics**2 / (statistics**2 + DOUBT**2)
+    kept = believed(statistics)
     return kept, float((kept * (5 - 4 * kept)).sum())
 
 

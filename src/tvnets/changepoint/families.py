@@ -27,6 +27,7 @@ SPELL_DF = 4.0
 LASTING = 8.0  # bins: a jump in drift that fades more slowly than this is a break, and not a passing shock
 LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and the noise do in the same time
 NEGLIGIBLE = -5.0  # the log posterior weight under which a model of the drift is left out
+NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
 
 LOCAL_WINDOW = 6  # bins on each side of the contrasts that need no model of the drift
 PRIOR_SERIES = 0.2
@@ -240,7 +241,7 @@ class SeriesFamily:
             fitted = self._log_likelihoods(setting.split)
             prior = _learned_prior(fitted, self.models.log_prior)
             logs, fitted = _posterior(logs, prior), _posterior(fitted, prior)
-        likely = np.maximum(logs, fitted) > NEGLIGIBLE
+        likely = np.maximum(logs, fitted) > (NEGLIGIBLE_UNPLACED if setting.split is None else NEGLIGIBLE)
         likely[0] = True
         filters = np.array(np.nonzero(likely))
         shapes = np.where(self.models.timescales[filters[0]] > LASTING, 2 + 2 * self.may_fade, 2)

@@ -14,6 +14,7 @@ from tvnets.changepoint.dating import date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description
 from tvnets.changepoint.families import DRIFT_ODDS
 from tvnets.changepoint.limits import RegimeLimits, usual_min_length
+from tvnets.changepoint.pilot import continuous_fit
 from tvnets.changepoint.scores import CLIP, FILTER_MEMORY, Scorer, Sizes
 from tvnets.changepoint.search import Candidate, Search
 from tvnets.changepoint.steadying import Steadier, discount_discord
@@ -67,7 +68,7 @@ class BreakScan:
         if not self.tested_rows:
             return
         sample = join([*chain(*panel.sample(self.lags).map(partial(_trials, self.working), self.lags))])
-        self.scorer, self.length = Scorer.of(pilot.estimate.model.whole, sample, panel.walks), self._bin_length()
+        self.scorer, self.length = Scorer.of(continuous_fit(pilot.moments), sample, panel.walks), self._bin_length()
         # Bins are counted from the largest shock, so that adding or dropping rows at either end leaves them in place.
         origin = max(panel.map(partial(_largest_shock, self.scorer, self.working), self.lags))[1]
         origin -= -(-(origin - panel.start) // self.length) * self.length

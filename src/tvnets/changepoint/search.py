@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -62,6 +63,8 @@ class Search:
             splits = history[-1]
             propose = partial(self._propose, self.likelihood(splits), threshold - PROMISING, near, local=not done)
             new = [split for peaks in each(propose, self._regimes(splits), self._operations) for split in peaks]
+            if done:
+                new = self._passing_alone(splits, new, threshold)
             if not new:
                 break
             found = self._prune(sorted(splits + new), threshold)
@@ -104,6 +107,20 @@ class Search:
             if is_top and self.limits.admits(np.minimum(others, row), np.maximum(others, row)).all():
                 peaks.append(start + 1 + place)
         return peaks
+
+    def _passing_alone(self, splits: list[int], proposed: list[int], threshold: float) -> list[int]:
+        """The best of each regime's proposals, if it passes without the others, which could move the known breaks."""
+        likelihood, ends, best = self.likelihood(splits), [0, *splits, self.n_bins], dict[int, Candidate]()
+
+        def test(split: int) -> Candidate:
+            start, stop = ends[bisect(ends, split) - 1], ends[bisect(ends, split)]
+            whole, left, right = self._regime(start, stop), self._regime(start, split), self._regime(split, stop)
+            with_it = {name: total - whole[name] + left[name] + right[name] for name, total in likelihood.items()}
+            return self._test(with_it, (start, split, stop))
+
+        for candidate in sorted(each(test, proposed, self._operations), key=lambda candidate: candidate.evidence):
+            best[candidate.start] = candidate
+        return [candidate.split for candidate in best.values() if candidate.evidence >= threshold]
 
     def _prune(self, splits: list[int], threshold: float) -> list[Candidate]:
         """Drop each failing candidate that is weaker than both neighbours, which frees its rows, until none fails."""
