@@ -130,3 +130,12 @@ def test_a_series_that_is_flat_in_one_window_is_an_error_for_least_squares():
     values[150:260, 1] = 0.3
     with pytest.raises(DataError, match="no unique solution"):
         tvnets.smooth(values, method="ols", window=60, lags=1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(6))
+def test_least_squares_refuses_a_flat_window_without_a_warning(seed):
+    data = np.random.default_rng(seed).standard_normal((400, 3))
+    data[100:200, 0] = 0.0
+    with pytest.raises(tvnets.DataError, match="constant"):
+        tvnets.smooth(data, method="ols", window=30, lags=1)

@@ -109,7 +109,8 @@ def invert_or_refuse(covariance: Floats) -> Floats:
         inverse = invert_each(covariance)
         with np.errstate(over="ignore", invalid="ignore"):
             vif = np.einsum("tii,tii->ti", inverse, covariance)
-        if ((vif > 0.99) & (vif < COLLINEAR)).all():
+        # Rounding can leave a flat series a negative variance, whose product with its inverse is positive.
+        if ((vif > 0.99) & (vif < COLLINEAR) & (np.einsum("tii->ti", covariance) > 0)).all():
             return inverse
     except np.linalg.LinAlgError:
         pass
