@@ -12,7 +12,7 @@ from tvnets.fitting.factors import default_solver
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.solvers.least_squares import fit_least_squares
 
-LAYOUTS = [Layout(3, 0), Layout(3, 2), Layout(3, 2, 3), Layout(3, 2, 0, 2, 0), Layout(3, 1, 2, 2, 5)]
+LAYOUTS = [Layout(3, 0), Layout(3, 2), Layout(3, 2, 2, 0), Layout(3, 1, 2, 5)]
 ROWS = np.arange(5, 200)
 every_layout = pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 
@@ -23,7 +23,7 @@ def variables(layout):
 
 def literal(values, layout):
     y, x = values[:, : layout.n_series], values[:, layout.n_series :]
-    own, driving = range(layout.lags + layout.extra_lags + 1), range(layout.input_lags + 1)
+    own, driving = range(layout.lags + 1), range(layout.input_lags + 1)
     return np.array([np.concatenate([y[t - k] for k in own] + [x[t - k] for k in driving]) for t in ROWS])
 
 
@@ -41,11 +41,10 @@ def assert_moments_of(moments, rows, weights=None):
 def test_columns_are_where_the_layout_says(layout):
     values, lagged = variables(layout), design(layout).values
     np.testing.assert_array_equal(lagged, literal(values, layout))
-    parts = layout.targets, layout.past, layout.extra, layout.inputs
+    parts = layout.targets, layout.past, layout.inputs
     np.testing.assert_array_equal(np.hstack([lagged[:, part] for part in parts]), lagged)
     earlier, t = values[::-1, 1], -1  # series 1, from the last row backwards
     np.testing.assert_array_equal(lagged[t, layout.source_columns(1)], earlier[1 : layout.lags + 1])
-    np.testing.assert_array_equal(lagged[t, layout.extra_columns(1)], earlier[layout.lags + 1 : layout.own_lags + 1])
     np.testing.assert_array_equal(lagged[t, layout.inputs][: layout.n_inputs], values[t, 3:])
     np.testing.assert_array_equal(layout.across_past(values[0, :3]), layout.per_column(values[0])[layout.past])
     np.testing.assert_array_equal(lagged * layout.per_column(values[0]), literal(values * values[0], layout))
@@ -73,11 +72,10 @@ def test_parts_join_add_and_decay(layout):
     ("layout", "fewer"),
     [
         (Layout(3, 2), Layout(3, 1)),
-        (Layout(3, 2, 3), Layout(3, 1, 4)),
-        (Layout(3, 3, 0, 2, 1), Layout(3, 1, 0, 2, 1)),
+        (Layout(3, 3, 2, 1), Layout(3, 1, 2, 1)),
     ],
 )
-def test_fewer_lags_keep_the_own_past_and_the_inputs(layout, fewer):
+def test_fewer_lags_keep_the_inputs(layout, fewer):
     rows = literal(variables(layout), fewer)
     assert design(layout).moments().with_lags(1).layout == fewer
     assert_moments_of(design(layout).moments().with_lags(1), rows)
@@ -99,10 +97,9 @@ def test_a_subset_keeps_the_inputs_and_the_gaps(layout):
     np.testing.assert_allclose(gappy.subset(series).moments().missing, gappy.moments().subset(series).missing)
 
 
-def test_residuals_with_longer_own_lags_and_inputs():
-    layout, random = Layout(3, 1, 3, 2, 2), np.random.default_rng(1)
+def test_residuals_with_inputs():
+    layout, random = Layout(3, 4, 2, 2), np.random.default_rng(1)
     coef, input_coef, values = random.normal(size=(3, 3, 3)), random.normal(size=(2, 3, 2)), variables(layout)
-    coef[1:] *= np.eye(3)
     errors = values[ROWS, :3] - sum(values[ROWS - k - 1, :3] @ coef[k].T for k in range(3))
     assert_moments_of(design(layout).moments().residuals(coef), errors)
     errors -= sum(values[ROWS - k, 3:] @ input_coef[k].T for k in range(2))
@@ -122,13 +119,12 @@ def test_the_normal_equations_give_statsmodels_var_with_exog():
     np.testing.assert_allclose(moments.residuals(coef, input_coef).covariance(), fit.sigma_u_mle)
 
 
-@pytest.mark.parametrize("layout", [Layout(3, 2, 1), Layout(3, 2, n_inputs=3)], ids=str)
-def test_solvers_refuse_columns_that_they_cannot_use(layout):
-    moments = design(layout).moments()
+def test_solvers_refuse_columns_that_they_cannot_use():
+    moments = design(Layout(3, 2, n_inputs=3)).moments()
     estimators = [tvnets.LassoVAR(lags=2), tvnets.GroupLassoVAR(lags=2, alpha=0.1), tvnets.NETS(lags=2)]
     solvers = [lambda moments, factors=factors: default_solver(0.05, factors)(moments, None) for factors in (0, 1)]
     for solve in [fit_least_squares, choose_lags, *solvers, *(estimator.estimate for estimator in estimators)]:
-        with pytest.raises(ValueError, match="cannot use longer own lags or inputs"):
+        with pytest.raises(ValueError, match="cannot use inputs"):
             solve(moments)
     with pytest.raises(ValueError, match="Cannot add"):
         moments + design(Layout(3, 3)).moments()

@@ -21,23 +21,23 @@ def lag(values: Floats, trials: Ints | int, rows: Ints, layout: Layout) -> Float
     flat.flags.writeable = False  # as some sources are; each kind of array would be compiled for separately
     rows, lagged = np.array(rows, np.int64), np.empty((len(rows), layout.width))
     places = rows + trials * values.shape[1]
-    fill_lagged(flat, places, rows, layout.n_series, layout.own_lags, layout.input_lags, lagged)
+    fill_lagged(flat, places, rows, layout.n_series, layout.lags, layout.input_lags, lagged)
     return lagged
 
 
 @compiled
 def fill_lagged(
-    values: Floats, rows: Ints, earlier: Ints, n_series: int, own_lags: int, input_lags: int, lagged: Floats
+    values: Floats, rows: Ints, earlier: Ints, n_series: int, lags: int, input_lags: int, lagged: Floats
 ) -> None:
     """`lag` for compiled callers. `values` is (rows, variables), and each of `rows` has that many `earlier` ones."""
     n_inputs = values.shape[1] - n_series
     for t in range(len(rows)):
-        for k in range(own_lags + 1):
+        for k in range(lags + 1):
             row, first = rows[t] - min(k, earlier[t]), k * n_series
             for j in range(n_series):
                 lagged[t, np.uintp(first + j)] = values[row, j]
         for k in range(input_lags + 1):
-            row, first = rows[t] - min(k, earlier[t]), (own_lags + 1) * n_series + k * n_inputs
+            row, first = rows[t] - min(k, earlier[t]), (lags + 1) * n_series + k * n_inputs
             for j in range(n_inputs):
                 lagged[t, first + j] = values[row, n_series + j]
 
@@ -101,7 +101,7 @@ class Design:
         return Design(self.layout, rows, self.values[part], weights, filled, covariance, *noise)
 
     def with_lags(self, lags: int) -> Design:
-        """The same rows with fewer lags between the series."""
+        """The same rows with fewer lags."""
         layout = self.layout.with_lags(lags)
         return self._with_columns(layout, self.layout.columns_of(layout))
 

@@ -15,37 +15,29 @@ Value = TypeVar("Value", bound=np.generic)
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a lagged row, with p = `lags`, q = `extra_lags` and r = `input_lags`:
+    """The columns of a lagged row, with p = `lags` and r = `input_lags`:
 
-        [ yₜ    |  yₜ₋₁ … yₜ₋ₚ  |  yₜ₋ₚ₋₁ … yₜ₋ₚ₋q  |  xₜ … xₜ₋ᵣ ]
-         targets      past             extra             inputs
+        [ yₜ    |  yₜ₋₁ … yₜ₋ₚ  |  xₜ … xₜ₋ᵣ ]
+         targets      past         inputs
 
     Each term has one column for every series, or every input. The *variables* are the series and then the inputs.
     """
 
     n_series: int
     lags: int
-    """The lags at which any series may act on any other."""
-    extra_lags: int = 0
-    """Further lags, at which a series acts only on itself."""
     n_inputs: int = 0
     """Variables that drive the series and have no equation."""
     input_lags: int = 0
     """Inputs act at lag 0 and up to this one."""
 
     @property
-    def own_lags(self) -> int:
-        """The order of each series' own past."""
-        return self.lags + self.extra_lags
-
-    @property
     def depth(self) -> int:
         """How many earlier rows a lagged row needs."""
-        return max(self.own_lags, self.input_lags)
+        return max(self.lags, self.input_lags)
 
     @property
     def width(self) -> int:
-        return self.n_series * (self.own_lags + 1) + self.n_inputs * (self.input_lags + 1)
+        return self.n_series * (self.lags + 1) + self.n_inputs * (self.input_lags + 1)
 
     @property
     def targets(self) -> slice:
@@ -57,16 +49,12 @@ class Layout:
         return self.at_lags(1, self.lags)
 
     @property
-    def extra(self) -> slice:
-        return self.at_lags(self.lags + 1, self.own_lags)
-
-    @property
     def inputs(self) -> slice:
-        return slice(self.extra.stop, self.width)
+        return slice(self.past.stop, self.width)
 
     def at_lags(self, first: int, last: int) -> slice:
         """The columns of all series, from `first` steps back to `last`."""
-        if last > self.own_lags:
+        if last > self.lags:
             raise ValueError(f"{self} has no lag {last}.")
         return slice(self.n_series * first, self.n_series * (last + 1))
 
@@ -74,16 +62,12 @@ class Layout:
         """Where each source is within `past`, as columns of the whole row. Lags are on a new last axis."""
         return np.add.outer(sources, self.n_series * np.arange(1, self.lags + 1))
 
-    def extra_columns(self, series: Ints | int) -> Ints:
-        """The same for `extra`."""
-        return np.add.outer(series, self.n_series * np.arange(self.lags + 1, self.own_lags + 1))
-
     def per_column(self, values: Floats) -> Floats:
         """One value for each variable, such as its scale, repeated for each of its columns."""
         if len(values) != self.n_series + self.n_inputs:
             raise ValueError(f"{self} needs a value for each series and input, not {len(values)}.")
         series, inputs = values[: self.n_series], values[self.n_series :]
-        return np.concatenate([series] * (self.own_lags + 1) + [inputs] * (self.input_lags + 1))
+        return np.concatenate([series] * (self.lags + 1) + [inputs] * (self.input_lags + 1))
 
     def across_past(self, values: NDArray[Value]) -> NDArray[Value]:
         """Values whose last axis is over sources, such as one for each edge, repeated for the columns of `past`."""
@@ -92,15 +76,15 @@ class Layout:
     def covariance_of(self, autocovariances: Floats) -> Floats:
         """The covariance of the columns, for unrelated series with those autocovariances, as (lags from 0, series)."""
         covariance, columns = np.zeros((self.width, self.width)), np.arange(self.inputs.start)
-        for back, values in enumerate(autocovariances[: self.own_lags + 1]):
+        for back, values in enumerate(autocovariances[: self.lags + 1]):
             earlier = columns[back * self.n_series :]
             later = columns[: len(earlier)]
             covariance[earlier, later] = covariance[later, earlier] = values[later % self.n_series]
         return covariance
 
     def with_lags(self, lags: int) -> Layout:
-        """Another order between the series. A longer own past keeps its length, and the inputs stay."""
-        return replace(self, lags=lags, extra_lags=max(self.own_lags - lags, 0) if self.extra_lags else 0)
+        """Another order. The inputs stay."""
+        return replace(self, lags=lags)
 
     def columns_of(self, part: Layout) -> slice | Ints:
         """Where the columns of a layout with fewer lags or inputs are. A slice, which copies nothing, if it can be."""
@@ -110,18 +94,18 @@ class Layout:
             or part.input_lags > self.input_lags
         ):
             raise ValueError(f"{part} is not a part of {self}.")
-        series = self.at_lags(0, part.own_lags)
+        series = self.at_lags(0, part.lags)
         if not part.n_inputs:
             return series
         return np.append(np.arange(series.stop), self.inputs.start + np.arange(part.width - series.stop))
 
     def subset(self, series: Ints) -> tuple[Layout, Ints]:
         """The layout of some of the series with all inputs, and where its columns are in this one."""
-        columns = np.add.outer(self.n_series * np.arange(self.own_lags + 1), series)
+        columns = np.add.outer(self.n_series * np.arange(self.lags + 1), series)
         return replace(self, n_series=len(series)), np.append(columns, np.arange(self.inputs.start, self.width))
 
     def require_plain(self) -> Layout:
         """This layout, for code that regresses `targets` on `past` and would ignore or misread anything more."""
-        if self.extra_lags or self.n_inputs:
-            raise ValueError(f"This method cannot use longer own lags or inputs, and was given {self}.")
+        if self.n_inputs:
+            raise ValueError(f"This method cannot use inputs, and was given {self}.")
         return self

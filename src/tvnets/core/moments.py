@@ -116,10 +116,7 @@ class Moments:
         return standard_deviations(self.scatter.diagonal()[targets] / self.count, self.mean[targets])
 
     def intercept(self, coef: Floats, input_coef: Floats | None = None) -> Floats:
-        """The intercept that goes with `coef` (lags, targets, sources) and `input_coef` (lags from 0, targets, inputs).
-
-        Longer own lags are further matrices of `coef`, which are diagonal.
-        """
+        """The intercept for `coef` (lags, targets, sources) and `input_coef` (lags from 0, targets, inputs)."""
         means = self.mean[self.layout.at_lags(0, len(coef))].reshape(-1, self.n_series)
         intercept: Floats = means[0] - np.einsum("kij,kj->i", coef, means[1:])
         if input_coef is not None:
@@ -147,7 +144,7 @@ class Moments:
         return replace(self, layout=layout, mean=mean, scatter=scatter, shocks=None)
 
     def with_lags(self, lags: int) -> Self:
-        """The same rows with fewer lags between the series."""
+        """The same rows with fewer lags."""
         return self if lags == self.lags else self.select(self.layout.with_lags(lags))
 
     def subset(self, series: Ints) -> Self:
