@@ -10,15 +10,9 @@ from tvnets.cli import options
 from tvnets.cli.notes import note
 from tvnets.cli.options import option, takes
 from tvnets.cli.output import check_writable, deliver_table, print_json
-from tvnets.cli.saved import SAVED, WHEN, one_network, open_result, read_rows
+from tvnets.cli.saved import BANDS, CUMULATIVE, INTERVAL, SAVED, STANDARDIZE, WHEN, one_network, open_result, read_rows
 from tvnets.core.errors import DataError
 
-_BANDS = (
-    option("bands", list[float], "FREQUENCY", "Split into bands at this frequency. Repeat it for more.", "--cut"),
-    option("periods", list[float], "ROWS", "Or split at cycles of this many rows. Repeat it for more.", "--period"),
-    option("sampling_rate", float, "HZ", "Rows per second, if the data had no rate and frequencies are in Hz."),
-)
-_INTERVAL = option("interval", bool, None, "Add 95% intervals.")
 _SPECTRA = {"granger": "spectral_granger", "pdc": "pdc", "dtf": "dtf"}
 
 
@@ -26,10 +20,10 @@ _SPECTRA = {"granger": "spectral_granger", "pdc": "pdc", "dtf": "dtf"}
     SAVED,
     option("horizon", int, "STEPS", "How far ahead the forecasts look.", default="10, or 100 with bands"),
     option("method", str, "NAME", "One of: generalized, cholesky.", default="generalized"),
-    *_BANDS,
+    *BANDS,
     option("group", list[str], "SERIES=GROUP", "Give shares between groups. Repeat it for every series."),
     option("groups", Path, "FILE", "Or a CSV file with each series in its first column, and its group in the last."),
-    _INTERVAL,
+    INTERVAL,
     *WHEN,
     options.TABLE,
     option("table", Path, "FILE", "Write the table with its margins, as .csv, .xlsx or .tex.", panel="Output"),
@@ -99,9 +93,9 @@ def _groups(file: Path | None, texts: list[str], names: list[Hashable]) -> dict[
     SAVED,
     option("horizon", int, "STEPS", "The last step.", default="10"),
     option("method", str, "NAME", "One of: generalized, cholesky, isolated.", default="generalized"),
-    option("standardize", bool, None, "In standard deviations.", "--standardize/--no-standardize", default="yes"),
-    option("cumulative", bool, None, "Sum over the steps, for the response of a differenced series' level."),
-    _INTERVAL,
+    STANDARDIZE,
+    CUMULATIVE,
+    INTERVAL,
     *WHEN,
     options.TABLE,
     options.JSON,
@@ -126,8 +120,8 @@ def responses(
     SAVED,
     option("measure", str, "NAME", f"One of: {', '.join(_SPECTRA)}.", default="granger"),
     option("frequencies", list[float], "FREQUENCY", "Repeat it for more.", "--frequency", default="65, evenly spaced"),
-    *_BANDS,
-    _INTERVAL,
+    *BANDS,
+    INTERVAL,
     *WHEN,
     options.TABLE,
     options.JSON,

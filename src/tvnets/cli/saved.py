@@ -27,6 +27,16 @@ WHEN = (
     option("at", str, "TIME", "Of networks over time, take the one in force at this time."),
     option("row", int, "ROW", "Or take the one in force at this row, counting from 0."),
 )
+BANDS = (
+    option("bands", list[float], "FREQUENCY", "Split into bands at this frequency. Repeat it for more.", "--cut"),
+    option("periods", list[float], "ROWS", "Or split at cycles of this many rows. Repeat it for more.", "--period"),
+    option("sampling_rate", float, "HZ", "Rows per second, if the data had no rate and frequencies are in Hz."),
+)
+INTERVAL = option("interval", bool, None, "Add 95% intervals.", "--interval/--no-interval")
+STANDARDIZE = option(
+    "standardize", bool, None, "Responses in standard deviations.", "--standardize/--no-standardize", default="yes"
+)
+CUMULATIVE = option("cumulative", bool, None, "Sum responses over the steps, for a differenced series' level.")
 _KIND = option("kind", str, "KIND", "granger, contemporaneous or long_run.", default="granger")
 
 
@@ -82,11 +92,26 @@ def export(saved: Path, output: Path, kind: str | None = None, at: str | None = 
 @takes(
     SAVED,
     options.argument("output", Path, "FILE", "It ends in .png, .svg or .pdf."),
-    option("view", str, "VIEW", "graph or matrix; of networks over time also breaks, timeline, connectedness, net."),
+    option(
+        "view",
+        str,
+        "VIEW",
+        "graph, matrix, spillover, responses or spectra; of networks over time also breaks, timeline, connectedness, "
+        "bands, directional and net.",
+    ),
     _KIND,
     option("max_edges", int, "N", "Show only this many edges, the strongest."),
     option("at", list[str], "TIME", "Of networks over time, draw the one at this time. Repeat it to compare several."),
     option("row", list[int], "ROW", "The same by row, counting from 0."),
+    option("sources", list[str], "SERIES", "In a grid, a source to show. Repeat it for more.", "--source"),
+    option("targets", list[str], "SERIES", "In a grid, a target to show. Repeat it for more.", "--target"),
+    option("horizon", int, "STEPS", "How far connectedness or responses look."),
+    option("method", str, "NAME", "Their shocks: generalized, cholesky, or for responses isolated."),
+    option("measure", str, "NAME", "Of spectra: granger, pdc or dtf."),
+    *BANDS,
+    STANDARDIZE,
+    CUMULATIVE,
+    INTERVAL,
 )
 def plot(saved: Path, output: Path, **given: Any) -> None:
     """Draw a picture for a paper or a slide.
@@ -96,6 +121,7 @@ def plot(saved: Path, output: Path, **given: Any) -> None:
       tvnets plot out edges.pdf --view timeline --kind contemporaneous
       tvnets plot out 2015.svg --at 2015-06-01 --view matrix
       tvnets plot out before_after.png --at 2008-06-02 --at 2008-12-01
+      tvnets plot out responses.pdf --view responses --source USD --cumulative
     """
     from tvnets.views.exports import write_picture
 

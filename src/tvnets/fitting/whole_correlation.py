@@ -8,6 +8,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats
 from tvnets.core.layout import Layout
+from tvnets.core.linalg import JITTER
 from tvnets.core.model import Model
 from tvnets.core.moments import Moments, standard_deviations
 from tvnets.fitting.factors import choose_factors, default_solver, factor_covariance
@@ -32,7 +33,7 @@ def shrunk_correlation(covariance: Floats, rows: float, sparse: Model | None = N
     """
     n, sample = len(covariance), unit_diagonal(covariance)
     moments, pairs = Moments(Layout(n, 0), np.zeros(n), sample * rows, rows, rows, rows), max(n * (n - 1) / 2, 1)
-    structures = [_Structure.of(sparse, bool(sparse.with_factors)) if sparse else _Structure(np.eye(n), 0, 0.0)]
+    structures = [_Structure.of(sparse, int(bool(sparse.with_factors))) if sparse else _Structure(np.eye(n), 0, 0.0)]
     if factors := choose_factors(moments):
         structures.append(
             _Structure.of(default_solver(FDR, factors)(moments, None).model, factors)
@@ -41,9 +42,14 @@ def shrunk_correlation(covariance: Floats, rows: float, sparse: Model | None = N
         )
     # Chains of sparse links also give large eigenvalues, so factors must earn their place.
     best = min(structures, key=lambda structure: structure.bic(sample, rows)) if factors else structures[0]
-    misfit, chance = np.linalg.solve(best.matrix, sample - best.matrix), max(pairs - best.fitted, 1.0)
-    share = 1 - chance / max(rows * float(np.vdot(misfit, misfit.T)) / 2, chance)
-    return Correlation(best.matrix + share * (sample - best.matrix), best.factors, share, min(best.fitted / pairs, 1.0))
+    apart, free = sample - best.matrix, max(1 - best.fitted / pairs, 1 / pairs)
+    whitened = np.linalg.solve(best.matrix, apart)
+    # Each distance, with what chance would make it. Whitening hides a misfit along the factors, which the other shows.
+    distances = (np.vdot(whitened, whitened.T), 2 * pairs), (np.vdot(apart, apart), ((1 - sample**2) ** 2).sum())
+    share = max(
+        float(1 - free * chance / max(rows * distance, free * chance, JITTER)) for distance, chance in distances
+    )
+    return Correlation(best.matrix + share * apart, best.factors, share, min(best.fitted / pairs, 1.0))
 
 
 class _Structure(NamedTuple):

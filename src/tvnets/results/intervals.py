@@ -6,6 +6,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
+from tvnets.core.model import Estimate
 from tvnets.data.limits import check_memory
 from tvnets.fitting.posterior import Posterior
 from tvnets.fitting.whole_model import WholeModel
@@ -21,6 +22,11 @@ Measure = Callable[[Systems], Measures]
 """Gives arrays by name, each with a first axis over the systems."""
 
 
+def has_intervals(estimate: Estimate) -> bool:
+    """The draws are those of a regression on a fixed set of rows, which these two methods are not."""
+    return not {"quantile", "forgetting_covariance"} & estimate.settings.keys()
+
+
 def intervals(
     measure: Measure, whole: WholeModel, rebuilding: Rebuilding, estimates: Measures, squares: bool = False
 ) -> tuple[Measures, Measures]:
@@ -28,7 +34,7 @@ def intervals(
 
     A measure that sums `squares` is raised by noise, and its interval is moved back by as much.
     """
-    if {"quantile", "forgetting_covariance"} & whole.estimate.settings.keys():
+    if not has_intervals(whole.estimate):
         raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
     cells = sum(values.size for values in estimates.values())
     check_memory(16.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")

@@ -265,20 +265,30 @@ class Network(NetworkForecasts):
         return views("graphs").to_networkx(self, kind)
 
     def plot(
-        self, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None, positions: Any = None
+        self,
+        kind: str = "granger",
+        view: str = "graph",
+        *,
+        max_edges: int | None = None,
+        positions: Any = None,
+        **options: Any,
     ) -> Any:
-        """Draw the strongest edges.
+        """Draw the strongest edges, or what follows from the whole model.
 
         Parameters
         ----------
         kind : {"granger", "contemporaneous", "long_run"}
             The kind of edge.
-        view : {"graph", "matrix"}
-            Nodes and links, or a grid of targets by sources.
+        view : {"graph", "matrix", "spillover", "responses", "spectra"}
+            The edges as nodes and links, or as a grid of targets by sources. Or, from the whole model: the graph of net
+            connectedness, or a grid of impulse responses or of spectra.
         max_edges : int, optional
             The most edges to draw.
         positions : mapping, optional
             Each series' (x, y) in a graph, as on a scalp or a map.
+        **options
+            For a view of the whole model, the options of its measure, such as `horizon`. A grid also takes the
+            `sources` and `targets` to show, and `"spectra"` a `measure`: `"granger"`, `"pdc"` or `"dtf"`.
 
         Returns
         -------
@@ -291,7 +301,7 @@ class Network(NetworkForecasts):
         >>> network = tvnets.fit(tvnets.simulate.stationary(3, 500).data)
         >>> chart = network.plot("contemporaneous", "matrix")
         """
-        return views("charts").plot_network(self, kind, view, max_edges=max_edges, positions=positions)
+        return views("charts").plot_network(self, kind, view, max_edges=max_edges, positions=positions, **options)
 
     @cached_property
     def _stack(self) -> Stack:

@@ -295,6 +295,7 @@ class NetworkSeries(Result):
         row: Any = None,
         max_edges: int | None = None,
         positions: Any = None,
+        **options: Any,
     ) -> Any:
         """Draw how the network changes.
 
@@ -303,9 +304,10 @@ class NetworkSeries(Result):
         kind : {"granger", "contemporaneous", "long_run"}
             The kind of edge, for the views that show edges.
         view : str, optional
-            `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), `"connectedness"`, `"net"`
-            (each series' net connectedness), or `"graph"` or `"matrix"` (a panel for each of several times). The
-            default suits the result.
+            `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), or `"graph"` or `"matrix"` (a
+            panel for each of several times). For connectedness: `"connectedness"` (the total), `"bands"`,
+            `"directional"` (to, from and net) or `"net"` (a stripe for each series). Or any other view of
+            `Network.plot`, for one time or the last. The default suits the result.
         at : label, list or mapping, optional
             The time of the panel, a list of them, or a mapping from headings to them.
         row : int, list or mapping, optional
@@ -314,6 +316,9 @@ class NetworkSeries(Result):
             The most edges in a panel or in the timeline.
         positions : mapping, optional
             Each series' (x, y) in a graph, as on a scalp or a map.
+        **options
+            For a view of the whole model, the options of its measure, such as `horizon`. A grid also takes the
+            `sources` and `targets` to show, and `"spectra"` a `measure`: `"granger"`, `"pdc"` or `"dtf"`.
 
         Returns
         -------
@@ -327,7 +332,9 @@ class NetworkSeries(Result):
         >>> history = tvnets.track(data, every=200)
         >>> chart = history.plot(row={"early": 100, "late": 499})
         """
-        return views("charts").plot_series(self, kind, view, at=at, row=row, max_edges=max_edges, positions=positions)
+        return views("charts").plot_series(
+            self, kind, view, at=at, row=row, max_edges=max_edges, positions=positions, **options
+        )
 
     def _when(self, networks: Ints) -> dict[str, Any]:
         return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}

@@ -1,6 +1,7 @@
 """Pictures of results. Each is defined once, in Vega-Lite, for notebooks, image files and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,32 @@ import pandas as pd
 
 from tvnets.core.checks import whole_number
 from tvnets.core.errors import DataError
+from tvnets.core.wording import listed
 from tvnets.results.edges import check_kind
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.connectedness import net_chart, total_chart
+from tvnets.views.charts.by_pair import responses_chart, spectra_chart
+from tvnets.views.charts.connectedness import bands_chart, directional_chart, net_chart, total_chart
 from tvnets.views.charts.layout import Positions
 from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
+from tvnets.views.charts.spillover import spillover_chart
 from tvnets.views.charts.style import Spec
 
 _MOST_PANELS = 6
+# The views of the whole model. Each one's function takes its options by name.
+_OF_NETWORK: dict[str, Callable[..., Spec]] = {
+    "responses": responses_chart,
+    "spectra": spectra_chart,
+    "spillover": spillover_chart,
+}
+_OVER_TIME: dict[str, Callable[..., Spec]] = {
+    "connectedness": total_chart,
+    "bands": bands_chart,
+    "directional": directional_chart,
+    "net": net_chart,
+}
 
 
 def plot_network(
@@ -28,9 +44,14 @@ def plot_network(
     *,
     max_edges: int | None = None,
     positions: Positions | None = None,
+    **options: Any,
 ) -> Any:
-    """An Altair chart of one network: a `"graph"` or a `"matrix"` of at most `max_edges` edges, the strongest."""
-    _check(kind, view, ("graph", "matrix"), max_edges, positions)
+    """An Altair chart of one network. `Network.plot` describes the options."""
+    _check(kind, view, ("graph", "matrix", *_OF_NETWORK), max_edges, positions, options)
+    if view == "spillover":
+        options |= {"max_edges": max_edges, "positions": positions}
+    if view in _OF_NETWORK:
+        return _as_altair(_OF_NETWORK[view](network, **options))
     scene = Scene(network, positions=positions)
     return _as_altair(panels(scene, kind, view, [("", scene.edges(kind))], max_edges))
 
@@ -44,13 +65,21 @@ def plot_series(
     row: Any = None,
     max_edges: int | None = None,
     positions: Positions | None = None,
+    **options: Any,
 ) -> Any:
     """An Altair chart of networks over time. `NetworkSeries.plot` describes the options."""
     picked = at is not None or row is not None
     if view is None:
         has_breaks = series.found_breaks is not None and series.context.preview is not None
         view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"
-    _check(kind, view, ("breaks", "timeline", "connectedness", "net", "graph", "matrix"), max_edges, positions)
+    _check(
+        kind, view, ("breaks", "timeline", *_OVER_TIME, "graph", "matrix", *_OF_NETWORK), max_edges, positions, options
+    )
+    if view in _OF_NETWORK:
+        networks = [network for _, network in _picked(series, at, row)] if picked else [series.networks[-1]]
+        if len(networks) > 1:
+            raise DataError(f"view={view!r} shows one network. Give one time or one row.")
+        return plot_network(networks[0], kind, view, max_edges=max_edges, positions=positions, **options)
     scene = Scene(series, positions=positions)
     if view in ("graph", "matrix"):
         parts = _picked_panels(scene, series, kind, at, row) if picked else _evenly_spaced_panels(scene, kind)
@@ -61,19 +90,27 @@ def plot_series(
         return _as_altair(timeline_chart(scene, kind, max_edges))
     if view == "breaks":
         return _as_altair(series_chart(scene))
-    return _as_altair((net_chart if view == "net" else total_chart)(scene, series))
+    return _as_altair(_OVER_TIME[view](scene, series, **options))
 
 
-def _check(kind: str, view: str, views: tuple[str, ...], max_edges: int | None, positions: Positions | None) -> None:
+def _check(
+    kind: str, view: str, views: tuple[str, ...], max_edges: int | None, positions: Positions | None, options: Spec
+) -> None:
     if kind in views:
         raise DataError(f"{kind!r} is a view, and the first argument is a kind of edge. Write plot(view={kind!r}).")
     check_kind(kind)
     if view not in views:
         raise DataError(f"view must be one of {', '.join(map(repr, views))}, not {view!r}.")
-    if positions is not None and view != "graph":
+    if positions is not None and view not in ("graph", "spillover"):
         raise DataError(f"positions places the nodes of a graph. Drop it, or use view='graph' in place of {view!r}.")
     if max_edges is not None:
         whole_number("max_edges", max_edges, 1)
+    chart = (_OF_NETWORK | _OVER_TIME).get(view)
+    known = [name for name, one in signature(chart).parameters.items() if one.default is not one.empty] if chart else []
+    if unknown := [name for name in options if name not in known]:
+        raise DataError(
+            f"view={view!r} has no option {unknown[0]}. It has {listed(known, prose=True) if known else 'none'}."
+        )
 
 
 def _evenly_spaced_panels(scene: Scene, kind: str) -> list[tuple[str, pd.DataFrame]]:
@@ -84,11 +121,16 @@ def _evenly_spaced_panels(scene: Scene, kind: str) -> list[tuple[str, pd.DataFra
 
 
 def _picked_panels(scene: Scene, series: NetworkSeries, kind: str, at: Any, row: Any) -> list[tuple[str, pd.DataFrame]]:
+    networks = _picked(series, at, row)
+    return [(heading, scene.by_position(network.edges(kind), scene.starts)) for heading, network in networks]
+
+
+def _picked(series: NetworkSeries, at: Any, row: Any) -> list[tuple[str, Network]]:
     networks = [(heading, series.at(time)) for heading, time in _headed(at, "")]
     networks += [(heading, series.at(row=number)) for heading, number in _headed(row, "Row ")]
     if not networks:
         raise DataError("at= is empty. Give a time, or a list of times.")
-    return [(heading, scene.by_position(network.edges(kind), scene.starts)) for heading, network in networks]
+    return networks
 
 
 def _headed(given: Any, prefix: str) -> list[tuple[str, Any]]:
@@ -104,4 +146,7 @@ def _as_altair(spec: Spec) -> Any:
 
     # Altair would otherwise validate every nested part anew. It still validates the whole when it shows or saves it.
     with debug_mode(False):
-        return (altair.ConcatChart if "concat" in spec else altair.LayerChart).from_dict(spec, validate=False)
+        kind: Any = (
+            altair.ConcatChart if "concat" in spec else altair.FacetChart if "facet" in spec else altair.LayerChart
+        )
+        return kind.from_dict(spec, validate=False)

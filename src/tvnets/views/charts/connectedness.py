@@ -1,44 +1,158 @@
-"""Diebold and Yilmaz's connectedness along time: in total, and net for each series."""
+"""Diebold and Yilmaz's connectedness along time: in total, by band, and for each series."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from tvnets.core.errors import DataError
+from tvnets.results.bands import Bands
+from tvnets.results.decomposition import BAND_HORIZON, Groups
 from tvnets.results.series import NetworkSeries
+from tvnets.views.charts.by_pair import positions_of
 from tvnets.views.charts.over_time import MOST_LANES, along_time, left_axis, stripe_layer
 from tvnets.views.charts.scene import Scene
-from tvnets.views.charts.style import POSITIVE, SIGNED_STRENGTH, Spec, number, title
+from tvnets.views.charts.style import (
+    CATEGORIES,
+    POSITIVE,
+    SIGNED_STRENGTH,
+    Spec,
+    band,
+    complete,
+    header,
+    literal,
+    number,
+    short_numbers,
+    title,
+)
+
+MOST_PANEL_ROWS = 8
+_SIDES = {"to_others": "To others", "from_others": "From others", "net": "Net"}
+_PERCENT = left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)
 
 
-def total_chart(scene: Scene, series: NetworkSeries) -> Spec:
+def total_chart(
+    scene: Scene,
+    series: NetworkSeries,
+    horizon: int = 10,
+    method: str = "generalized",
+    groups: Groups | None = None,
+    interval: bool = False,
+) -> Spec:
     """Diebold and Yilmaz's total, as a step for each network."""
-    totals = series.connectedness().drop_duplicates("row")
-    rows, total = np.append(totals["row"], series.context.n_rows - 1), np.round(totals["total"].to_numpy(), 2)
-    steps = {
-        "time": scene.clock.place(rows).tolist(),
-        "total": [value if value == value else None for value in np.append(total, total[-1]).tolist()],
-    }
-    line = {
-        "data": {"name": "steps"},
-        "transform": [{"flatten": ["time", "total"]}],
-        "mark": {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2},
-        "encoding": {
-            "x": scene.clock.x("time"),
-            "y": number(
-                "total", scale={"zero": False}, axis=left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)
-            ),
-        },
-    }
-    remark = "The share of the variance of ten-step forecast errors that comes from other series."
+    totals = series.connectedness(horizon, method, groups=groups, interval=interval).drop_duplicates("row")
+    steps = _steps(scene, totals, total="total", **({"low": "total_low", "high": "total_high"} if interval else {}))
+    x, y = scene.clock.x("time"), {"scale": {"zero": False}, "axis": _PERCENT}
+    mark = {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2}
+    layers = [band(x, y, interpolate="step-after")] * interval + [
+        {"mark": mark, "encoding": {"x": x, "y": number("total", **y)}}
+    ]
+    line = {"data": {"name": "steps"}, "transform": [{"flatten": list(steps)}], "layer": layers}
+    others = "series" if groups is None else "groups"
+    remark = f"The share of the variance of {horizon}-step forecast errors that comes from other {others}."
     last = series.networks[-1]
     if not (last.whole.adds_weak_effects or last.estimate.model.precision.all()):
         remark += " Sparse fits understate it, most where they have few rows."
-    if np.isnan(total).any():
-        remark += " A gap is an unstable fit."
+    remark += " The band is a 95% interval." * interval + " A gap is an unstable fit." * (None in steps["total"])
     return along_time(scene, title("Total connectedness", remark), 160, line, {"steps": [steps]})
 
 
-def net_chart(scene: Scene, series: NetworkSeries) -> Spec:
+def bands_chart(
+    scene: Scene,
+    series: NetworkSeries,
+    horizon: int = BAND_HORIZON,
+    method: str = "generalized",
+    bands: Bands | None = None,
+    periods: Bands | None = None,
+    sampling_rate: float | None = None,
+    groups: Groups | None = None,
+) -> Spec:
+    """A line for each frequency band, and one for their whole."""
+    if bands is None and periods is None:
+        raise DataError('view="bands" needs the bands, as in periods=[5, 20].')
+    table = series.connectedness(
+        horizon, method, bands=bands, periods=periods, sampling_rate=sampling_rate, groups=groups
+    )
+    parts = dict(iter(table.drop_duplicates(["row", "band"]).groupby("band", sort=False)))
+    steps = [_steps(scene, part, total="total") | {"band": k} for k, part in enumerate(parts.values())]
+    unit = (
+        "Rows per cycle"
+        if bands is None
+        else "Hz"
+        if sampling_rate or series.context.sampling_rate
+        else "Cycles per row"
+    )
+    legend = {"labelExpr": "bands[datum.value]", "title": unit}
+    lines = {
+        "data": {"name": "steps"},
+        "transform": [{"flatten": ["time", "total"]}],
+        "mark": {"type": "line", "interpolate": "step-after", "strokeWidth": 1.6},
+        "encoding": {
+            "x": scene.clock.x("time"),
+            "y": number("total", axis=_PERCENT),
+            "color": {"field": "band", "type": "nominal", "scale": {"range": CATEGORIES}, "legend": legend},
+        },
+    }
+    remark = "The share of the variance that comes from others, and its part in each band."
+    remark += " A gap is an unstable fit." * (None in steps[0]["total"])
+    chart = along_time(scene, title("Connectedness by frequency", remark), 220, lines, {"steps": steps})
+    return chart | {"params": [*chart["params"], {"name": "bands", **literal(list(parts))}]}
+
+
+def directional_chart(
+    scene: Scene,
+    series: NetworkSeries,
+    sources: Any = None,
+    horizon: int = 10,
+    method: str = "generalized",
+    groups: Groups | None = None,
+    interval: bool = False,
+) -> Spec:
+    """A row of panels for each series or group: what it gives, what it receives, and the difference."""
+    table = series.connectedness(horizon, method, groups=groups, interval=interval)
+    codes, names = pd.factorize(table["series"])
+    remark = f"In percent of the variance of {horizon}-step forecast errors." + " Bands are 95% intervals." * interval
+    shown = sorted(table["net"].abs().groupby(codes).mean().nlargest(MOST_PANEL_ROWS).index.tolist())
+    if sources is not None:
+        shown = positions_of("sources", sources, names.tolist())
+    elif len(shown) < len(names):
+        remark += f" These are the {len(shown)} of {len(names):,} that are furthest from balance."
+    fields = {"y": ""} | ({"low": "_low", "high": "_high"} if interval else {})
+    cells = [
+        _steps(scene, table[codes == code], **{field: side + suffix for field, suffix in fields.items()})
+        | {"row": row, "column": column}
+        for row, code in enumerate(shown)
+        for column, side in enumerate(_SIDES)
+    ]
+    x, y = scene.clock.x("time"), {"title": None, "axis": {"tickCount": 4}}
+    x["axis"]["tickCount"] = 4
+    filled = {"type": "line" if interval else "area", "color": POSITIVE, "interpolate": "step-after"}
+    layers = [band(x, y, interpolate="step-after")] * interval + [
+        {"mark": filled, "encoding": {"x": x, "y": number("y", **y)}}
+    ]
+    sides = header("column", [])
+    sides["header"]["labelExpr"] = f"{list(_SIDES.values())}[datum.value]"
+    chart = {
+        "title": title("Directional connectedness", remark),
+        "data": {"name": "cells"},
+        "transform": [{"flatten": ["time", *fields]}],
+        "facet": {"row": header("row", shown), "column": sides},
+        "spec": {"width": 290, "height": 90, "layer": layers},
+        "spacing": 16,
+    }
+    return complete(chart, [str(name) for name in names], {"cells": cells})
+
+
+def _steps(scene: Scene, table: pd.DataFrame, **columns: str) -> Spec:
+    """The `time` of each of the table's rows and of the data's end, and these columns' values from then on."""
+    rows, at = np.append(table["row"], scene.result.context.n_rows - 1), np.append(np.arange(len(table)), -1)
+    values = {field: short_numbers(table[column].to_numpy()[at]) for field, column in columns.items()}
+    return {"time": scene.clock.place(rows).tolist(), **values}
+
+
+def net_chart(scene: Scene, series: NetworkSeries, horizon: int = 10, method: str = "generalized") -> Spec:
     """One stripe for each series: what it gives to the others less what it receives. The largest giver is on top."""
-    table = series.connectedness()
+    table = series.connectedness(horizon, method)
     table = table[table["row"].isin(scene.starts)]
     lanes = table.assign(lane=series.context.labels.get_indexer(table["series"].array))
     net = lanes.pivot(index="row", columns="lane", values="net").reindex(scene.starts).fillna(0).round(1)
@@ -50,7 +164,7 @@ def net_chart(scene: Scene, series: NetworkSeries) -> Spec:
     fill = SIGNED_STRENGTH | {"title": label, "scale": SIGNED_STRENGTH["scale"] | {"type": "linear"}}
     steps, tooltip = [{"flatten": ["period", "signed"]}], [number("signed", title=label)]
     cells = stripe_layer(scene, steps, "lane", order, "labels[datum.value]", fill=fill, tooltip=tooltip)
-    remark = "Blue series give more to the others' ten-step forecast errors than they receive."
+    remark = f"Blue series give more to the others' {horizon}-step forecast errors than they receive."
     if len(order) < len(scene.names):
         remark += f" These are the {len(order)} of {len(scene.names):,} that are furthest from balance."
     datasets = {"stripes": rows, "periods": scene.periods}

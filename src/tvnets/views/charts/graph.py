@@ -56,10 +56,12 @@ def _room_for_names(pixels: Floats, layout: NodeLayout, labels: Sequence[str]) -
     return named
 
 
-def graph(layout: NodeLayout, size: int, edges: str) -> Spec:
+def graph(layout: NodeLayout, size: int, edges: str, lines: Spec | None = None, dots: Spec | None = None) -> Spec:
+    """`lines` and `dots` are encodings that take the place of the usual ones, for the edges and the nodes."""
     radius = round(float(np.clip(32 / np.sqrt(len(layout.affinity)), 2.2, 6)), 1)
     line, arrow, weights = _edge_layers(radius)
-    layers = [line, _nodes(radius, layout.is_ring), arrow, weights]  # a name must not hide an arrow's head
+    line["encoding"] |= lines or {}
+    layers = [line, _nodes(radius, layout.is_ring, dots or {}), arrow, weights]  # a name must not hide an arrow's head
     below = 16  # keeps the lowest name off the legend
     return {
         "width": size,
@@ -147,7 +149,7 @@ def _geometry(radius: float) -> list[Spec]:
     ]
 
 
-def _nodes(radius: float, is_ring: bool) -> Spec:
+def _nodes(radius: float, is_ring: bool, dots: Spec) -> Spec:
     dot = {
         "type": "circle",
         "color": INK if is_ring else "#555555",
@@ -170,7 +172,7 @@ def _nodes(radius: float, is_ring: bool) -> Spec:
         ],
         "encoding": {**_at("x", "y"), "tooltip": {"field": "series", "type": "nominal"}},
         "layer": [
-            {"mark": dot},
+            {"mark": dot, "encoding": dots},
             {
                 "transform": [{"filter": "datum.named || datum.id == chosen"}],
                 "encoding": {"text": {"field": "label", "type": "nominal"}},

@@ -14,6 +14,7 @@ Spec = dict[str, Any]
 # Okabe and Ito's blue and vermilion stay apart under each common kind of colour blindness.
 POSITIVE, NEGATIVE = "#0072B2", "#D55E00"
 INK, FAINT, GRID = "#222222", "#666666", "#E6E6E6"
+CATEGORIES = [INK, POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 LONGEST_LABEL = 20
 
 TITLES = {"granger": "Granger network", "contemporaneous": "Contemporaneous network", "long_run": "Long-run network"}
@@ -74,6 +75,23 @@ def title(text: str, subtitle: str = "") -> Spec:
 
 def number(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", **options}
+
+
+def header(field: str, series: Sequence[int], heading: str | None = None) -> Spec:
+    """A facet whose values count along `series`, and are shown by those series' names."""
+    labels = {"labelExpr": f"labels[{list(series)}[datum.value]]", "labelFontSize": 12, "titleFontWeight": "normal"}
+    return {"field": field, "type": "ordinal", "title": heading, "header": labels}
+
+
+def band(x: Spec, y: Spec, **mark: object) -> Spec:
+    """The area between the fields `low` and `high`."""
+    encoding = {"x": x, "y": number("low", **y), "y2": {"field": "high"}}
+    return {"mark": {"type": "area", "color": POSITIVE, "opacity": 0.2, **mark}, "encoding": encoding}
+
+
+def short_numbers(values: Any) -> list[float | None]:
+    """With only the digits that a chart can show, and null for NaN."""
+    return [float(f"{value:.4g}") if value == value else None for value in values.tolist()]
 
 
 def short_labels(names: Sequence[str]) -> list[str]:
