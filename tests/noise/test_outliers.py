@@ -170,3 +170,12 @@ def test_a_tracker_sets_a_row_counter_aside():
     network = Tracker().partial_fit(np.c_[noise(500, 3), 0.5 * np.arange(500)]).network_
     assert network.context.kept.tolist() == [0, 1, 2]
     assert "same amount in every row: 3" in network.summary()
+
+
+@pytest.mark.parametrize(("level", "length", "series"), [(20, 5, 8), (5, 5, 8), (10, 1, 8), (20, 3, 4)])
+def test_a_loggers_zeros_are_spikes_and_no_shock(level, length, series):
+    data = level + np.random.default_rng(1012).standard_normal((1000, 8))
+    data[400 : 400 + length, :series] = 0
+    network = tvnets.fit(data)
+    assert network.outliers[["row", "kind"]].values.tolist() == [[400, "spike"]] * series
+    assert network.context.recipe.blanked[1].sum() == length * series

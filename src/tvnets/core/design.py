@@ -9,7 +9,6 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.layout import Layout
-from tvnets.core.model import Model
 from tvnets.core.moments import Moments
 
 
@@ -116,16 +115,6 @@ class Design:
         if self.weights is None or self.sizes is None:
             return np.ones(2)
         return np.array([self.sizes.sum(), self.weights @ self.sizes])
-
-    def distances(self, model: Model) -> tuple[Floats, Floats]:
-        """Each innovation's squared Mahalanobis distance, and the number of observed series that it sums over."""
-        residuals = model.residuals(self.values)
-        return np.einsum("ti,ti->t", residuals @ model.precision, residuals), self.observed()
-
-    def observed(self) -> Floats:
-        """How many of each row's targets were not filled in."""
-        n = float(self.n_series)
-        return np.full(len(self.rows), n) if self.filled is None else n - self.filled.sum(axis=1)
 
     def _with_columns(self, layout: Layout, columns: slice | Ints) -> Design:
         covariance = None if self.gap_covariance is None else self.gap_covariance[columns][:, columns]

@@ -29,8 +29,8 @@ def gap_limit(steps: Floats | Ints) -> float:
     return TWICE * usual if usual and not _has_weekends(steps, usual) else longest_step(steps)
 
 
-def grid_step(steps: Floats | Ints) -> float:
-    """The step of the regular grid that the rows keep to, though some may be absent. 0 if there is none."""
+def grid_step(steps: Floats | Ints, jitter: float = 0.5) -> float:
+    """The step of the regular grid that the rows keep to, within `jitter` steps, though some may be absent. Or 0."""
     steps = steps[steps >= 0]
     if not steps.any():
         return 0.0
@@ -38,7 +38,7 @@ def grid_step(steps: Floats | Ints) -> float:
         return float(steps[0])
     tried = np.quantile(steps[steps > 0], [0.5, 0.25], method="lower")  # the second, if most rows are absent
     usual = float(max(tried, key=lambda step: np.count_nonzero(np.abs(steps - step) < step / 4)))
-    near, shorter = np.abs(steps - usual) < usual / 2, steps <= TWICE * usual
+    near, shorter = np.abs(steps - usual) < jitter * usual, steps <= TWICE * usual
     return usual if np.count_nonzero(near) >= ON_GRID * np.count_nonzero(shorter) else 0.0
 
 
@@ -48,7 +48,7 @@ def _has_weekends(steps: Floats | Ints, usual: float) -> bool:
         return False
     days = np.rint(steps.clip(min=0) / usual)
     ends = np.cumsum(days)[days > 1]
-    return 2 * np.count_nonzero(np.isin(ends + WEEK, ends)) >= max(len(ends) - 1, 1)
+    return bool(2 * np.isin(ends + WEEK, ends).sum() >= max(len(ends) - 1, 1))
 
 
 def ticks(times: pd.Index) -> Floats | Ints | None:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.layout import Layout
-from tvnets.data.source import Excerpt, Memory, Source, Task
+from tvnets.data.source import Excerpt, Memory, Selection, Source, Task
 
 Result = TypeVar("Result")
 
@@ -42,6 +42,12 @@ class Block:
         """Where the block's rows, without the margins, are in `values` and `valid_lags`."""
         return slice(self.start - self.first, self.stop - self.first)
 
+    def cells(self) -> tuple[Floats, Bools]:
+        """The own rows with zeros for what is missing, and which cells are not."""
+        own = self.own
+        seen = ~np.isnan(self.values[:, own]) & (self.valid_lags[:, own, None] >= 0)
+        return np.where(seen, self.values[:, own], 0), seen
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -61,6 +67,10 @@ class Panel:
     """The series that are random walks in levels, and so have no mean."""
     held: tuple[int, ...] = ()
     """The series that move in only some rows, so that the size of their errors tells only whether they moved."""
+    slower: tuple[int, ...] = ()
+    """Those of them that hold a level for a regular time. Their own past shows that rhythm, which is no lag order."""
+    pulsed: tuple[int, ...] = ()
+    """The differences of such series, which are 0 between their steps."""
     floor: Floats | None = None
     """The autocovariances, as (lags from 0, series), of noise that is not in the rows and that moments must add."""
 
@@ -95,6 +105,13 @@ class Panel:
     def between(self, start: int, stop: int) -> Self:
         return replace(self, start=start, stop=stop)
 
+    def without_slower(self) -> Panel:
+        kept = np.delete(np.arange(self.n_series), self.slower)
+        kinds = {kind: np.isin(kept, getattr(self, kind)) for kind in ("walks", "held", "slower", "pulsed")}
+        moved: dict[str, Any] = {kind: tuple(np.flatnonzero(among).tolist()) for kind, among in kinds.items()}
+        floor = None if self.floor is None else self.floor[:, kept]
+        return replace(self, source=Selection(self.source, kept), floor=floor, **moved)
+
     def map(self, work: Callable[[Block], Result], lags: int) -> Iterator[Result]:
         """One pass, whose results line up. The blocks depend on neither the source nor the number of threads."""
         return self.source.run(self._tasks(work, lags))
@@ -107,6 +124,14 @@ class Panel:
         """One pass over blocks of the caller's choice, each with its own work. Their starts ascend."""
         tasks = [self._task(max(start, self.start), min(stop, self.stop), work, lags) for start, stop, work in jobs]
         return self.source.run(tasks)
+
+    def sums_by(self, groups: Ints, n_groups: int) -> Floats:
+        """One pass. The count and the sum of the cells in each group of rows, as (2, groups, series)."""
+        totals, starts = np.zeros((2, n_groups, self.n_series)), range(self.start, self.stop, self.block_rows(0))
+        jobs = [(row, row + starts.step, partial(_group_sums, groups[row : row + starts.step])) for row in starts]
+        for present, sums in self.map_ranges(jobs, 0):
+            totals[:, present] += sums
+        return totals
 
     @property
     def sample_rows(self) -> int:
@@ -160,6 +185,13 @@ class Panel:
         first, last = max(start - lags - MARGIN, 0), min(stop + lags + MARGIN, self.source.shape[1])
         block = partial(Block, valid_lags=self.valid_lags[:, first:last], first=first, start=start, stop=stop)
         return Task(first, last, partial(_on_block, work, partial(block, floor=self.floor)))
+
+
+def _group_sums(groups: Ints, block: Block) -> tuple[Ints, Floats]:
+    order = np.argsort(groups, kind="stable")
+    present, firsts = np.unique(groups[order], return_index=True)
+    values, seen = block.cells()
+    return present, np.add.reduceat(np.stack([seen, values]).sum(axis=1)[:, order], firsts, axis=1)
 
 
 def _on_block(work: Callable[[Block], Result], block: Callable[[Floats], Block], values: Floats) -> Result:

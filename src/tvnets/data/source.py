@@ -85,6 +85,17 @@ class Derived(Source):
         return Task(first, last, partial(_derive_then, self.derivation(first, last), own, task.work))
 
 
+class Selection(Derived):
+    """Some of another source's series."""
+
+    def __init__(self, source: Source, series: Ints) -> None:
+        super().__init__(source, 0)
+        self.series, self.shape = series, (*source.shape[:2], len(series))
+
+    def derivation(self, first: int, last: int) -> Callable[[Floats], Floats]:
+        return partial(np.take, indices=self.series, axis=2)
+
+
 def _derive_then(
     derive: Callable[[Floats], Floats], own: slice, work: Callable[[Floats], Result], raw: Floats
 ) -> Result:

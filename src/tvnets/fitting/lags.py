@@ -41,8 +41,10 @@ def _delay_limit(panel: Panel) -> int:
 def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     """The lag order, chosen on a sample of the rows."""
     limit = search_limit(panel, max_lags)
-    if limit <= 1:
-        return limit
+    if limit <= 1 or len(panel.slower) == panel.n_series:
+        return min(limit, 1)
+    if panel.slower:
+        return min(choose_order(panel.without_slower(), max_lags), max(limit, _delay_limit(panel)))
     sample = panel.sample(limit)
     coef = pick_coefficients(accumulate(sample, limit))
     order, furthest = len(coef), limit if max_lags else max(_delay_limit(panel), limit)

@@ -30,11 +30,14 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
 
     The volatility's parameters are kept unless `find_volatility`, since they barely depend on the coefficients.
     """
-    work = partial(_part, replace(working, tails=None), find_volatility or working.standardiser is not None)
+    work = partial(_part, replace(working, tails=None), find_volatility or working.standardiser is not None, panel.held)
     parts = list(panel.map(work, working.model.lags))
     squares, blocks = Squares.joined([part.squares for part in parts]), [p.residuals for p in parts if p.residuals]
-    tails = fit_tails(squares.distances, squares.observed)
+    tails = fit_tails(squares.distances, squares.observed, panel.held)
     sandwich = sandwich_factors(squares, _joined([part.past for part in parts]), tails, working.model.precision)
+    # Series that step in the same rows are as loud together one step apart, which the sum over all lags hides.
+    pulsed = np.ix_(panel.pulsed, panel.pulsed)
+    sandwich[0][pulsed] = np.maximum(sandwich[0][pulsed], sandwich[1][pulsed])
     working = replace(working, tails=tails, sandwich=sandwich if sandwich.max() > NEGLIGIBLE else None)
     if find_volatility:
         errors = _joined([block.informative for block in blocks])
@@ -44,10 +47,10 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
         return working
 
     precision = unit_precision(working.model)
-    standardiser, standardised, log_deviations = _standardised(working.standardiser, blocks, precision)
+    standardiser, standardised, log_deviations = _standardised(working.standardiser, blocks, precision, panel.held)
     if find_volatility and not _is_own(squares, standardised, log_deviations):
         return replace(working, standardiser=None)
-    own_tails, n = fit_tails(standardised.distances, standardised.observed), len(precision)
+    own_tails, n = fit_tails(standardised.distances, standardised.observed, panel.held), len(precision)
     efficiencies = [found.efficiency(n) if found else 1.0 for found in (tails, own_tails)]
     factors = sandwich_factors(standardised, None, own_tails, precision) * (efficiencies[0] / efficiencies[1])
     return replace(
@@ -55,21 +58,21 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     )
 
 
-def _part(working: WorkingModel, with_residuals: bool, block: Block) -> _Part:
+def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], block: Block) -> _Part:
     model, order = working.model, trial_order(block, working.model.lags)
     lagged = design(block, model.lags, working)
     lagged.layout.require_plain()
     values, filled = lagged.values[order], None if lagged.filled is None else lagged.filled[order]
     errors = model.residuals(values)
     return _Part(
-        Squares.of(errors, filled, model.precision),
+        Squares.of(errors, filled, model.precision, held),
         past_squares(values, working.mean, working.scales),
         Residuals.of(errors, values, filled, model) if with_residuals else None,
     )
 
 
 def _standardised(
-    standardiser: Standardiser, blocks: list[Residuals], precision: Floats
+    standardiser: Standardiser, blocks: list[Residuals], precision: Floats, held: tuple[int, ...]
 ) -> tuple[Standardiser, Squares, Floats]:
     """The standardiser with its units, the squares of its shocks, and the sum of each row's log deviations."""
     deviations = _joined([replace(standardiser, units=1.0).deviations(block) for block in blocks])
@@ -78,7 +81,8 @@ def _standardised(
         filled = _joined([np.zeros(b.values.shape, bool) if b.filled is None else b.filled for b in blocks])
     units = unit_variance(shocks, filled)
     logs = np.log(deviations * units)
-    squares = Squares.of(completed(shocks / units, filled, precision), filled, precision)
+    squares = Squares.of(completed(shocks / units, filled, precision), filled, precision, held)
+    logs[:, held] = 0.0
     return replace(standardiser, units=units), squares, (logs if filled is None else logs * ~filled).sum(axis=1)
 
 

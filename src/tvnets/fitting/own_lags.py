@@ -42,6 +42,7 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     depths = np.arange(1, most + 1)[:, None]
     partials *= 2 * counts >= ROWS_PER_LAG * depths  # gaps and short recordings leave few rows for the deep lags
     gains = -np.log1p(-(partials**2))
+    gains[:, panel.slower] = 0.0
     candidates = np.flatnonzero(_reach_further(gains, counts, reach))
     if not len(candidates):
         return None

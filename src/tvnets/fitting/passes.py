@@ -18,7 +18,7 @@ from tvnets.data.panel import Block, Panel
 from tvnets.noise.garch import Garch
 from tvnets.noise.imputation import fill
 from tvnets.noise.shocks import Residuals, Standardiser, completed, unit_precision
-from tvnets.noise.tails import StudentT
+from tvnets.noise.tails import StudentT, row_distances
 
 SHIFTED_RUN = 32  # rows in a run, on average, from which sharing products between lags repays the runs' ends
 
@@ -59,7 +59,8 @@ def design(block: Block, lags: int, working: WorkingModel | None = None) -> Desi
     deep, needed = lagged, working.model.layout
     if needed.lags > lags:
         deep = replace(lagged, layout=needed, values=lag(values, trials, rows, needed))
-    tails, found = working.tails, deep.distances(working.model)
+    tails, errors, precision = working.tails, working.model.residuals(deep.values), working.model.precision
+    found = row_distances(errors, errors @ precision, filled, precision, tails.held)
     efficiency = tails.efficiency(layout.n_series)
     return replace(lagged, weights=tails.weights(*found), efficiency=efficiency, sizes=tails.sizes(*found))
 

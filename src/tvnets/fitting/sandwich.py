@@ -14,7 +14,7 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.compiled import compiled
 from tvnets.core.threads import each
-from tvnets.noise.tails import StudentT
+from tvnets.noise.tails import StudentT, row_distances
 
 NEGLIGIBLE = 1.15  # under this factor a 5% test keeps a size below 7%, and no refit is made for it
 NORMAL_VARIANCE = 2.0  # of the square of a standard normal
@@ -31,14 +31,13 @@ class Squares:
     """The square of each series' innovation given the others', with NaN where it was filled in."""
 
     @classmethod
-    def of(cls, residuals: Floats, filled: Bools | None, precision: Floats) -> Self:
-        scores, observed = residuals @ precision, np.full(len(residuals), float(len(precision)))
+    def of(cls, residuals: Floats, filled: Bools | None, precision: Floats, held: tuple[int, ...] = ()) -> Self:
+        scores = residuals @ precision
         present = np.empty(scores.shape, np.float32)
         _square_present(scores, 1 / precision.diagonal(), present)
         if filled is not None:
             present[filled] = np.nan
-            observed -= filled.sum(axis=1)
-        return cls(np.einsum("ti,ti->t", scores, residuals), observed, present)
+        return cls(*row_distances(residuals, scores, filled, precision, held), present)
 
     @classmethod
     def joined(cls, parts: list[Squares]) -> Self:

@@ -32,6 +32,8 @@ SIDE = (
 FILTER_DF = 15.0  # one error raises the local variance by half at most
 LASTING = 4 * SIDE  # rows over which turbulence is a regime, and no longer a run of shocks
 LEFT_OVER = 0.25  # "came back": at most this share of a move is left
+HELD_SHARE = 0.25  # "held": this share of a series' rows repeat the one before, so that its errors are of two sizes
+FEWEST_RESTS, MANY_RESTS = 3, 10  # long runs of one value that are a habit: if they begin gently, and if not
 LONGEST_STUCK_LIMIT = 256  # rows; a series that would need longer is never called stuck, which bounds a block's margin
 
 _normal = NormalDist().inv_cdf
@@ -156,7 +158,22 @@ def stuck_limit(values: Floats) -> float:
     runs = np.diff(np.flatnonzero(values[1:] != values[:-1]), prepend=-1, append=len(values) - 1)
     common, rare = _quantiles(runs, 0.9, 0.99)
     limit = SHORTEST_STUCK * max(common, rare / 2)
-    return limit if len(runs) > 1 and limit <= LONGEST_STUCK_LIMIT else np.inf
+    return limit if len(runs) > 1 and limit <= LONGEST_STUCK_LIMIT and not _rests(values, runs, limit) else np.inf
+
+
+def _rests(values: Floats, runs: Ints, limit: float) -> bool:
+    """Whether a series spends much of its time in long runs of one value, as solar power by the minute does at night.
+
+    Outages do that too, but they are few and begin abruptly.
+    """
+    starts, long = (np.cumsum(runs) - runs)[runs >= limit], runs[runs >= limit]
+    if len(long) < FEWEST_RESTS:
+        return False
+    same = values[starts] == np.sort(values[starts])[len(long) // 2]
+    if same.sum() < FEWEST_RESTS or long[same].sum() < HELD_SHARE * len(values):
+        return False
+    steps = np.diff(values, prepend=values[0])
+    return bool(same.sum() >= MANY_RESTS or np.median(np.abs(steps[starts[same]])) < ORDINARY_LIMIT * usual_sd(steps))
 
 
 def _quantiles(values: Floats | Ints, *levels: float) -> list[float]:

@@ -31,15 +31,25 @@ FEWEST_VALUES = 3  # that show a level: fewer, at the end of a recording, are a 
 HARDEST_HIT = 10  # series listed for one shock
 
 
-def find_outliers(rows: Floats, valid_lags: Ints, limits: OutlierLimits, trial_rows: int) -> tuple[Ints, Records]:
+def find_outliers(
+    rows: Floats, zeros: Bools, valid_lags: Ints, limits: OutlierLimits, trial_rows: int
+) -> tuple[Ints, Records]:
     """The kind for which each cell is to be treated as missing, or 0, and a record of each outlier without its value.
 
-    `rows` are (rows, series), and hold trials of `trial_rows` rows one after another.
+    `rows` are (rows, series), and hold trials of `trial_rows` rows one after another. `zeros` are the cells that
+    were exactly zero before any transform.
     """
     blanked, found = np.zeros(rows.shape, np.uint8), np.zeros(rows.shape, np.uint8)
     _mark_stuck(rows, valid_lags, limits.stuck, limits.orders, blanked, found)
     steps = steps_of(rows, valid_lags, limits.orders, limits.drift, blanked)
     squares = row_squares(steps, limits.sd)
+    dropouts = _find_dropouts(zeros, steps, squares, valid_lags, limits)
+    for start, stop, series, _ in dropouts:
+        for j in series:
+            blanked[start : stop + limits.orders[j], j] = STUCK  # for now, so that no step or spike is sought there
+    if dropouts:
+        steps = steps_of(rows, valid_lags, limits.orders, limits.drift, blanked)
+        squares = row_squares(steps, limits.sd)
     at, series = np.divmod(np.flatnonzero(np.abs(steps) > GAUSSIAN_LIMIT * limits.sd), rows.shape[1])
     sizes = np.zeros(rows.shape)
     if len(at):
@@ -52,11 +62,32 @@ def find_outliers(rows: Floats, valid_lags: Ints, limits: OutlierLimits, trial_r
             _mark_moves(*given, squares, blanked, found, sizes)
         _spare_echoes(steps, valid_lags, at, series, limits.orders, limits.sd, blanked, found, sizes)
     _mark_shocks(steps, valid_lags, trial_rows, squares, limits, blanked, found, sizes)
+    for start, stop, series, size in dropouts:
+        found[start, series], sizes[start, series] = SPIKE, size
+        for j in series:
+            blanked[start : stop + limits.orders[j], j] = SPIKE
     cells = np.flatnonzero(found.ravel() > 0)
     records = np.zeros(len(cells), RECORD)
     records["row"], records["series"] = np.divmod(cells, rows.shape[1])
     records["kind"], records["size"] = found.ravel()[cells], sizes.ravel()[cells]
     return blanked, records
+
+
+def _find_dropouts(
+    zeros: Bools, steps: Floats, squares: Floats, valid_lags: Ints, limits: OutlierLimits
+) -> list[tuple[int, int, Ints, Floats]]:
+    """Where series fall to exactly zero in a shock, and soon return in another: rows, series and sizes.
+
+    No real shock lands on one value, so each cell is a spike, however modest its own step.
+    """
+    found: list[tuple[int, int, Ints, Floats]] = []
+    for start in np.flatnonzero((squares > limits.shock) & (valid_lags > 0)).tolist():
+        fallen = zeros[start] & ~zeros[start - 1] & np.isfinite(limits.sd) & ~np.isnan(steps[start])
+        if row_square(steps[start] * fallen, limits.sd) > limits.shock:
+            stop = start + int(zeros[start : start + LONGEST_SPIKE + 1, fallen].all(axis=1).argmin())
+            if start < stop <= start + valid_lags[stop] and row_square(steps[stop] * fallen, limits.sd) > limits.shock:
+                found.append((start, stop, np.flatnonzero(fallen), np.abs(steps[start] / limits.sd)[fallen]))
+    return found
 
 
 @compiled

@@ -11,7 +11,7 @@ from tvnets.core.arrays import Bools, Floats
 from tvnets.core.compiled import compiled
 from tvnets.core.model import Model
 from tvnets.noise.imputation import fill
-from tvnets.noise.tails import LARGEST_SIZE, StudentT
+from tvnets.noise.tails import LARGEST_SIZE, StudentT, row_distances
 from tvnets.noise.volatility import two_sided_variances
 
 
@@ -57,9 +57,10 @@ class Standardiser:
         """The root of the weight of each row of standardised residuals, whose `precision` that is."""
         if self.tails is None:
             return np.ones(len(shocks))
-        shocks, observed = completed(shocks, filled, precision), np.full(len(shocks), float(len(precision)))
-        distances = np.einsum("ti,ti->t", shocks @ precision, shocks)
-        return np.sqrt(self.tails.weights(distances, observed if filled is None else observed - filled.sum(axis=1)))
+        shocks = completed(shocks, filled, precision)
+        return np.sqrt(
+            self.tails.weights(*row_distances(shocks, shocks @ precision, filled, precision, self.tails.held))
+        )
 
 
 def unit_variance(shocks: Floats, filled: Bools | None) -> Floats:

@@ -7,8 +7,9 @@ from math import lgamma
 
 import numpy as np
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.core.linalg import invert_each
 
 DFS = np.array([60.0, 24.0, 12.0, 7.0, 4.5, 3.0])  # tried in turn; at the first, weights would gain about 3%
 EVIDENCE = 1.96**2 / 2  # the gain in log-likelihood that rejects light tails at the 5% level
@@ -28,6 +29,8 @@ class StudentT:
     most: float = np.inf
     gain: float = 1.0
     """Makes the weighted residuals' covariance equal the innovations' own."""
+    held: tuple[int, ...] = ()
+    """The series that the distances leave out, as in `row_distances`."""
 
     def weights(self, distances: Floats, observed: Floats) -> Floats:
         """`observed` is the number of series that each distance sums over."""
@@ -40,18 +43,36 @@ class StudentT:
 
     def efficiency(self, n_series: int) -> float:
         """The share of the rows that tests may count, given that the weights come from the residuals too."""
-        return (self.df + n_series) / (self.df + n_series + 2)
+        return 1 - 2 / (self.df + n_series - len(self.held) + 2)
 
     def sandwich(self, kurtosis: Floats, n_series: int) -> Floats:
         """The sandwich variance of a weighted slope, beyond `efficiency`, given E[u²v²] / E[u²]E[v²] of its pair.
 
         A row's weight falls as its residual grows, so the loss is less curved than the weighted sums suggest.
         """
-        curvature = np.maximum(1 - 2 * kurtosis / (self.df + n_series), LEAST_CURVATURE)
+        curvature = np.maximum(1 - 2 * kurtosis / (self.df + n_series - len(self.held)), LEAST_CURVATURE)
         return np.asarray(self.efficiency(n_series) * kurtosis / curvature**2)
 
 
-def fit_tails(distances: Floats, observed: Floats) -> StudentT | None:
+def row_distances(
+    residuals: Floats, scores: Floats, filled: Bools | None, precision: Floats, held: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    """Each row's squared Mahalanobis distance, and the number of observed series that it sums over.
+
+    `scores` are the residuals times the precision. The `held` series are left out: their errors are large whenever they
+    move, and weights from them would silence the only rows that tell of them.
+    """
+    distances, counted = np.einsum("ti,ti->t", scores, residuals), np.ones(len(precision), bool)
+    if held:
+        own, counted[list(held)] = scores[:, held], False
+        distances = (
+            distances - np.einsum("ti,ti->t", own @ invert_each(precision[np.ix_(held, held)][None])[0], own)
+        ).clip(min=0)
+    observed = np.full(len(residuals), float(counted.sum()))
+    return distances, observed if filled is None else observed - (filled & counted).sum(axis=1)
+
+
+def fit_tails(distances: Floats, observed: Floats, held: tuple[int, ...] = ()) -> StudentT | None:
     """The likeliest t distribution, or None where the tails are light enough to leave rows unweighted."""
     usable = _usable(distances, observed)
     if len(usable) < LEAST_ROWS:
@@ -60,7 +81,7 @@ def fit_tails(distances: Floats, observed: Floats) -> StudentT | None:
     best, scale, _ = _likeliest(distances, observed, DFS)
     if best == 0:
         return None
-    tails = StudentT(float(DFS[best]), scale)
+    tails = StudentT(float(DFS[best]), scale, held=held)
     tails = replace(tails, most=MOST_WEIGHT * float(np.median(tails.weights(distances, observed))))
     sizes = tails.sizes(distances, observed)
     return replace(tails, gain=float(sizes.sum() / (tails.weights(distances, observed) @ sizes)))

@@ -51,6 +51,12 @@ class DeterministicTerms:
     def at(self, position: Floats) -> Floats:
         return self._terms(position) @ self.weights
 
+    def __add__(self, other: DeterministicTerms) -> DeterministicTerms:
+        """Both, which have one grid and one span."""
+        own, more = self.weights, other.weights
+        weights = np.vstack([own[:DEGREE] + more[:DEGREE], own[DEGREE:-1], more[DEGREE:-1], own[-1] + more[-1]])
+        return replace(self, frequencies=np.append(self.frequencies, other.frequencies), weights=weights)
+
     def _terms(self, position: Floats) -> Floats:
         return np.hstack(
             [trend_terms(position, self.span), wave(position, self.frequencies), np.ones((len(position), 1))]
@@ -88,6 +94,8 @@ class Baseline:
     curves: DeterministicTerms | None = None
     means: Floats | None = None
     """The series' overall means, against which a new recording's level is measured."""
+    profile: Floats | None = None
+    """(period, series): what the curves leave of a cycle with sharp parts, at each phase."""
 
     def __bool__(self) -> bool:
         return self.levels is not None or self.evoked is not None or self.curves is not None
@@ -108,4 +116,6 @@ class Baseline:
             total = total + by_trial[:, np.searchsorted(self.starts, rows, side="right") - 1]
         if self.evoked is not None:
             total = total + self.evoked[np.minimum(rows, len(self.evoked) - 1)] * (rows < len(self.evoked))[:, None]
+        if self.profile is not None:
+            total = total + self.profile[np.rint(position).astype(int) % len(self.profile)]
         return total if self.curves is None else total + self.curves.at(position)

@@ -19,7 +19,7 @@ IN_LEVELS = {"diff": "none", "log-diff": "log"}
 FALSE_RATE = 0.001  # of tables of unrelated walks have a pair kept in levels
 SHORT_RUN_RATE = 0.01  # of tables get a second lag that they do not need
 MOST_ROWS = 256  # evenly spaced: power comes from the span, and long steps are nearly uncorrelated
-FEWEST_ROWS = 50
+FEWEST_ROWS = 80  # with fewer, a trend that two series share passes for a walk
 # The t statistic's mean and standard deviation among unrelated walks, as a normal with its lower tail: for one walk,
 # and for the spread of two. benchmarks/calibration/walks.py measures them.
 ALONE, PAIRED = (-1.51, 0.83), (-2.0, 0.83)
@@ -62,7 +62,7 @@ def _in_pairs(levels: Floats, follows: Bools) -> Bools:
     wanders = reversion(_centred(levels), follows) > ALONE[0] + ALONE[1] * ndtri(REVERTS_ALONE)
     partner = _nearest(levels, wanders)
     limit = PAIRED[0] + PAIRED[1] * ndtri(FALSE_RATE / (n * (n - 1)))
-    tied = wanders & wanders[partner] & (reversion(spreads(levels, levels[:, partner]), follows) < limit)
+    tied: Bools = wanders & wanders[partner] & (reversion(spreads(levels, levels[:, partner]), follows) < limit)
     tied[partner[tied]] = True
     return tied
 

@@ -17,7 +17,19 @@ from tvnets.preprocessing.grid import YEAR
 FEWEST_ROWS = 48
 FEWEST_CYCLES = 1.9  # in the record
 MOST_REGIME_CYCLES = 6.5  # a square wave with fewer is a set of level shifts, unless it has a calendar period
-CALENDAR_PERIODS = (7, 12, 24, 48, 52, 96, 168, 288, 365)  # rows in a day, week or year, for tables without dates
+CALENDAR_PERIODS = (
+    7,
+    12,
+    24,
+    48,
+    52,
+    96,
+    144,
+    168,
+    288,
+    365,
+    1440,
+)  # rows in a day, week or year, for tables without dates
 PEAK_RATIO = 20  # two neighbouring bins' power over the background, from which a frequency is examined
 BACKGROUND_BINS = 8  # bins on each side that give that background
 NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])  # bins that a sharp line leaves as noise
@@ -130,7 +142,11 @@ class LineSearch:
     def _round_frequencies(self, frequency: float) -> list[float]:
         """Nearby frequencies of the calendar, and of cycles that are a whole number of rows."""
         yearly = [max(round(frequency * self.year), 1) / self.year] if self.year and frequency * self.year < 6.5 else []
-        return yearly + [cycles / round(cycles / frequency) for cycles in range(1, 7)]
+        return (
+            yearly
+            + list(self.calendar[1:] if self.year else [])
+            + [cycles / round(cycles / frequency) for cycles in range(1, 7)]
+        )
 
     def _take_cycle(self, frequency: float, threshold: float) -> None:
         """Take out a line and its harmonics, if it is sharp."""

@@ -36,7 +36,7 @@ class Pieces:
         recording = np.searchsorted(starts, at, side="right") - 1
         piece = recording * parts + (at - starts[recording]) * parts // np.diff(starts, append=rows)[recording]
         edges = np.flatnonzero(np.diff(piece, prepend=-1))
-        values, seen = _cells(block)
+        values, seen = block.cells()
         trials, _, n = values.shape
         if trials > 1:
             level = values if levels is None else values - levels[:, None] * seen
@@ -44,13 +44,6 @@ class Pieces:
         totals = np.zeros((2, trials, (recording[-1] - recording[0] + 1) * parts, n))
         totals[:, :, piece[edges] - recording[0] * parts] = np.add.reduceat(np.stack([seen, values]), edges, axis=2)
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
-
-
-def _cells(block: Block) -> tuple[Floats, Bools]:
-    """The block's own rows with zeros for what is missing, and which cells are not."""
-    own = block.own
-    seen = ~np.isnan(block.values[:, own]) & (block.valid_lags[:, own, None] >= 0)
-    return np.where(seen, block.values[:, own], 0), seen
 
 
 def recording_levels(panel: Panel, starts: Ints) -> Floats | None:
@@ -158,7 +151,7 @@ def evoked_response(panel: Panel, levels: Floats | None) -> Floats:
 
 
 def _shared(levels: Floats | None, block: Block) -> tuple[Floats, Floats]:
-    values, seen = _cells(block)
+    values, seen = block.cells()
     if levels is not None:
         values -= levels[:, None] * seen
     count = seen.sum(axis=0)

@@ -46,7 +46,7 @@ def scale_with_level(rows: Floats, valid_lags: Ints) -> Bools:
     rates[rates] = [not _outgrows_root(rows[:, j], valid_lags) for j in np.flatnonzero(rates)]
     like_rates = np.exp(mean_level) < high[rates].max(initial=0)  # in the same units, to all appearances
     logged[logged] = gain > np.where(additive | like_rates, CLEAR_GAIN, -CLEAR_GAIN)
-    return logged & ~rates
+    return np.asarray(logged & ~rates)
 
 
 def _outgrows_root(values: Floats, valid_lags: Ints) -> bool:

@@ -12,6 +12,7 @@ from tvnets.noise.outlier_records import JUMP, SPIKE, STUCK
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.grid import YEAR
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.trends import DEGREE
 
 LISTED = 12  # names in a sentence; the recipe has the rest
@@ -55,6 +56,14 @@ def recipe_notes(recipe: Recipe, names: Sequence[Hashable], walks: Sequence[bool
     for kind, sentence in BLANKED.items() if recipe.blanks else ():
         yield from counted(sentence, recipe.blanks.counts(kind, len(names)) * kept, names)
     yield from _baseline(recipe, names)
+
+
+def slower_notes(slower: SlowerSeries | None, regular: Ints, names: Sequence[Hashable]) -> Iterator[str]:
+    """`regular` are the series that have a new value at regular steps."""
+    if slower and len(series := slower.series[slower.tolerance > 0]):
+        yield f"Left out the interpolated cells of {named(names, series)}, which would tell of later rows."
+    if len(regular):
+        yield f"There is a new value only every few rows in {named(names, regular)}. Each counts until the next."
 
 
 def cointegration_notes(series: Ints, names: Sequence[Hashable]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 Limits, transforms and relations are decided on a bounded sample, whose read also serves later samples and the result's
 preview. What needs every cell comes from passes: one for a long table, one more for several recordings, and another
-for aligned trials.
+for aligned trials, for repeated rows, and for slow cycles in a long table.
 """
 
 from __future__ import annotations
@@ -12,23 +12,22 @@ from functools import partial
 
 import numpy as np
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Ints
 from tvnets.core.errors import DataError
 from tvnets.data.clock import rows_since
 from tvnets.data.panel import STRETCHES, Block, Panel
 from tvnets.data.table import Table
 from tvnets.noise.outlier_records import JUMP, SPIKE, STUCK, Blanks, Records
-from tvnets.preprocessing import cycles
-from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
+from tvnets.preprocessing.baseline_search import BaselineSearch
 from tvnets.preprocessing.cointegration import keep_cointegrated, least_order
 from tvnets.preprocessing.collinearity import Dependence, find_copies, find_sums
-from tvnets.preprocessing.grid import Grid
-from tvnets.preprocessing.levels import evoked_response, recording_levels
-from tvnets.preprocessing.notes import cointegration_notes, recipe_notes
+from tvnets.preprocessing.notes import cointegration_notes, recipe_notes, slower_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
+from tvnets.preprocessing.repeats import probes, without_repeats
 from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, screen, worth_listing
 from tvnets.preprocessing.series_stats import Sample
-from tvnets.preprocessing.source import materialised, preprocessed
+from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
+from tvnets.preprocessing.source import PreprocessedSource, materialised, preprocessed
 from tvnets.preprocessing.transforms import (
     Transform,
     apply_transforms,
@@ -62,70 +61,106 @@ class PreprocessedTable:
 def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> PreprocessedTable:
     """Transform a table, and drop the series that make least squares impossible.
 
-    With `clean`, also blank outliers and take out levels, evoked responses, trends and cycles.
+    With `clean`, also hold slower series, leave out repeated rows, blank outliers, and take out the baseline.
     """
     size = max(SAMPLE_CELLS // len(table.names), SAMPLE_ROWS) // table.panel.n_trials
     size = max(size, 16 * STRETCHES)
     whole = table.panel.n_rows <= size
     later = table.panel.stretches(max(size, table.panel.sample_rows), MARGIN, MARGIN)
     table = replace(table, panel=table.panel.holding([*later, table.panel.preview_rows()]))
-    stretches = table.panel.stretches(size)
-    raw = Sample.of(*table.panel.joined(stretches))
-    unbroken, automatic = _unbroken(table, stretches, raw), are_automatic(transform, table.names, table.codes)
-    forms = choose_transforms(raw.rows, transform, table.names, unbroken, table.codes, raw.stats)
-    forms, cointegrated = keep_cointegrated(raw.rows, unbroken, forms, automatic)
-    recipe, lost = Recipe(forms, np.arange(len(forms))), rows_lost(forms)
-    valid_lags = table.panel.valid_lags - lost if lost else table.panel.valid_lags
-    _check_rows(table, rows := int(np.count_nonzero(valid_lags >= 0)), lost)
-    transformed = raw if recipe.changes_nothing else Sample.of(apply_transforms(raw.rows, forms), raw.valid_lags - lost)
+    source, stretches = table.panel, table.panel.stretches(size)
+    raw, at = Sample.of(*source.joined(stretches)), np.concatenate(stretches)
+    if slower := SlowerSeries.find(raw) if clean else None:
+        source = slower.held(source)
+        raw = Sample.of(*source.joined(stretches))
 
-    screened = _screened(table.panel, raw, transformed, forms, whole, clean)
-    blanks, cleaned = Blanks.joined(list(screened.blanks)) if screened.blanks else Blanks(), transformed
-    if blanks:
-        shape, at = (table.panel.n_trials, -1, len(forms)), np.concatenate(stretches)
-        cleaned = Sample.of(blanks.applied(transformed.rows.reshape(shape), at), transformed.valid_lags)
+    spacings, automatic = find_spacings(raw), are_automatic(transform, table.names, table.codes)
+    forms, cointegrated = _forms(table, transform, raw, _unbroken(table, at, raw), spacings, automatic)
+    lost = rows_lost(forms)
+    valid_lags = source.valid_lags - lost if lost else source.valid_lags
+    _check_rows(table, rows := int(np.count_nonzero(valid_lags >= 0)), lost)
+    transformed = raw if set(forms) == {"none"} else Sample.of(apply_transforms(raw.rows, forms), raw.valid_lags - lost)
+
+    screened = _screened(source, raw, transformed, forms, whole, clean)
+    if clean and (shorter := without_repeats(table, screened.probes)):
+        return prepare(shorter, transform)
+    recipe, cleaned = _recipe(screened, raw, transformed, forms, rows, clean), transformed
+    _check_series(table, recipe)
+    kept, shape = recipe.kept, (source.n_trials, -1, len(forms))
+    if recipe.blanks:
+        cleaned = Sample.of(recipe.blanks.applied(transformed.rows.reshape(shape), at), transformed.valid_lags)
+
+    values = cleaned.rows if len(kept) == len(forms) else cleaned.rows.take(kept, axis=1)
+    if whole:
+        panel = Panel.of(values.reshape(source.n_trials, -1, len(kept)), valid_lags)
+    else:
+        panel = preprocessed(source, recipe, valid_lags, np.arange(source.n_rows, dtype=float))
+    regular, differenced = spacings > 1, orders_of(forms) > 0
+    kinds = (
+        np.isin(range(len(forms)), cointegrated),
+        find_held(raw, cleaned),
+        regular & ~differenced,
+        regular & differenced,
+    )
+    walks, held, levels, pulsed = (tuple(np.flatnonzero(kind[kept]).tolist()) for kind in kinds)
+    panel = replace(panel, table_width=len(forms), walks=walks, held=held, slower=levels, pulsed=pulsed)
+    if clean:
+        baseline, position = BaselineSearch(table, panel, cleaned, kept, at).run(screened.thinned)
+        if baseline:
+            recipe, valid_lags = replace(recipe, baseline=baseline), _without_last_trial(valid_lags)
+            panel = replace(panel, source=PreprocessedSource(source, recipe, position), valid_lags=valid_lags)
+
+    notes = (
+        *slower_notes(slower, kept[regular[kept]], table.names),
+        *cointegration_notes(cointegrated, table.names),
+        *recipe_notes(recipe, table.names, (differenced & automatic).tolist()),
+    )
+    least_lags = least_order(values, cleaned.valid_lags, np.array(walks)) if walks else 0
+    outliers = worth_listing(screened.outliers, recipe)
+    return PreprocessedTable(table, materialised(panel), recipe, notes, outliers, least_lags)
+
+
+def _forms(
+    table: Table, transform: Transform, raw: Sample, unbroken: Ints, spacings: Ints, automatic: list[bool]
+) -> tuple[tuple[str, ...], Ints]:
+    """Each series' transform, judged at the rate at which it moves, and which series are cointegrated."""
+    forms = np.array(choose_transforms(raw.rows, transform, table.names, unbroken, table.codes, raw.stats), object)
+    for every in np.unique(spacings[spacings > 1]).tolist():
+        thinned = choose_transforms(raw.rows[::every], transform, table.names, unbroken[::every] // every, table.codes)
+        forms = np.where(spacings == every, thinned, forms)
+    return keep_cointegrated(raw.rows, unbroken, tuple(forms.tolist()), automatic)
+
+
+def _recipe(
+    screened: Screened, raw: Sample, transformed: Sample, forms: tuple[str, ...], rows: int, clean: bool
+) -> Recipe:
+    """All but the baseline, for a table with that many usable rows."""
+    blanks = Blanks.joined(list(screened.blanks)) if screened.blanks else Blanks()
     spikes, jumps, stuck = (blanks.counts(kind, len(forms)) for kind in (SPIKE, JUMP, STUCK))
     blanked = np.array([rows - screened.stats.count - spikes - jumps - stuck, spikes + jumps, stuck], dtype=int)
     unusable = find_unusable(screened.stats, transformed.stats, stuck, rows, clean)
     dropped, kept = drop_dependent(unusable, raw, transformed, forms, clean)
-    recipe, numbers = Recipe(forms, kept, dropped, blanks, blanked=blanked), np.arange(table.panel.n_rows, dtype=float)
-    _check_series(table, recipe)
-
-    values = cleaned.rows if len(kept) == len(forms) else cleaned.rows.take(kept, axis=1)
-    values = values.reshape(table.panel.n_trials, -1, len(kept))
-    panel = Panel.of(values, valid_lags) if whole else preprocessed(table.panel, recipe, valid_lags, numbers)
-    walks = np.flatnonzero(np.isin(kept, cointegrated))
-    if clean:
-        baseline, position = _baseline(table, panel, values[0], cleaned, kept, size, walks)
-        if baseline:
-            recipe, valid_lags = replace(recipe, baseline=baseline), _without_last_trial(valid_lags)
-            panel = preprocessed(table.panel, recipe, valid_lags, position)
-    panel = replace(materialised(panel), table_width=len(forms), walks=tuple(walks.tolist()))
-    differenced = np.array(automatic) & (orders_of(forms) > 0)
-    notes = (*cointegration_notes(cointegrated, table.names), *recipe_notes(recipe, table.names, differenced.tolist()))
-    least_lags = least_order(cleaned.rows[:, kept], cleaned.valid_lags, walks) if len(walks) else 0
-    return PreprocessedTable(table, panel, recipe, notes, worth_listing(screened.outliers, recipe), least_lags)
+    return Recipe(forms, kept, dropped, blanks, blanked=blanked)
 
 
-def _unbroken(table: Table, stretches: list[Ints], sample: Sample) -> Ints:
+def _unbroken(table: Table, rows: Ints, sample: Sample) -> Ints:
     """The sample's valid lags if time had no gaps. A walk is one across them too, and they may come every few rows."""
     if table.panel.n_trials > 1:
         return sample.valid_lags
-    rows = np.concatenate(stretches)
     starts = np.isin(rows, table.recording_starts) | (np.diff(rows, prepend=-2) != 1)
     return rows_since(np.flatnonzero(starts), len(rows))
 
 
 def _screened(panel: Panel, raw: Sample, sample: Sample, forms: tuple[str, ...], whole: bool, clean: bool) -> Screened:
     """The statistics and outliers of all cells. That takes a pass, unless the sample is the `whole` table."""
-    if whole and (not clean or is_clean(sample, forms)):
-        return Screened(sample.stats)
-    limits = outlier_limits(sample, forms) if clean else None
     if not whole:
-        return panel.total(partial(screen, limits, forms), limits.margin if limits else 0)
+        limits = outlier_limits(sample, forms) if clean else None
+        return panel.total(partial(screen, limits, forms, thinned=panel.preview_rows()), limits.margin if limits else 0)
     shape = (panel.n_trials, panel.n_rows, len(forms))
     block = Block(raw.rows.reshape(shape), panel.valid_lags, 0, 0, panel.n_rows)
-    return screen(limits, forms, block, sample.rows.reshape(shape))
+    if not clean or is_clean(sample, forms):
+        return Screened(sample.stats, probes=(probes(block),))
+    return screen(outlier_limits(sample, forms), forms, block, sample.rows.reshape(shape))
 
 
 def drop_dependent(
@@ -157,36 +192,6 @@ def _related(dependence: Dependence, reason: str, sample: Sample) -> DroppedSeri
     weights = np.linalg.lstsq(rows[:, 1:] / scale, rows[:, 0])[0] / scale
     noise = float(np.std(rows[:, 0] - rows[:, 1:] @ weights))
     return DroppedSeries(series, reason, float(mean[0] - mean[1:] @ weights), sources, weights, noise)
-
-
-def _baseline(
-    table: Table, panel: Panel, rows: Floats, sample: Sample, kept: Ints, size: int, walks: Ints
-) -> tuple[Baseline, Floats]:
-    """The deterministic part, and each row's place in time. `rows` are the sample's, of the kept series."""
-    starts, numbers = table.recording_starts, np.arange(panel.n_rows, dtype=float)
-    levels = recording_levels(panel, starts) if table.recordings else None
-    baseline = Baseline(starts, levels, means=sample.stats.mean[kept])
-    if panel.n_trials > 1:
-        return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
-    if panel.n_rows < cycles.FEWEST_ROWS * len(starts) or len(kept) < 2:  # recordings too brief for trends and cycles
-        return baseline, numbers
-    grid = Grid.of(table.times)
-    position = grid.positions(table.times)
-    position = numbers if position is None else position
-    at = np.concatenate(panel.stretches(size))
-    scale = np.where(sample.stats.std > 0, sample.stats.std, 1)[kept]
-    scores = rows - sample.stats.mean[kept]
-    if baseline:
-        scores -= baseline.at(at, numbers)[0]
-    scores /= scale
-    scores[sample.valid_lags < 0] = scores[:, walks] = 0  # a walk's path is no trend
-    seen = None
-    if (sample.stats.count[kept] < np.count_nonzero(sample.valid_lags >= 0)).any():
-        seen = ~np.isnan(scores)
-        scores[~seen] = 0
-    unbroken = len(at) if len(at) == len(numbers) else len(at) // STRETCHES
-    curves = DeterministicTerms.find(scores, seen, position[at], grid, unbroken)
-    return replace(baseline, curves=curves and replace(curves, weights=curves.weights * scale)), position
 
 
 def _without_last_trial(valid_lags: Ints) -> Ints:

@@ -14,6 +14,7 @@ from tvnets.noise.outlier_records import STUCK, Blanks, Records, largest, no_rec
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, OutlierLimits
 from tvnets.noise.outliers import find_outliers, steps_of
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.preprocessing.repeats import probes
 from tvnets.preprocessing.series_stats import Sample, SeriesStats, flat_rows, flat_valid_lags
 from tvnets.preprocessing.transforms import apply_transforms, orders_of, rows_lost
 
@@ -29,10 +30,15 @@ class Screened:
     outliers: Records = field(default_factory=no_records)
     blanks: tuple[Ints, ...] = ()
     """The table of each block's `Blanks`."""
+    probes: tuple[Ints, ...] = ()
+    """Each block's, for `without_repeats`."""
+    thinned: tuple[Floats, ...] = ()
+    """Each block's part of the rows that were asked for, transformed and blanked."""
 
     def __add__(self, other: Screened) -> Screened:
         outliers = largest(self.outliers, other.outliers) if len(other.outliers) else self.outliers
-        return Screened(self.stats + other.stats, outliers, self.blanks + other.blanks)
+        parts = self.blanks + other.blanks, self.probes + other.probes, self.thinned + other.thinned
+        return Screened(self.stats + other.stats, outliers, *parts)
 
 
 def outlier_limits(sample: Sample, forms: tuple[str, ...]) -> OutlierLimits:
@@ -65,7 +71,11 @@ def is_clean(sample: Sample, forms: tuple[str, ...]) -> bool:
 
 
 def screen(
-    limits: OutlierLimits | None, forms: tuple[str, ...], block: Block, values: Floats | None = None
+    limits: OutlierLimits | None,
+    forms: tuple[str, ...],
+    block: Block,
+    values: Floats | None = None,
+    thinned: Ints | None = None,
 ) -> Screened:
     """Look at the own rows of an untransformed block. `values` saves transforming it, if the caller has done so."""
     values, own = apply_transforms(np.asarray(block.values, float), forms) if values is None else values, block.own
@@ -73,7 +83,8 @@ def screen(
     valid_lags = np.minimum(block.valid_lags, np.arange(length)) - rows_lost(forms)
     outliers, blanks, kept = no_records(), Blanks(), values[:, own]
     if limits and _is_suspect(values, valid_lags, own, limits):
-        kinds, outliers = find_outliers(flat_rows(values), flat_valid_lags(valid_lags), limits, length)
+        zeros = (block.values == 0).reshape(-1, len(forms))
+        kinds, outliers = find_outliers(flat_rows(values), zeros, flat_valid_lags(valid_lags), limits, length)
         if len(outliers):
             trial, row = np.divmod(outliers["row"], length)
             outliers["value"], outliers["row"] = block.values[trial, row, outliers["series"]], row + block.first
@@ -81,7 +92,10 @@ def screen(
             blanks = Blanks.of(kinds.reshape(values.shape)[:, own], block.start)
             kept = blanks.applied(kept, np.arange(block.start, block.stop))
     stats = SeriesStats.of(flat_rows(kept), flat_valid_lags(valid_lags[:, own]))
-    return Screened(stats, outliers, (blanks.table,) if blanks else ())
+    picked = (
+        () if thinned is None else (kept[0, thinned[(block.start <= thinned) & (thinned < block.stop)] - block.start],)
+    )
+    return Screened(stats, outliers, (blanks.table,) if blanks else (), (probes(block),), picked)
 
 
 def worth_listing(outliers: Records, recipe: Recipe) -> Records:

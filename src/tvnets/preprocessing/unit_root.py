@@ -12,6 +12,7 @@ from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.noise.outlier_rule import SD_PER_MEDIAN
 from tvnets.preprocessing.logs import scale_with_level
 from tvnets.preprocessing.series_stats import SeriesStats, flat_rows
 
@@ -85,6 +86,12 @@ def _go_far(rows: Floats, valid_lags: Ints, step_size: Floats, reversion: Floats
     median = distances[pairs // 2, np.arange(len(pairs))]
     df = 1 + count * reversion / 3  # of the squared median, which benchmarks/calibration/walks.py checks
     allowed = -np.expm1(-apart * reversion) / reversion * chdtri(df, FAR_RATE) / df
+    # A switch's median distance is its whole range, and the variogram overlooks its rare steps. A walk passes both.
+    median = np.minimum(median, np.nanstd(rows, axis=0))
+    step_size = np.maximum(
+        step_size,
+        np.ma.masked_invalid(rows[1:] - rows[:-1])[valid_lags[1:] > 0].std(axis=0).filled(np.inf) / SD_PER_MEDIAN,
+    )
     return np.asarray(median > step_size * np.sqrt(allowed))
 
 

@@ -15,7 +15,16 @@ _NO_OUTLIERS: Content = dict.fromkeys(("row", "series", "value", "size", "kind")
 
 
 def from_format_1(kind: str, content: Content) -> Content:
-    return _tracker(_without_classes(content)) if kind == "tracker" else _result(content)
+    return dict(_with_profiles(_tracker(_without_classes(content)) if kind == "tracker" else _result(content)))
+
+
+def _with_profiles(value: Any) -> Any:
+    """Recipes lie at several depths."""
+    if isinstance(value, dict):
+        return {key: _with_profiles(item) for key, item in value.items()} | (
+            {"profile": None} if {"evoked", "curves"} <= value.keys() else {}
+        )
+    return type(value)(map(_with_profiles, value)) if isinstance(value, list | tuple) else value
 
 
 def _result(old: Content) -> Content:

@@ -13,7 +13,7 @@ RECIPE = Record(
     aside=Each(Record(DroppedSeries, "series reason offset sources weights noise raw")),
     baseline=Record(
         Baseline,
-        "starts levels evoked means",
+        "starts levels evoked means profile",
         curves=Record(DeterministicTerms, "origin step span frequencies weights"),
     ),
 )

@@ -1,0 +1,104 @@
+"""Series that move in only some rows: held, interpolated and slower ones, events, and those that rest at night."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import tvnets
+from tvnets.data import panel as panel_module
+from tvnets.io.tables import as_table
+from tvnets.preprocessing.prepare import prepare
+
+ROWS = 2000
+
+
+def noise(rows=ROWS, root=0.8, seed=1030):
+    return lfilter([1], [1, -root], np.random.default_rng(seed).standard_normal((rows, 6)), axis=0)
+
+
+def linked(rows=ROWS, root=0.8):
+    """Series 0 drives series 1."""
+    data = noise(rows, root)
+    data[1:, 1] += lfilter([0.4], [1, -root], data[:-1, 0])
+    return data
+
+
+def spaced(data, every=5):
+    return pd.DataFrame(np.repeat(data, every, axis=0))[::every].reindex(range(len(data) * every))
+
+
+def events():
+    rng = np.random.default_rng(1031)
+    data = 1.0 * (rng.random((ROWS, 6)) < 0.05)
+    data[1:, 1] = np.maximum(data[1:, 1], data[:-1, 0] * (rng.random(ROWS - 1) < 0.3))
+    return data
+
+
+def sun(rows, day):
+    return np.sin(np.arange(rows) * 2 * np.pi / day).clip(min=0)[:, None]
+
+
+def pairs(network):
+    return [pair for kind in ("granger", "contemporaneous") for pair in network.edges(kind).iloc[:, :2].values.tolist()]
+
+
+def prepared_rows(data):
+    return prepare(as_table(data), "none").panel.source.values[0]
+
+
+LINKED = {
+    "held": lambda: spaced(linked(400)).ffill(),
+    "held for long": lambda: spaced(linked(200), 30).ffill(),
+    "held walks": lambda: spaced(np.cumsum(linked(400, 0), axis=0)).ffill(),
+    "missing between": lambda: spaced(linked(400)),
+    "interpolated": lambda: spaced(linked(400)).interpolate(),
+    "interpolated and rounded": lambda: spaced(linked(400)).interpolate().round(2),
+    "events": events,
+    "zero at night, by the hour": lambda: sun(ROWS, 24) * (20 + linked()),
+    "zero at night, by the minute": lambda: sun(7200, 1440) * (20 + linked(7200)),
+}
+
+
+@pytest.mark.parametrize("name", LINKED)
+def test_the_one_edge_is_found(name):
+    found = pairs(tvnets.fit(LINKED[name]()))
+    assert found[0] == [0, 1]
+    assert len(found) <= 2  # of 45 tests, at a false discovery rate of 5%
+
+
+def test_interpolated_cells_give_way_to_the_last_value_in_any_blocks(monkeypatch):
+    data, slow = noise(), spaced(noise(400, seed=1032))[0]
+    data[:, 0] = slow.interpolate()
+    monkeypatch.setattr(panel_module, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(panel_module, "BLOCK_ROWS", 53)
+    np.testing.assert_array_equal(prepared_rows(data), np.c_[slow.ffill(), data[:, 1:]])
+
+
+def test_holes_that_were_interpolated_are_missing_again():
+    holed = pd.DataFrame(noise()).mask(np.random.default_rng(1033).random((ROWS, 6)) < 0.3)
+    assert np.mean(np.isnan(prepared_rows(holed.interpolate())) == holed.isna()) > 0.995
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2, 12])
+@pytest.mark.parametrize("smoothing", [1, 2, 3])
+def test_coarse_and_smooth_series_are_not_taken_for_interpolated(decimals, smoothing):
+    data = noise()
+    for _ in range(smoothing - 1):
+        data = lfilter([0.2], [1, -0.95], data, axis=0)
+    assert not any("interpolated" in note for note in prepare(as_table(data.round(decimals))).notes)
+
+
+def test_quarterly_walks_are_forecast_beside_monthly_ones():
+    walks = pd.DataFrame(np.cumsum(noise(600, 0), axis=0), pd.date_range("1970", periods=600, freq="MS"))
+    table = walks.copy()
+    table.loc[table.index.month % 3 > 0, [4, 5]] = np.nan
+    network = tvnets.fit(table)
+    assert network.context.forms == ("diff",) * 6
+    np.testing.assert_allclose(network.forecast(1)["mean"], walks.iloc[-1], atol=0.5)
+
+
+def test_bad_rows_still_lose_weight_beside_a_held_series():
+    data = noise(root=0) * np.random.default_rng(1034).chisquare(3, (ROWS, 1)) ** -0.5
+    data[:, 0] = spaced(noise(400))[0].ffill()
+    assert any("heavy tails" in note for note in tvnets.fit(data).context.notes)
