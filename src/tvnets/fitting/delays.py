@@ -6,7 +6,7 @@ The search for lags costs the square of its depth. Cross-correlations of its res
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtri
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.data.panel import Panel
@@ -42,9 +42,12 @@ class RoughResiduals(NamedTuple):
         errors /= np.sqrt(np.where(variances > 0, variances, 1))[:, None]
         return cls(errors.astype(np.float32), valid_lags, counts.min() < np.count_nonzero(valid_lags >= len(coef)))
 
-    def kurtosis(self) -> float:
+    def look_normal(self) -> bool:
+        """Whether there are no gaps, and the pooled kurtosis passes a one-sided test at 5%."""
         squares = np.square(self.values)
-        return float(np.vdot(squares, squares) * np.count_nonzero(squares) / max(squares.sum(), 1.0) ** 2)
+        cells = max(np.count_nonzero(squares), 1)
+        kurtosis = np.vdot(squares, squares) * cells / max(squares.sum(), 1.0) ** 2
+        return not self.has_gaps and bool(kurtosis < 3 + ndtri(0.95) * np.sqrt(24 / cells))
 
 
 def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:

@@ -7,12 +7,11 @@ from tvnets.fitting.delays import RoughResiduals, longest_delay
 from tvnets.fitting.em import fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.passes import accumulate
-from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.lag_order import choose_lags, pick_coefficients
 
 MOST_LAGS = 24
 MOST_DELAY = 64
-ROWS_PER_LAG = 8  # at least, for a delay or for a series' own past
+ROWS_PER_LAG = 8  # at least, for a delay
 MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
 PILOT_LAGS = 3  # enough to weight rows and fill gaps, and far cheaper than a fit with dozens
 PILOT_ROUNDS = 2
@@ -53,7 +52,7 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
         # The target's own dynamics may spread the effect over as many more lags as they have.
         depth = min(delay + order, furthest)
         return choose_lags(accumulate(panel.sample(depth), depth), least=delay)
-    if order == 1 or (not residuals.has_gaps and residuals.kurtosis() < 3 * NEGLIGIBLE):
+    if order == 1 or residuals.look_normal():
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
     fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=PILOT_ROUNDS, volatility=False)
