@@ -6,10 +6,11 @@ The search for lags costs the square of its depth. Cross-correlations of its res
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.data.panel import Panel
+from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.lag_order import LEAST_GAIN
 from tvnets.solvers.restricted import sparse_product
 
@@ -43,11 +44,11 @@ class RoughResiduals(NamedTuple):
         return cls(errors.astype(np.float32), valid_lags, counts.min() < np.count_nonzero(valid_lags >= len(coef)))
 
     def look_normal(self) -> bool:
-        """Whether there are no gaps, and the pooled kurtosis passes a one-sided test at 5%."""
+        """Whether there are no gaps, and the pooled kurtosis is surely too low for volatility to inflate a test."""
         squares = np.square(self.values)
-        cells = max(np.count_nonzero(squares), 1)
-        kurtosis = np.vdot(squares, squares) * cells / max(squares.sum(), 1.0) ** 2
-        return not self.has_gaps and bool(kurtosis < 3 + ndtri(0.95) * np.sqrt(24 / cells))
+        cells = max(int(np.count_nonzero(squares > 0)), 1)
+        kurtosis = float(np.vdot(squares, squares)) * cells / max(float(squares.sum()), 1.0) ** 2
+        return not self.has_gaps and bool(kurtosis + 2 * np.sqrt(24 / cells) < 3 * NEGLIGIBLE)
 
 
 def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
@@ -83,4 +84,4 @@ def _cross_products(errors: Floats, lags: Ints) -> Floats:
     angles = np.outer(lags, np.arange(length // 2)) * (2 * np.pi / length)
     inverse = np.hstack([np.cos(angles), np.sin(angles)]) * (2 / (length - lags))[:, None]
     inverse[:, 0] /= 2
-    return (inverse.astype(np.float32) @ (turned @ turned[0].mT).reshape(length, -1)).reshape(-1, n, n)
+    return np.asarray(inverse.astype(np.float32) @ (turned @ turned[0].mT).reshape(length, -1)).reshape(-1, n, n)

@@ -17,7 +17,7 @@ from tvnets.solvers.autoregression import partial_autocorrelations, predictors, 
 from tvnets.solvers.lag_order import LEAST_GAIN
 
 MOST_OWN_LAGS = 40
-ROWS_PER_LAG = 4  # at least; beyond that a prewhitened series is mostly overfit
+ROWS_PER_LAG = 4  # at least
 FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
 LEAST_FLOOR = 1e-8  # of the variance, which keeps half of the digits
 MOST_FLOOR = 0.01  # of the variance that one lag leaves, so that it matters only in a stop band
