@@ -29,6 +29,7 @@ def run(quick: bool) -> Iterator[Row]:
         for n, rows in [(6, 600)] if quick else [(15, 3000), (100, 10_000)]:
             yield from _series(n, rows, path, timed)
     yield _rolling(260 if quick else 2800, timed)
+    yield from _published(quick, timed)
 
 
 def _network(n: int, rows: int, path: Path, timed: Timer) -> Iterator[Row]:
@@ -50,11 +51,15 @@ def _network(n: int, rows: int, path: Path, timed: Timer) -> Iterator[Row]:
         "impulse_response": tvnets.Network.impulse_response,
         "pdc(17)": lambda network: network.pdc(17),
         "dtf(17)": lambda network: network.dtf(17),
+        "spectral_granger(17)": lambda network: network.spectral_granger(17),
+        "dynamics": lambda network: network.dynamics,
+        "diagnostics": tvnets.Network.diagnostics,
         "summary": tvnets.Network.summary,
         "save": lambda network: network.save(path),
     }
     peers: dict[str, Callable[[], object]] = {}
     if n <= 100:  # beyond that, statsmodels' responses need matrices of n⁴ numbers
+        jobs["connectedness(interval)"] = lambda network: network.connectedness(interval=True)
         peer = VAR(data).fit(LAGS)
         peers["forecast"] = lambda: peer.forecast_interval(data[-LAGS:], 10)
         peers["connectedness(cholesky)"] = lambda: peer.fevd(10)
@@ -107,6 +112,17 @@ def _rolling(rows: int, timed: Timer) -> Row:
     )
 
 
+def _published(quick: bool, timed: Timer) -> Iterator[Row]:
+    """The TVP-VAR and the rolling quantile VAR with their connectedness, at the sizes of Diebold and Yilmaz's data."""
+    cases = [("tvp-var", 4, 2771, {}), ("tvp-var", 19, 829, {}), ("quantile", 4, 601, {"window": WINDOW})]
+    for method, n, rows, options in cases:
+        data = simulate.stationary(n, 260 if quick else rows, 1).data
+        run = partial(tvnets.smooth, data, method=method, lags=1, transform="none", n_jobs=1, **options)
+        yield Row(
+            f"{method} connectedness", f"{n} series, {len(data)} rows", timed(lambda run=run: run().connectedness())
+        )
+
+
 def intervals(n: int, rows: int, lags: int, method: str, runs: int) -> str:
     """A line of the table in docs/results.md: how often intervals cover, and how the long-run test errs."""
     covered: dict[str, list[bool]] = {kind: [] for kind in KINDS}
@@ -114,7 +130,7 @@ def intervals(n: int, rows: int, lags: int, method: str, runs: int) -> str:
     for seed in range(1000, 1000 + runs):
         simulation = simulate.stationary(n, rows, lags, random_state=seed)
         network = tvnets.fit(simulation.data, method=method, lags=lags, transform="none")
-        truth = tvnets.Network(replace(network.estimate, model=simulation.truth), network.context)
+        truth = tvnets.Network(replace(network.estimate, model=simulation.truth, residuals=None), network.context)
         for kind in KINDS:
             edges = network.edges(kind)
             weight = getattr(truth, kind).to_numpy()[edges["target"], edges["source"]]

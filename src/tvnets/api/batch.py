@@ -36,7 +36,7 @@ class BatchFit:
         options = {"lags": data.lags, "alpha": alpha, "fdr": data.options.fdr}
         solver = holding_factors(first.build(**options).estimate, data.factors)
         pilot = fit_em(data.panel, data.lags, solver, weigh=not method.textbook)
-        return cls(data, method.build(**options), pilot, method is first, method is not methods_of("fit")[0])
+        return cls(data, method.build(**options), pilot, method is first, method.published)
 
     def allowing_for_volatility(self, span: int | None = None) -> Self:
         """For least squares, with tests that do so in fits of that many rows, or of all."""
@@ -52,8 +52,7 @@ class BatchFit:
 
     def solver_near(self, moments: Moments) -> Solver:
         """A solver for many moments like these. A penalty that the data chooses is chosen once."""
-        solver = self._completed(self.runner.solver_near(moments, self._folds))
-        return solver if self.published else partial(_keeping_residuals, solver)
+        return self._completed(self.runner.solver_near(moments, self._folds))
 
     def _completed(self, solver: Solver) -> Solver:
         return partial(_with_pilot_volatility, holding_factors(solver, self.data.factors), self.pilot.working.garch)
@@ -65,7 +64,3 @@ class BatchFit:
 
 def _with_pilot_volatility(solver: Solver, garch: Garch | None, moments: Moments, start: Estimate | None) -> Estimate:
     return with_volatility(solver(moments, start), garch)
-
-
-def _keeping_residuals(solver: Solver, moments: Moments, start: Estimate | None) -> Estimate:
-    return with_residuals(solver(moments, start), moments)

@@ -99,7 +99,7 @@ def smooth(
     """
     call, options = call_text(smooth, locals()), SharedOptions.of(locals())
     chosen = choose_method("smooth", method, options.lags, options.factors, alpha)
-    drift = Drift(bandwidth, window, kernel, every)
+    drift = Drift(bandwidth, window, kernel, every, keep_residuals=not chosen.published)
     runner = row_method(chosen, drift, quantile, forgetting)
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
@@ -127,7 +127,9 @@ def smooth(
             if chosen.textbook:
                 store = _least_squares(windows, fdr, pilot.working.sandwich)
             else:
-                store = Store(map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune)))
+                store = Store(
+                    map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune, drift.keep_residuals))
+                )
             notes.append(drift.window_note)
         return NetworkSeries(store, rows, prepared.context(call, notes))
 

@@ -28,6 +28,11 @@ class Method:
     needs_rows: bool = False
     """It is a method of `fit` or `smooth` that moments are not enough for."""
 
+    @property
+    def published(self) -> bool:
+        """Whether it is no verb's default, so that its own fit is its whole model."""
+        return self is not methods_of(self.verbs[0])[0]
+
     def load(self) -> Any:
         module, name = self.runner.split(".")
         return getattr(import_module(f"{__package__}.{module}"), name)

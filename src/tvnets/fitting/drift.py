@@ -36,6 +36,8 @@ class Drift:
     window: Length | None
     kernel: str
     every: Length | None
+    keep_residuals: bool = False
+    """Whether the networks get whole models."""
 
     def __post_init__(self) -> None:
         one_of("kernel", self.kernel, KERNELS)
@@ -63,7 +65,7 @@ class Drift:
     ) -> tuple[Ints, Iterator[Estimate], float]:
         """The row from which each network is in force, the networks, and their one bandwidth in rows."""
         given = None if self.bandwidth is None else float(rows_in("bandwidth", self.bandwidth, times))
-        smoother = Smoother.of(panel, lags, working, positions(times), self.kernel, given)
+        smoother = self._smoother(panel, lags, working, times, given)
         bandwidth = cross_validate(smoother, tune, _log_likelihood) if given is None else given
         rows, middles = self._grid(smoother, bandwidth, times)
         chosen = Bandwidths(bandwidth, bandwidth, bandwidth).settings
@@ -74,7 +76,7 @@ class Drift:
         self, panel: Panel, lags: int, working: WorkingModel, times: pd.Index, tune: Tuner, tune_residuals: Tuner
     ) -> tuple[Ints, Iterator[Estimate], Bandwidths]:
         """Like `smoothed`, with a bandwidth chosen for each kind of parameter."""
-        smoother = Smoother.of(panel, lags, working, positions(times), self.kernel, None)
+        smoother = self._smoother(panel, lags, working, times, None)
         fit = DriftByKind.fit(smoother, working.model, tune, tune_residuals)
         rows, middles = self._grid(smoother, min(fit.bandwidths), times)
         return rows, map(fit.at, middles), fit.bandwidths
@@ -107,6 +109,12 @@ class Drift:
         if dense:
             check_memory(16.0 * cells * len(lasts), f"Keeping {len(lasts):,} dense networks", "Use a larger `every`.")
         return firsts[lasts], lasts + 1
+
+    def _smoother(
+        self, panel: Panel, lags: int, working: WorkingModel | None, times: pd.Index, bandwidth: float | None
+    ) -> Smoother:
+        smoother = Smoother.of(panel, lags, working, positions(times), self.kernel, bandwidth)
+        return replace(smoother, keep_residuals=self.keep_residuals)
 
     def _grid(self, smoother: Smoother, bandwidth: float, times: pd.Index) -> tuple[Ints, Floats]:
         """The row from which each network is in force, and the time at which to estimate it."""

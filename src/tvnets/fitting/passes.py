@@ -46,7 +46,7 @@ class WorkingModel:
 
 def design(block: Block, lags: int, working: WorkingModel | None = None) -> Design:
     """A block's lagged rows. Without a working model, gaps get the block's means, which is only a first guess."""
-    rows, trials = _places(block, lags)
+    rows, trials = lagged_places(block, lags)
     values, filled, covariance = block.values, None, None
     if _has_gaps(values, block.valid_lags):
         filled = np.isnan(values[trials, rows])
@@ -85,12 +85,12 @@ def design_with_shocks(block: Block, lags: int, working: WorkingModel | None) ->
 
 def trial_order(block: Block, lags: int) -> Ints | slice:
     """What puts a block's lagged rows one trial after another."""
-    return slice(None) if len(block.valid_lags) == 1 else np.argsort(_places(block, lags)[1], kind="stable")
+    return slice(None) if len(block.valid_lags) == 1 else np.argsort(lagged_places(block, lags)[1], kind="stable")
 
 
 def missing_cells(block: Block, lags: int) -> Floats:
     """1 in the cells of a block's lagged rows that `design` fills, and 0 in the rest."""
-    rows, trials = _places(block, lags)
+    rows, trials = lagged_places(block, lags)
     return lag(np.isnan(block.values).astype(float), trials, rows, Layout(block.values.shape[2], lags))
 
 
@@ -110,7 +110,7 @@ def designs(panel: Panel, lags: int, working: WorkingModel | None = None) -> Ite
     return panel.map(partial(design, lags=lags, working=working), lags)
 
 
-def _places(block: Block, lags: int) -> tuple[Ints, Ints]:
+def lagged_places(block: Block, lags: int) -> tuple[Ints, Ints]:
     """The row in the block, and the trial, of each lagged row."""
     rows, trials = np.divmod(np.flatnonzero((block.valid_lags[:, block.own] >= lags).T), len(block.valid_lags))
     return rows + block.own.start, trials

@@ -4,16 +4,22 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
 from tvnets.core.arrays import Floats
-from tvnets.core.linalg import invert_each
+from tvnets.core.design import lag
+from tvnets.core.linalg import JITTER, invert_each
+from tvnets.core.model import Model
 from tvnets.core.moments import Moments
 from tvnets.data.panel import Block, Panel
 from tvnets.fitting.em import RobustFit
-from tvnets.fitting.passes import WorkingModel, design, trial_order
+from tvnets.fitting.passes import WorkingModel, design, lagged_places, trial_order
 from tvnets.fitting.sandwich import NEGLIGIBLE, Squares, sandwich_factors
 from tvnets.solvers.least_squares import fit_least_squares
 from tvnets.solvers.wald import source_blocks
+
+SCREENED_ROWS, LONGEST_STEP = 1024, 8
+SCREEN_LEVEL = 0.01  # a false alarm only costs time
 
 
 def with_robust_tests(panel: Panel, fit: RobustFit, span: int | None = None) -> RobustFit:
@@ -21,8 +27,11 @@ def with_robust_tests(panel: Panel, fit: RobustFit, span: int | None = None) -> 
 
     With a `span`, the working model's factors are for fits of that many rows, which volatility between spans misses.
     """
+    sample = panel.sample(fit.moments.lags)
+    if _is_steady(sample, fit.working.model):
+        return fit
     model, work = fit.working.model, partial(_squares, fit.working, fit.moments, _contrasts(fit.moments))
-    own, given_others, leverages = np.concatenate(list(panel.sample(model.lags).map(work, model.lags)), axis=1)
+    own, given_others, leverages = np.concatenate(list(sample.map(work, model.lags)), axis=1)
     if span and span < len(own):
         own, given_others, leverages = (_within_spans(squares, span) for squares in (own, given_others, leverages))
     unweighted = np.ones(len(own))
@@ -33,6 +42,26 @@ def with_robust_tests(panel: Panel, fit: RobustFit, span: int | None = None) -> 
         return fit
     moments = replace(fit.moments, sandwich=sandwich)
     return RobustFit(fit_least_squares(moments), moments, replace(fit.working, sandwich=sandwich))
+
+
+def _is_steady(panel: Panel, model: Model) -> bool:
+    """Whether some of the residuals have no more kurtosis than a normal's, in each series and in all together.
+
+    Volatility would raise it, and this costs a small part of what the sandwich does.
+    """
+    step = min(max(panel.usable(model.lags) // SCREENED_ROWS, 1), LONGEST_STEP)
+    squares = np.concatenate(list(panel.map(partial(_some_squares, model, step), model.lags)))
+    if np.isnan(squares).any() or len(squares) < 2:
+        return False
+    scores = ((squares**2).mean(axis=0) / squares.mean(axis=0).clip(min=JITTER) ** 2 - 3) * np.sqrt(len(squares) / 24)
+    return bool(
+        scores.max() < -ndtri(SCREEN_LEVEL / len(scores)) and scores.mean() * len(scores) ** 0.5 < -ndtri(SCREEN_LEVEL)
+    )
+
+
+def _some_squares(model: Model, step: int, block: Block) -> Floats:
+    rows, trials = (places[::step] for places in lagged_places(block, model.lags))
+    return np.asarray(model.residuals(lag(block.values, trials, rows, model.layout)) ** 2 / model.covariance.diagonal())
 
 
 def _contrasts(moments: Moments) -> Floats:

@@ -18,6 +18,7 @@ from tvnets.fitting.factors import Solver
 from tvnets.fitting.passes import WorkingModel, designs
 from tvnets.fitting.slices import Slices
 from tvnets.fitting.smoothing import CHAIN, Tuner
+from tvnets.fitting.whole_model import with_residuals
 
 BATCH_CELLS = 2**17
 
@@ -44,20 +45,20 @@ def window_moments(
         held += [] if block is None else [block]
 
 
-def rolling_estimates(batches: Iterator[Slices], count: int, tune: Tuner) -> Iterator[Estimate]:
+def rolling_estimates(batches: Iterator[Slices], count: int, tune: Tuner, keep_residuals: bool) -> Iterator[Estimate]:
     """The penalty is chosen on the first window, so no estimate depends on later rows through it."""
     windows: Iterator[Moments] = (batch[k] for batch in batches for k in range(len(batch)))
     first = next(windows)
     solver, windows = tune(first), chain([first], windows)
     chains = iter(lambda: list(islice(windows, CHAIN)), [])
-    return steps(chain.from_iterable(each(lambda part: _chain(part, solver), chains)), "Rolling", count)
+    return steps(chain.from_iterable(each(lambda part: _chain(part, solver, keep_residuals), chains)), "Rolling", count)
 
 
-def _chain(windows: list[Moments], solver: Solver) -> list[Estimate]:
+def _chain(windows: list[Moments], solver: Solver, keep_residuals: bool) -> list[Estimate]:
     estimates: list[Estimate] = []
     for moments in windows:
         estimates.append(solver(moments, estimates[-1] if estimates else None))
-    return estimates
+    return list(map(with_residuals, estimates, windows)) if keep_residuals else estimates
 
 
 def _moving(lagged: Design, firsts: Ints, stops: Ints, sandwich: Floats | None) -> Slices:

@@ -23,6 +23,7 @@ from tvnets.fitting.em import LEAST_FIT_ROWS
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.passes import WorkingModel
 from tvnets.fitting.slices import Slices
+from tvnets.fitting.whole_model import with_residuals
 
 # Each takes the distance in bandwidths, and says how many bandwidths it reaches.
 KERNELS: dict[str, tuple[Callable[[Floats], Floats], float]] = {
@@ -50,6 +51,8 @@ class Smoother:
     kernel: str
     covered: float
     """The time that the rows span, less the gaps."""
+    keep_residuals: bool = False
+    """Whether the networks get whole models. The many fits of cross-validation need none."""
 
     @classmethod
     def of(
@@ -113,7 +116,7 @@ class Smoother:
         estimate = None
         for moments in self.pooled(weights, bandwidth):
             estimate = solver(moments, estimate)
-            yield estimate
+            yield with_residuals(estimate, moments) if self.keep_residuals else estimate
 
     def typical(self, bandwidth: float) -> Moments:
         """The moments at the middle of the record, taken at a full slice, which is not among stray rows."""

@@ -13,9 +13,9 @@ from tvnets.fitting.whole_model import WholeModel
 from tvnets.results.rebuilding import Rebuilding
 from tvnets.results.systems import Systems
 
-DRAWS = 600  # an end of the interval is then off by about a tenth of a standard error
-EXCESS_DRAWS = 100  # they give only a mean
-BATCH_CELLS = 2**19
+DRAWS = 400  # an end of the interval is then off by about an eighth of a standard error
+EXCESS_DRAWS = 80  # they give only a mean
+BATCH_CELLS = 2**18
 
 Measures = dict[str, Floats]
 Measure = Callable[[Systems], Measures]
@@ -37,28 +37,40 @@ def intervals(
     if not has_intervals(whole.estimate):
         raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
     cells = sum(values.size for values in estimates.values())
-    check_memory(16.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")
+    check_memory(8.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")
     posterior, random = Posterior.of(whole), np.random.default_rng(0)
 
     def drawn(count: int, excess: bool) -> Measures:
-        parts = [measure(systems) for systems in _batches(posterior, rebuilding, count, random, excess)]
-        return {name: np.concatenate([part.pop(name) for part in parts]) for name in estimates}
+        """Each one's distances from the estimates, as (draws, cells)."""
+        found, done = {name: np.empty((count, values.size), np.float32) for name, values in estimates.items()}, 0
+        for systems in _batches(posterior, rebuilding, count, random, excess, cells):
+            for name, values in measure(systems).items():
+                np.subtract(
+                    values,
+                    estimates[name],
+                    out=found[name][done : done + len(systems)].reshape(values.shape),
+                    casting="same_kind",
+                )
+            done += len(systems)
+        return found
 
     with np.errstate(over="ignore", invalid="ignore"):
-        draws, noisy = drawn(DRAWS, False), drawn(EXCESS_DRAWS, True) if squares else estimates
+        draws, noisy = drawn(DRAWS, False), drawn(EXCESS_DRAWS, True) if squares else {}
         low, high = {}, {}
         for name, estimate in estimates.items():
-            excess = np.where(np.isfinite(noisy[name]), noisy[name] - estimate, 0.0).mean(axis=0)
-            ends = _ends(draws.pop(name)) - excess
-            low[name], high[name] = np.minimum(ends[:1], estimate), np.maximum(ends[1:], estimate)
+            ends = _ends(draws.pop(name))
+            if squares:
+                ends -= np.nan_to_num(noisy.pop(name), posinf=0, neginf=0).mean(axis=0)
+            ends = ends.reshape(2, *estimate.shape)
+            low[name], high[name] = estimate + ends[0].clip(max=0), estimate + ends[1].clip(min=0)
     return low, high
 
 
 def _batches(
-    posterior: Posterior, rebuilding: Rebuilding, count: int, random: np.random.Generator, excess: bool
+    posterior: Posterior, rebuilding: Rebuilding, count: int, random: np.random.Generator, excess: bool, cells: int
 ) -> Iterator[Systems]:
     model = posterior.whole.model
-    step = 2 * max(BATCH_CELLS // (model.coef.size + model.n_series**2) // 2, 1)
+    step = 2 * max(BATCH_CELLS // (model.coef.size + cells) // 2, 1)
     for done in range(0, count, step):
         yield Systems.of(
             *posterior.draws(min(step, count - done), random, excess), rebuilding, posterior.residuals.taps
@@ -67,6 +79,9 @@ def _batches(
 
 def _ends(draws: Floats) -> Floats:
     """The 2.5% and 97.5% points of the draws that did not overflow. `nanquantile` would loop over the cells."""
-    draws.sort(axis=0)
-    ranks = np.multiply.outer([0.025, 0.975], np.count_nonzero(~np.isnan(draws), axis=0) + 1)
-    return np.take_along_axis(draws, (np.rint(ranks).astype(int) - 1).clip(min=0), axis=0)
+    ends = []
+    for first in range(0, draws.shape[1], step := BATCH_CELLS // len(draws)):
+        ordered = np.sort(draws[:, first : first + step].T.copy())
+        ranks = np.outer(np.count_nonzero(ordered == ordered, axis=1) + 1, [0.025, 0.975])
+        ends.append(np.take_along_axis(ordered, (np.rint(ranks).astype(int) - 1).clip(min=0), axis=1))
+    return np.concatenate(ends).T.astype(float)

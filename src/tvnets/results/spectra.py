@@ -25,12 +25,12 @@ from tvnets.results.intervals import Measures, intervals
 from tvnets.results.options import check_frequencies, check_rate
 from tvnets.results.responses import check_size, tidy
 from tvnets.results.systems import Systems, unstable
-from tvnets.solvers.geweke import spectral_granger
+from tvnets.solvers.geweke import spectral_granger, squared_gains
 from tvnets.solvers.wald import source_blocks
 
 FREQUENCIES = 65
 BAND_POINTS = 64  # over which a band is averaged, and as many more for every 8 cycles that the deepest lag turns in it
-BATCH_CELLS = 2**20
+BATCH_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Spectrum:
     def _measure(self, name: str, systems: Systems) -> Measures:
         coef, correlation = systems.analysed()
         step = max(BATCH_CELLS // (max(map(len, self.cycles)) * correlation[0].size + coef[0].size * coef.shape[1]), 1)
-        function: Callable[..., Floats] = spectral_granger if name == "granger" else partial(_gains, name == "dtf")
+        function = {"granger": spectral_granger, "pdc": _pdc, "dtf": _dtf}[name]
         parts = (slice(first, first + step) for first in range(0, len(coef), step))
         return {name: np.concatenate([self.at_points(partial(function, coef[k], correlation[k])) for k in parts])}
 
@@ -120,13 +120,25 @@ def _least_squares(kept: ResidualMoments, whitening: Floats) -> tuple[Floats, Fl
     return by_lag(kept.stacked + added), source_blocks(inverse[None], Layout(len(noise), kept.lags))[0], noise
 
 
-def _gains(inverse: bool, coef: Floats, correlation: Floats, cycles: Floats) -> Floats:
-    """With Ā(f) = I − Σₖ Aₖ e^(−2πifk): `pdc` is |Ā| with unit columns, and `dtf` is |Ā⁻¹| with unit rows."""
-    count, lags, n, _ = coef.shape
-    gains = []
+def _pdc(coef: Floats, correlation: Floats, cycles: Floats) -> Floats:
+    """|Ā| with unit columns, where Ā(f) = I − Σₖ Aₖ e^(−2πifk)."""
+    squares = squared_gains(np.moveaxis(_polynomial(coef), 1, 3), cycles)
+    squares /= squares.sum(axis=1, keepdims=True)
+    return np.moveaxis(np.sqrt(squares, out=squares), 3, 1)
+
+
+def _dtf(coef: Floats, correlation: Floats, cycles: Floats) -> Floats:
+    """|Ā⁻¹| with unit rows."""
+    (count, lags, n, _), gains = coef.shape, []
     for part in np.array_split(cycles, min(len(cycles), 1 + len(cycles) * correlation.size // BATCH_CELLS)):
-        phases = np.exp(-2j * np.pi * np.outer(part, np.arange(1, lags + 1)))
-        filters = np.eye(n) - (phases @ coef.reshape(count, lags, n * n)).reshape(count, -1, n, n)
-        gain = np.abs(np.linalg.inv(filters) if inverse else filters)
-        gains.append(gain / np.linalg.norm(gain, axis=3 if inverse else 2, keepdims=True))
+        phases = np.exp(-2j * np.pi * np.outer(part, np.arange(lags + 1)))
+        transfer = np.linalg.inv((phases @ _polynomial(coef).reshape(count, -1, n * n)).reshape(count, -1, n, n))
+        squares = transfer.real**2 + transfer.imag**2
+        gains.append(np.sqrt(squares / squares.sum(axis=3, keepdims=True)))
     return np.concatenate(gains, axis=1)
+
+
+def _polynomial(coef: Floats) -> Floats:
+    """I, −A₁, … for each network."""
+    count, _, n, _ = coef.shape
+    return np.concatenate([np.broadcast_to(np.eye(n), (count, 1, n, n)), -coef], axis=1)

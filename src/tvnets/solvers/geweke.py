@@ -22,20 +22,33 @@ def spectral_granger(coef: Floats, correlation: Floats, cycles: Floats) -> Float
     effects = coef.transpose(0, 3, 2, 1)  # networks, sources, targets, lags
     variance, loop = _hidden_state(effects, np.linalg.inv(correlation))
     state, taps = effects @ variance, np.ones((count, n, n, lags + 1))
-    lost = np.einsum("tjik,tjik->tij", state, effects)
+    lost = np.einsum("tjik,tjik->tji", state, effects)
     for back in range(1, lags + 1):
         state = state @ loop.mT
         taps[..., back] = -np.einsum("tjik,tjik->tji", state, effects)
     # Those taps go on for ever, but times Φ's characteristic polynomial they end after p lags.
     circle = np.exp(-2j * np.pi * np.arange(lags + 1) / (lags + 1))
-    poles = np.fft.ifft((1 - np.linalg.eigvals(loop)[..., None] * circle).prod(axis=2)).real
+    poles = np.fft.ifft(
+        (1 - np.linalg.eigvals(np.nan_to_num(loop, posinf=0, neginf=0))[..., None] * circle).prod(axis=2)
+    ).real
     zeros = np.fft.irfft(np.fft.rfft(taps, 2 * lags + 2) * np.fft.rfft(poles, 2 * lags + 2)[:, :, None])[
         ..., : lags + 1
     ]
-    phases = np.exp(-2j * np.pi * np.outer(np.arange(lags + 1), cycles))
-    own = np.abs(zeros @ phases) / np.abs(poles @ phases)[:, :, None]
-    measure = np.log1p(lost)[:, None] - 2 * np.log(own.transpose(0, 3, 2, 1).clip(min=1e-150))
-    return np.asarray(measure.clip(min=0) * (1 - np.eye(n)))
+    measure = squared_gains(zeros, cycles)
+    measure /= squared_gains(poles, cycles)[:, :, None]
+    np.divide(1 + lost[..., None], measure.clip(min=1e-300, out=measure), out=measure)
+    np.log(measure.clip(min=1, out=measure), out=measure)
+    measure[:, range(n), range(n)] = 0.0
+    return measure.transpose(0, 3, 2, 1)
+
+
+def squared_gains(taps: Floats, cycles: Floats) -> Floats:
+    """Of the filters whose taps are on the last axis, which becomes one over the frequencies."""
+    angles, flat = 2 * np.pi * np.outer(np.arange(taps.shape[-1]), cycles), taps.reshape(-1, taps.shape[-1])
+    real, imaginary = flat @ np.cos(angles), flat @ np.sin(angles)
+    real *= real
+    real += np.square(imaginary, out=imaginary)
+    return real.reshape(*taps.shape[:-1], -1)
 
 
 def _hidden_state(effects: Floats, precision: Floats) -> tuple[Floats, Floats]:

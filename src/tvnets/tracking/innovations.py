@@ -113,7 +113,7 @@ class Innovations:
         weights, decays = shares / shares.sum() / counts, 0.5 ** (1 / lives)
         sizes = weights * np.sqrt(squares * (1 - decays**2))
         rows = 1 / (sizes @ (1 / (1 - np.outer(decays, decays))) @ sizes)
-        return np.tensordot(weights, self.products, 1), float(rows)
+        return weights @ self.products.swapaxes(0, 1), float(rows)
 
     def _due(self) -> list[int]:
         """The sums to refit. One that is near the cap on regret waits as long as the next longer one would."""
