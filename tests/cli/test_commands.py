@@ -79,7 +79,7 @@ def test_the_flags_are_the_functions_options(verb):
     for name, parameter in parameters.items():
         shown = getattr(flags.get(name), "show_default", None)
         if isinstance(shown, str) and shown[0].isdigit():
-            assert float(shown) == parameter.default
+            assert list(map(float, shown.split())) == np.atleast_1d(parameter.default).tolist()
     assert flags["method"].show_default == parameters["method"].default
 
 

@@ -241,7 +241,8 @@ def test_weak_effects_pass_through_prewhitening():
     errors = [(fit.predict(rows) - rows)[100:] for fit, rows in ((network, data), (plain, inner))]
     assert np.abs(errors[0].mean(axis=0)).max() < 0.05
     assert errors[0].std() < 1.02 * errors[1].std()
-    table = network.impulse_response(3, interval=True)
-    assert plain.impulse_response(3)["response"].between(table["low"] - 0.03, table["high"] + 0.03).mean() > 0.95
+    # At later steps the two models differ, since one's cross effects pass through its filters.
+    table = network.impulse_response(1, interval=True)
+    assert plain.impulse_response(1)["response"].between(table["low"] - 0.01, table["high"] + 0.01).all()
     assert network.spectral_granger(3)["p_value"].notna().all() and not network.diagnostics().problems
     assert (network.forecast(2)["high"] - 100).abs().max() < 12

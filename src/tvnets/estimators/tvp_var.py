@@ -50,7 +50,10 @@ class TVPVAR:
         mean, slots = present.mean(axis=0), np.full(len(rows), -1)
         slots[kept] = np.arange(len(kept))
         stacked, noises = np.empty((len(kept), n, n * lags)), np.empty((len(kept), n, n))
-        blocks, forgetting = np.empty((len(kept), n, lags, lags, n)), tuple(self.settings.values())
+        blocks, forgetting = (
+            np.empty((len(kept), n, lags, lags, n)),
+            (float(self.forgetting[0]), float(self.forgetting[1])),
+        )
         variance = np.kron(np.eye(n), invert_each(moments.scatter[layout.past, layout.past]))
         start = prior.stacked.copy(), variance, moments.residuals(prior.coef).covariance()
         past = lagged.values[:, layout.past] - np.tile(mean, lags)

@@ -94,7 +94,7 @@ def bands_chart(
         },
     }
     remark = "The share of the variance that comes from others, and its part in each band."
-    remark += " A gap is an unstable fit." * (None in steps[0]["total"])
+    remark += " A gap is an unstable fit." * bool(table["total"].isna().any())
     chart = along_time(scene, title("Connectedness by frequency", remark), 220, lines, {"steps": steps})
     return chart | {"params": [*chart["params"], {"name": "bands", **literal(list(parts))}]}
 
