@@ -36,7 +36,7 @@ class DeterministicTerms:
             level = rows - curves._fitted(rows, mask, position, trends, []).at(position) * (1 if mask is None else mask)
         elif np.count_nonzero(np.abs((position / position[-1] - 0.5) @ rows) > LEAST_SLOPE * len(rows)) > 1:
             level = without_drift(rows, mask, position)
-        if unbroken < len(rows) or peaks(level, position):
+        if peaks(level[:unbroken], position[:unbroken]):
             lines = LineSearch(level, np.ones(rows.shape) if mask is None else mask, position, grid.step).run(unbroken)
         if lines:  # a slow cycle can hide a trend
             both = curves._fitted(rows, mask, position, replace(trends, degree=trends.degree.clip(min=2)), lines)

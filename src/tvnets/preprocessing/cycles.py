@@ -127,8 +127,6 @@ class LineSearch:
         head, whole = slice(unbroken), unbroken == len(self.scores)
         df = len(NEIGHBOURS)
         threshold = df * ((unbroken / FALSE_LINE_RATE) ** (1 / df) - 1)  # the tail of F(2, 2·df)
-        if self.year and not whole:
-            self._take_cycle(1 / self.year, threshold)
         known = -1
         while known < len(self.lines) < MOST_LINES:
             known = len(self.lines)

@@ -23,7 +23,7 @@ from tvnets.preprocessing.cointegration import keep_cointegrated, least_order
 from tvnets.preprocessing.collinearity import Dependence, find_copies, find_sums
 from tvnets.preprocessing.notes import cointegration_notes, recipe_notes, slower_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
-from tvnets.preprocessing.repeats import probes, without_repeats
+from tvnets.preprocessing.repeats import probed, probes, without_repeats
 from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, screen, worth_listing
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
@@ -147,20 +147,23 @@ def _unbroken(table: Table, rows: Ints, sample: Sample) -> Ints:
     """The sample's valid lags if time had no gaps. A walk is one across them too, and they may come every few rows."""
     if table.panel.n_trials > 1:
         return sample.valid_lags
-    starts = np.isin(rows, table.recording_starts) | (np.diff(rows, prepend=-2) != 1)
-    return rows_since(np.flatnonzero(starts), len(rows))
+    starts = np.append(rows.searchsorted(table.recording_starts), (rows[1:] - rows[:-1] > 1).nonzero()[0] + 1)
+    return rows_since(np.unique(starts[starts < len(rows)]), len(rows))
 
 
 def _screened(panel: Panel, raw: Sample, sample: Sample, forms: tuple[str, ...], whole: bool, clean: bool) -> Screened:
     """The statistics and outliers of all cells. That takes a pass, unless the sample is the `whole` table."""
+    series = probed(raw)
     if not whole:
         limits = outlier_limits(sample, forms) if clean else None
-        return panel.total(partial(screen, limits, forms, thinned=panel.preview_rows()), limits.margin if limits else 0)
+        return panel.total(
+            partial(screen, limits, forms, thinned=panel.preview_rows(), probed=series), limits.margin if limits else 0
+        )
     shape = (panel.n_trials, panel.n_rows, len(forms))
     block = Block(raw.rows.reshape(shape), panel.valid_lags, 0, 0, panel.n_rows)
     if not clean or is_clean(sample, forms):
-        return Screened(sample.stats, probes=(probes(block),))
-    return screen(outlier_limits(sample, forms), forms, block, sample.rows.reshape(shape))
+        return Screened(sample.stats, probes=(probes(block, series),))
+    return screen(outlier_limits(sample, forms), forms, block, sample.rows.reshape(shape), probed=series)
 
 
 def drop_dependent(

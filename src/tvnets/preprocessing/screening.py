@@ -76,6 +76,7 @@ def screen(
     block: Block,
     values: Floats | None = None,
     thinned: Ints | None = None,
+    probed: Ints | None = None,
 ) -> Screened:
     """Look at the own rows of an untransformed block. `values` saves transforming it, if the caller has done so."""
     values, own = apply_transforms(np.asarray(block.values, float), forms) if values is None else values, block.own
@@ -95,7 +96,9 @@ def screen(
     picked = (
         () if thinned is None else (kept[0, thinned[(block.start <= thinned) & (thinned < block.stop)] - block.start],)
     )
-    return Screened(stats, outliers, (blanks.table,) if blanks else (), (probes(block),), picked)
+    return Screened(
+        stats, outliers, (blanks.table,) if blanks else (), () if probed is None else (probes(block, probed),), picked
+    )
 
 
 def worth_listing(outliers: Records, recipe: Recipe) -> Records:
