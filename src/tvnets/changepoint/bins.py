@@ -55,7 +55,7 @@ class BinSums:
 
     count: Floats
     seen: Floats
-    pairs_seen: Floats
+    pair_squares: Floats
     granger: Floats
     pairs: Floats
     coupling: Floats
@@ -63,7 +63,7 @@ class BinSums:
     errors: Floats
     swings: Floats
     swings_seen: Floats
-    surprises_seen: Floats
+    surprise_squares: Floats
     common: Floats
     levels: Floats
     variances: Floats
@@ -82,12 +82,12 @@ class BinSums:
         seen, shocks = by_bin(sizes.seen), by_bin(scores.shocks)
         first, second = np.triu_indices(seen.shape[2], 1)
         common = sizes.common * sizes.seen.mean(axis=1, keepdims=True)
-        settled = sizes.swings > 0, scores.surprises != 0
+        settled = sizes.swings > 0, scores.surprises**2
         alone = scores.coupling, scores.shocks, sizes.errors, sizes.swings, *settled, common, scores.levels
         return cls(
             ones @ by_bin(np.ones_like(common)),
             ones @ seen,
-            (seen.mT @ seen)[:, first, second],
+            ((shocks**2).mT @ shocks**2)[:, first, second],
             by_bin(scores.past).mT @ by_bin(scores.surprises),
             (shocks.mT @ shocks)[:, first, second],
             *(ones @ by_bin(values) for values in (*alone, scores.variances * sizes.seen)),
@@ -111,11 +111,13 @@ class BinSums:
             # A bin's level is as uncertain as its errors or its swings are large.
             "level": Binned.of(levels, seen / np.maximum(variances, np.pi / 2 * sizes**2), variances),
         }
+        # Products are weighted by their variance given the shocks' sizes. In a few rows those sizes vary by chance,
+        # alike for all the edges of a series, which would add up to a break among many series.
         if self.granger.size:
-            bins["granger"] = Binned.of(self.granger / np.maximum(self.surprises_seen, 1)[:, None], self.surprises_seen)
+            bins["granger"] = Binned.of(self.granger / (self.surprise_squares + 1e-9)[:, None], self.surprise_squares)
         if n > 1:
             bins["own_scale"] = Binned.of(log_errors - shared, _enough(seen))
-            bins["pairs"] = Binned.of(self.pairs / np.maximum(self.pairs_seen, 1), self.pairs_seen)
+            bins["pairs"] = Binned.of(self.pairs / (self.pair_squares + 1e-9), self.pair_squares)
         if n > 2:
             bins["coupling"] = Binned.of(self.coupling / count, seen)
         return bins

@@ -98,7 +98,7 @@ class ChangeModel:
             source, target = np.divmod(np.arange(n * n), n)
             statistics = np.where(source == target, 0.0, tests.granger[target, source])
             effects = 1 / np.arange(1.0, lags + 1)  # as in the Minnesota prior, nearer lags matter more
-            sparsity = _edge_sparsity(statistics, lags, np.array([target, n + source]), n)
+            sparsity = _edge_sparsity(statistics, lags, target[None], n)
             families["granger"] = EdgeFamily.of(
                 bins["granger"], weight, horizon, sparsity, EDGE_EFFECT * effects / effects.sum(), drift_odds
             )
@@ -183,8 +183,10 @@ class ChangeModel:
         scales = [name for name in ("common_scale", "own_scale") if name in self.families]
         # Until it is placed, a break in scale would pass for volatility, and so hide itself.
         volatile = max(self.families[name].drift_probability(split[name]) for name in scales) if split else 0.0
+        # One outlier goes on swinging for many rows, as a spell of volatility would.
+        chances = dict.fromkeys(self.families, volatile) | {"swing_scale": float(bool(split))}
         return {
-            name: Setting(lengths, null[name], split[name] if split else None, volatile, places)
+            name: Setting(lengths, null[name], split[name] if split else None, chances[name], places)
             for name in self.families
         }
 
@@ -195,8 +197,7 @@ class ChangeModel:
         shares = np.sqrt(jump.probabilities * jump.sizes)
         if len(shares) == 1 < self.n_series and name == "common_scale":
             return np.zeros(self.n_series)
-        ends = hubs[:1] if name == "granger" else hubs
-        totals = np.bincount(ends.ravel(), np.tile(shares, len(ends)), self.n_series)
+        totals = np.bincount(hubs.ravel(), np.tile(shares, len(hubs)), self.n_series)
         return np.asarray(totals / max(totals.max(), 1e-30))
 
 

@@ -30,6 +30,7 @@ NEGLIGIBLE = -5.0  # the log posterior weight under which a model of the drift i
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
 
 LOCAL_WINDOW = 6  # bins on each side of the contrasts that need no model of the drift
+COLUMN_DF = 16.0  # for each row: 1/2ρ², where the whitened past has an autocorrelation ρ of about 0.2
 PRIOR_SERIES = 0.2
 NORMAL_DF = 1e4  # as good as infinite, within single precision
 DRIFT_ODDS = 0.01  # real drift soon overcomes this, and a lone step should not pass for it
@@ -142,8 +143,7 @@ class EdgeFamily:
             scores, information = self._jumps(binned, setting, k)
             factors, inflation = self._unit_factors(scores, information, scales[k])
             gain = self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0]
-            # A mean of few products is far from normal, however calm the record.
-            tails = np.minimum(tail_df[min(k, 1)], SPELL_DF + information.mean(axis=1) ** 2 / SPELL_DF)
+            tails = tail_df[min(k, 1)]
             gain = np.where(gain > 0, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails), gain)
             without.append(logs[k] + inflation[:, 0])
             with_break.append(without[-1] + gain)
@@ -186,7 +186,9 @@ class EdgeFamily:
         # Longer means average out what inflates the local ones.
         rows = np.maximum(information.mean(axis=1), SPELL_DF)
         df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df)
-        df[:, 0] = 1 / (1 / df[:, 0] + 1 / rows**2)  # their sum of squares is also one over all pairs of rows
+        # Few rows inflate them by chance: all scores by a sum over pairs of rows, and a column's by one over
+        # neighbouring rows, as far as the lagged values resemble their neighbours.
+        df = 1 / (1 / df + 1 / np.c_[rows**2, COLUMN_DF * rows])
         normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
         return factors, inflation
 

@@ -34,7 +34,8 @@ LOOSENESS = 8.0
 
 BINS_IN_MIN_LENGTH = 4
 LEAST_BINS = 24  # if the record allows, so that the noise can be estimated
-MOST_BINS, MOST_MEANS = 2**11, 2**24  # longer records get longer bins; those means take 64 MB
+MOST_MEANS = 2**24  # 64 MB
+BINS_PER_ROOT, FINE_BINS = 8, 2**10  # past this many, the bins and their length both grow as the root of the rows
 DATING_MARGIN = 4  # bins beyond the scores' peak, which can be off where the pooled model fits neither side
 SCALE_REACH = 8  # bins
 FIT_REACH = 100  # bins on each side, unless they are more cells than these:
@@ -120,7 +121,8 @@ class BreakScan:
         shortest = min(self.limits.min_length, usual_min_length(panel, self.lags))
         length = min(shortest // BINS_IN_MIN_LENGTH, panel.n_rows // LEAST_BINS)
         length = max(length, -(-LEAST_IN_BIN // panel.n_trials))
-        most_bins = min(max(MOST_MEANS // (n * n * (self.lags + 2)), 2 * LEAST_BINS), MOST_BINS)
+        most_bins = max(BINS_PER_ROOT * panel.n_rows**0.5, FINE_BINS)
+        most_bins = max(min(most_bins, MOST_MEANS / (n * n * (self.lags + 2))), 2 * LEAST_BINS)
         while panel.n_rows > length * most_bins:  # in doublings, so that a few more rows seldom move the bins
             length *= 2
         return length

@@ -88,13 +88,16 @@ class Alarms:
             return None
         monitor.add(cleaner.lagged(monitor.stop, stop, lags), stop)
         look, threshold = monitor.look(), np.log(false_alarm_every / (BIN * LOOSENESS))
-        evidence = look.evidence
+        evidence, suspicious = look.evidence, look.best > SUSPICIOUS
         if evidence >= SECOND_SHARE * threshold:
             fresh = monitor.afresh(look, cleaner.lagged(self.since, stop, lags))
             evidence = min(max(evidence, fresh), min(evidence, fresh) / SECOND_SHARE)
+            suspicious = fresh > SUSPICIOUS / 2
+            if not suspicious:  # the monitor's fit has gone stale
+                self.renew_at = stop
         if evidence < threshold:
             self.look_at = stop + LOOK_EVERY
-            if look.best > SUSPICIOUS:  # evidence grows with a break's age
+            if suspicious:  # evidence grows with a break's age
                 self.look_at = stop + min(int((stop - look.row) * (1 - max(evidence, 0) / threshold) / 2), LOOK_EVERY)
                 if stop - look.row < SCREEN_START:  # a fresh fit would learn the change as noise
                     self.renew_at = max(self.renew_at, stop + BIN)
