@@ -55,11 +55,12 @@ class BinSums:
 
     count: Floats
     seen: Floats
-    pair_squares: Floats
+    pairs_seen: Floats
     granger: Floats
     pairs: Floats
     coupling: Floats
     shocks: Floats
+    shock_squares: Floats
     errors: Floats
     swings: Floats
     swings_seen: Floats
@@ -83,11 +84,20 @@ class BinSums:
         first, second = np.triu_indices(seen.shape[2], 1)
         common = sizes.common * sizes.seen.mean(axis=1, keepdims=True)
         settled = sizes.swings > 0, scores.surprises**2
-        alone = scores.coupling, scores.shocks, sizes.errors, sizes.swings, *settled, common, scores.levels
+        alone = (
+            scores.coupling,
+            scores.shocks,
+            scores.shocks**2,
+            sizes.errors,
+            sizes.swings,
+            *settled,
+            common,
+            scores.levels,
+        )
         return cls(
             ones @ by_bin(np.ones_like(common)),
             ones @ seen,
-            ((shocks**2).mT @ shocks**2)[:, first, second],
+            (seen.mT @ seen)[:, first, second],
             by_bin(scores.past).mT @ by_bin(scores.surprises),
             (shocks.mT @ shocks)[:, first, second],
             *(ones @ by_bin(values) for values in (*alone, scores.variances * sizes.seen)),
@@ -117,7 +127,9 @@ class BinSums:
             bins["granger"] = Binned.of(self.granger / (self.surprise_squares + 1e-9)[:, None], self.surprise_squares)
         if n > 1:
             bins["own_scale"] = Binned.of(log_errors - shared, _enough(seen))
-            bins["pairs"] = Binned.of(self.pairs / (self.pair_squares + 1e-9), self.pair_squares)
+            first, second = (self.shock_squares / count)[:, np.triu_indices(n, 1)].swapaxes(0, 1)
+            weights = self.pairs_seen * first * second
+            bins["pairs"] = Binned.of(self.pairs / (weights + 1e-9), weights)
         if n > 2:
             bins["coupling"] = Binned.of(self.coupling / count, seen)
         return bins

@@ -186,9 +186,8 @@ class EdgeFamily:
         # Longer means average out what inflates the local ones.
         rows = np.maximum(information.mean(axis=1), SPELL_DF)
         df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df)
-        # Few rows inflate them by chance: all scores by a sum over pairs of rows, and a column's by one over
-        # neighbouring rows, as far as the lagged values resemble their neighbours.
-        df = 1 / (1 / df + 1 / np.c_[rows**2, COLUMN_DF * rows])
+        # Few rows also inflate a column by chance, as far as the lagged values resemble those of the next row.
+        df[:, 1] = 1 / (1 / df[:, 1] + 1 / (COLUMN_DF * rows))
         normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
         return factors, inflation
 

@@ -71,12 +71,6 @@ class Monitor:
         common, variance = monitor.bins["common_scale"], (np.pi / 2 - 1) / fitted.n_series
         weights = common.weights / (1 + common.weights.sum() * optimism**2 / variance)
         monitor.bins["common_scale"] = Binned.of(common.means, weights)
-        # The whitening suits its own rows too, so that later products vary more, by about this share.
-        excess = design.values.shape[1] / len(design.rows)
-        for name in ("granger", "pairs"):
-            if isinstance(family := model.families.get(name), EdgeFamily):
-                most = [2 / excess**2, np.inf]
-                model.families[name] = replace(family, inflation_df=np.minimum(family.inflation_df, most))
         monitor.bins, monitor.boundaries = _merged(monitor.bins, monitor.boundaries)
         return monitor
 

@@ -21,7 +21,7 @@ from tvnets.tracking.screen import Screen
 # Shiryaev and Roberts's rule waits at least as many bins as its threshold for a false alarm.
 # benchmarks/calibration/thresholds.py measures how much longer it waits.
 LOOSENESS = 1.0
-SECOND_SHARE = 0.75  # of the threshold: under the fixed fit and a fresh one, the weaker evidence must reach this
+SECOND_SHARE = 0.6  # of the threshold: under the fixed fit and a fresh one, the weaker evidence must reach this
 
 LEAST_REFERENCE = 3 * BIN  # rows of a regime before it is watched
 LONGEST_WAIT = 4 * HORIZON * BIN  # rows between fresh fits, once a regime is that old
