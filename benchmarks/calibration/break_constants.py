@@ -19,7 +19,7 @@ from benchmarks.calibration.scenarios import BREAK_KINDS, SCENARIOS
 
 ALARMS = ("tracking.alarms", "tracking.screen")
 CONSTANTS = {
-    "changepoint.scores": "VOLATILITY_RATE TAIL_DF MEAN_RATE CLIP GROSS RIDGE LEANING",
+    "changepoint.scores": "VOLATILITY_RATE TAIL_DF MEAN_RATE SURPRISE_RATE CLIP GROSS RIDGE LEANING",
     "changepoint.steadying": "LOUD LEVEL_STEPS",
     "changepoint.drift": "SHORTEST_TIMESCALE TIMESCALE_RATIO PARSIMONY WINDOW_RATIO WINDOWS_PER_TIMESCALE",
     "changepoint.kalman": "RAMP",

@@ -6,6 +6,7 @@ Only scenarios that keep their promise are here. docs/calibration.md has the res
 import pytest
 from scipy.stats import binom
 
+import tvnets
 from benchmarks.calibration import alarms, breaks, edges
 from benchmarks.calibration.rates import Rate
 from benchmarks.calibration.scenarios import BREAK_KINDS, SCENARIOS
@@ -83,3 +84,10 @@ def test_false_alarms_are_as_rare_as_asked():
 def test_alarms_come_soon(kind, delay):
     found = alarms.response(SCENARIOS["gaussian"], 12, SEED, kind)
     assert_at_least(Rate(int((found.delays <= delay).sum()), found.power.trials), 0.75)
+
+
+def test_many_series_get_no_break_at_the_ends_of_a_record_and_no_early_alarm():
+    """The chance sizes of a few rows are shared by all of a series' edges, and must not add up."""
+    for seed in range(2):
+        assert tvnets.segment(tvnets.simulate.stationary(200, 300, random_state=seed).data, lags=1).breaks.empty
+    assert tvnets.track(tvnets.simulate.stationary(100, 700, lags=2, random_state=3).data, every=700).breaks.empty

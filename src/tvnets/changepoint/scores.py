@@ -18,6 +18,7 @@ from tvnets.noise.volatility import filtered_variances
 VOLATILITY_RATE = 0.06  # not estimated, because a change in scale would set it
 TAIL_DF = 6.0
 MEAN_RATE = 0.125
+SURPRISE_RATE = 0.04  # slower, since what it takes from the shocks is part of any change in a lagged effect
 CLIP = 2.7  # standard deviations
 GROSS = 2 * CLIP
 RIDGE = 0.02  # whitening lifts no direction by more than 1/√RIDGE, or collinear series would drown the rest in noise
@@ -95,7 +96,7 @@ class Scorer:
         levels = (sample.values[:, targets] - mean[targets]) / error_size
         levels[:, walks] = (errors / error_size)[:, walks]
         swing_size = _typical_size(
-            _less_recent_mean(levels, errors != 0, _first_level(levels), np.full(len(error_size), np.inf))
+            _less_recent_mean(levels, errors != 0, _first_level(levels), np.full(len(error_size), np.inf), MEAN_RATE)
         )
         whiten_past = whitening(sample.values[:, past] - mean[past])
         return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks)
@@ -132,7 +133,7 @@ class Scorer:
         past = _bounded(past / np.sqrt(past_variances[1:]))
 
         shock_mean = state.shock_mean.copy() if state else np.zeros(design.n_series)
-        surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, np.full(len(shock_mean), np.inf))
+        surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, np.full(len(shock_mean), np.inf), SURPRISE_RATE)
         if state is None:  # the recent means are still settling, alike in every trial
             surprises[: int(1 / MEAN_RATE)] = sizes.swings[: int(4 / MEAN_RATE)] = 0.0
         scores = Scores(sizes, shocks, surprises, past, coupling, levels, variances)
@@ -168,7 +169,7 @@ class Scorer:
         return Sizes(
             seen,
             np.abs(errors),
-            np.abs(_less_recent_mean(levels, seen, recent_level, GROSS * self.swing_size)) / self.swing_size,
+            np.abs(_less_recent_mean(levels, seen, recent_level, GROSS * self.swing_size, MEAN_RATE)) / self.swing_size,
             common[:, None],
         )
 
@@ -255,7 +256,7 @@ def _bounded(values: Floats) -> Floats:
 
 
 @compiled
-def _less_recent_mean(values: Floats, seen: Bools, mean: Floats, limits: Floats) -> Floats:
+def _less_recent_mean(values: Floats, seen: Bools, mean: Floats, limits: Floats, rate: float) -> Floats:
     """Each cell that is seen, less the exponentially weighted `mean` of earlier ones, which is updated in place.
 
     The mean follows a move beyond the `limits` at once, or a shift in level would go on swinging for many rows.
@@ -264,5 +265,5 @@ def _less_recent_mean(values: Floats, seen: Bools, mean: Floats, limits: Floats)
     for t in range(len(values)):
         for j in range(len(mean)):
             rest[t, j] = values[t, j] - mean[j] if seen[t, j] else 0.0
-            mean[j] += rest[t, j] * (MEAN_RATE if abs(rest[t, j]) < limits[j] else 1.0)
+            mean[j] += rest[t, j] * (rate if abs(rest[t, j]) < limits[j] else 1.0)
     return rest
