@@ -102,3 +102,22 @@ def test_bad_rows_still_lose_weight_beside_a_held_series():
     data = noise(root=0) * np.random.default_rng(1034).chisquare(3, (ROWS, 1)) ** -0.5
     data[:, 0] = spaced(noise(400))[0].ffill()
     assert any("heavy tails" in note for note in tvnets.fit(data).context.notes)
+
+
+@pytest.mark.parametrize("name", ["held", "missing between", "interpolated"])
+def test_a_tracker_holds_slower_series_in_any_chunks_and_after_saving(name, tmp_path):
+    data = LINKED[name]().to_numpy()
+    whole = tvnets.Tracker().partial_fit(data)
+    assert pairs(whole.network_) == [[0, 1]]
+    assert whole.breaks_.empty
+    tvnets.Tracker().partial_fit(data[:1003]).save(tmp_path / "state.npz")
+    resumed = tvnets.load(tmp_path / "state.npz").partial_fit(data[1003:1010]).partial_fit(data[1010:])
+    np.testing.assert_array_equal(resumed.network_.coef, whole.network_.coef)
+
+
+def test_a_tracker_raises_no_alarm_for_a_loggers_zeros_or_a_noisy_switch():
+    data = 20 + noise(root=0.5)
+    data[700:705] = 0
+    switch = np.arange(ROWS) // 41 % 3 // 2 + 0.02 * noise(root=0, seed=1035)[:, 0]
+    assert tvnets.track(data).breaks.empty
+    assert tvnets.track(np.c_[noise(root=0.5), switch]).breaks.empty

@@ -53,7 +53,7 @@ def past_squares(lagged: Floats, mean: Floats, scales: Floats) -> Floats:
 
 def sandwich_ratios(products: Floats, left: Floats, right: Floats, rows: float) -> Floats:
     """E[u²v²] / E[u²]E[v²], from Σk²u²v², Σku² and Σkv² under kernel weights k that are worth that many rows."""
-    return np.asarray(products * rows / np.outer(left, right))
+    return np.asarray(products * rows / (left[..., None] * right[..., None, :]))
 
 
 def sandwich_factors(squares: Squares, past: Floats | None, tails: StudentT | None, precision: Floats) -> Floats:

@@ -7,6 +7,7 @@ for aligned trials, for repeated rows, and for slow cycles in a long table.
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -75,7 +76,7 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
         raw = Sample.of(*source.joined(stretches))
 
     spacings, automatic = find_spacings(raw), are_automatic(transform, table.names, table.codes)
-    forms, cointegrated = _forms(table, transform, raw, _unbroken(table, at, raw), spacings, automatic)
+    forms, cointegrated = choose_forms(raw, _unbroken(table, at, raw), spacings, transform, table.names, table.codes)
     lost = rows_lost(forms)
     valid_lags = source.valid_lags - lost if lost else source.valid_lags
     _check_rows(table, rows := int(np.count_nonzero(valid_lags >= 0)), lost)
@@ -120,15 +121,20 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     return PreprocessedTable(table, materialised(panel), recipe, notes, outliers, least_lags)
 
 
-def _forms(
-    table: Table, transform: Transform, raw: Sample, unbroken: Ints, spacings: Ints, automatic: list[bool]
+def choose_forms(
+    raw: Sample,
+    unbroken: Ints,
+    spacings: Ints,
+    transform: Transform,
+    names: Sequence[Hashable],
+    codes: Mapping[Hashable, str] | None,
 ) -> tuple[tuple[str, ...], Ints]:
     """Each series' transform, judged at the rate at which it moves, and which series are cointegrated."""
-    forms = np.array(choose_transforms(raw.rows, transform, table.names, unbroken, table.codes, raw.stats), object)
+    forms = np.array(choose_transforms(raw.rows, transform, names, unbroken, codes, raw.stats), object)
     for every in np.unique(spacings[spacings > 1]).tolist():
-        thinned = choose_transforms(raw.rows[::every], transform, table.names, unbroken[::every] // every, table.codes)
+        thinned = choose_transforms(raw.rows[::every], transform, names, unbroken[::every] // every, codes)
         forms = np.where(spacings == every, thinned, forms)
-    return keep_cointegrated(raw.rows, unbroken, tuple(forms.tolist()), automatic)
+    return keep_cointegrated(raw.rows, unbroken, tuple(forms.tolist()), are_automatic(transform, names, codes))
 
 
 def _recipe(

@@ -54,6 +54,11 @@ class SlowerSeries:
     def __bool__(self) -> bool:
         return len(self.series) > 0
 
+    @property
+    def margin(self) -> int:
+        """How many rows on each side of a cell bear on it."""
+        return int(self.reach.max()) + 1
+
     def held(self, panel: Panel) -> Panel:
         return materialised(replace(panel, source=_HeldSource(panel, self)))
 
@@ -69,7 +74,7 @@ class SlowerSeries:
 
 class _HeldSource(Derived):
     def __init__(self, raw: Panel, slower: SlowerSeries) -> None:
-        super().__init__(raw.source, int(slower.reach.max()) + 1)
+        super().__init__(raw.source, slower.margin)
         self.slower, self.valid_lags = slower, raw.valid_lags
 
     def derivation(self, first: int, last: int) -> Callable[[Floats], Floats]:

@@ -23,6 +23,7 @@ from tvnets.io.numbers import NumberFormat
 from tvnets.io.schema import Schema
 from tvnets.io.time_format import TimeColumn, TimeFormat
 from tvnets.noise.garch import Garch
+from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.results.codec import Custom, Each, Fields, OneOf, Record, Values
 from tvnets.results.saving import BREAK, CHANGES, OUTLIERS, RECIPE
 from tvnets.solvers.obcd import OBCDState
@@ -166,6 +167,7 @@ STATE = Record(
     "names half_life longest_step usual_step reselect_at age_from regime_start repairs",
     raw=ROWS,
     steps=ROWS,
+    slower=Record(SlowerSeries, "series tolerance reach"),
     proposal=Record(Proposal, "forms lags factors"),
     fitted=Record(
         FittedState,

@@ -81,6 +81,7 @@ def _alarm(old: Content) -> Content:
 def _state(old: Content) -> Content:
     return _same(old, "names half_life longest_step usual_step proposal") | {
         "repairs": np.vstack([old["repairs"], np.zeros(len(old["names"]))]),
+        "slower": None,
         "reselect_at": old["review_at"],
         "age_from": old["unsettled"],
         "regime_start": old["regime"],
@@ -144,7 +145,8 @@ def _ensemble(old: Content) -> Content:
 
 def _member(old: Content, method: str) -> Content:
     online = old["online"]
-    return _same(old, "half_life start stop volatility") | {
+    return _same(old, "half_life start stop") | {
+        "volatility": old["volatility"] | {key: np.array([old["volatility"][key]] * 2) for key in ("sums", "products")},
         "moments": _moments(old["moments"]),
         "age_weighted": _moments(old["aged"]),
         "age_sums": old["sums"],

@@ -192,7 +192,9 @@ def _clean(
             cell[ERROR, i] = error[i] if known else np.nan
         factor = shock_factor(row_square(error, usual), n, shock)
         for i in range(n):
-            if abs(error[i]) > outlier_limit(factor * usual[i], cell[SIZE, i], series[i]["tail"]):
+            dropout = factor > 1 and inputs[t, i] == 0  # no real shock lands on exactly zero
+            excuse = ORDINARY_LIMIT / GAUSSIAN_LIMIT if dropout else factor
+            if abs(error[i]) > outlier_limit(excuse * usual[i], cell[SIZE, i], series[i]["tail"]):
                 if _is_left_out(error[i], forecast[i], cell[SIZE, i], series[i]):
                     error[i] = cell[ERROR, i] = np.nan
                     jumps[i] = jumps[i] if series[i]["outlier_run"] else first + t - LONGEST_SPIKE

@@ -13,14 +13,14 @@ from tvnets.data.clock import rows_since
 from tvnets.data.panel import Panel
 from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import search_limit
-from tvnets.noise.outlier_rule import SD_PER_MEDIAN, OutlierLimits
+from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE, SD_PER_MEDIAN, OutlierLimits
 from tvnets.preprocessing.baseline import Baseline
-from tvnets.preprocessing.cointegration import keep_cointegrated
-from tvnets.preprocessing.prepare import drop_dependent
+from tvnets.preprocessing.prepare import choose_forms, drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.screening import outlier_limits
 from tvnets.preprocessing.series_stats import Sample, varies
-from tvnets.preprocessing.transforms import apply_transforms, are_automatic, choose_transforms, rows_lost
+from tvnets.preprocessing.slower import SlowerSeries, find_spacings
+from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, orders_of, rows_lost
 from tvnets.preprocessing.unusable import are_counters
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.tracking.cleaning import RECORDING, VALID_LAGS, VALUE, Cleaner
@@ -29,6 +29,7 @@ from tvnets.tracking.trend_forecast import TrendForecast
 from tvnets.tracking.volatility import discounted
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
+SWITCH_ROWS = 256  # a series that jumps once in so many rows does so by nature
 LEAST_ROWS = 8
 DORMANT, COUNTER = "still", "counter"
 ROWS_PER_LAG = 16  # in a recording: taking out its level mimics deep lags where it is short
@@ -57,9 +58,16 @@ class Rows:
         """A cell that lacks the log that was asked for is missing, as one bad cell must not end a stream."""
         logs = np.char.startswith(asked_forms(settings, names, self.values[:0]), "log")
         values = np.where(logs & (self.values <= 0), np.nan, self.values) if logs.any() else self.values
-        forms = choose_transforms(values, settings.transform, names, self.unbroken, settings.codes)
-        automatic = are_automatic(settings.transform, names, settings.codes)
-        return keep_cointegrated(values, self.unbroken, forms, automatic)[0]
+        raw = Sample.of(values, self.valid_lags)
+        return choose_forms(raw, self.unbroken, find_spacings(raw), settings.transform, names, settings.codes)[0]
+
+    def held(self, slower: SlowerSeries, start: int) -> Rows:
+        """The rows from `start` on, with slower series held. Only the next row shows a cell to be interpolated, so
+        such series come one row late."""
+        valid_lags, late = self.valid_lags, slower.series[slower.tolerance > 0]
+        values, part = slower.apply(valid_lags[None], self.values[None])[0], slice(start - self.first, None)
+        values[:, late] = np.where(valid_lags[:, None] > 0, np.roll(values[:, late], 1, axis=0), np.nan)
+        return Rows(start, values[part], self.boundaries[part], self.skipped[part])
 
     def sample(self, forms: tuple[str, ...]) -> Sample:
         return Sample.of(apply_transforms(self.values, forms), self.valid_lags - rows_lost(forms))
@@ -124,7 +132,8 @@ class BufferRefit:
     @cached_property
     def limits(self) -> OutlierLimits:
         forms = tuple(self.recipe.forms[k] for k in self.recipe.kept.tolist())
-        return outlier_limits(Sample.of(self.inputs, self.rows.valid_lags - self.lost), forms)
+        limits = outlier_limits(Sample.of(self.inputs, self.rows.valid_lags - self.lost), forms)
+        return replace(limits, tail=np.maximum(limits.tail, _switch_limits(self.inputs, limits)))
 
     def rough(self) -> Cleaner:
         """Cleaned with no model."""
@@ -147,7 +156,18 @@ class BufferRefit:
         return Cleaner.start(self.values, self.rows.boundaries, self.rows.first, BUFFER, self.lost, self.limits)
 
 
-def choose_order(cleaner: Cleaner, rows: Rows, settings: Settings) -> tuple[int, int]:
+def _switch_limits(values: Floats, limits: OutlierLimits) -> Floats:
+    """For a series that often jumps to another level, as a switch does, a limit that such jumps do not reach. Or 0."""
+    sizes, found = np.abs(np.diff(values, axis=0)) / limits.sd, np.zeros(len(limits.sd))
+    for j in np.flatnonzero((sizes > GAUSSIAN_LIMIT).any(axis=0) & (limits.orders == 0)):
+        rows = np.flatnonzero(sizes[:, j] > GAUSSIAN_LIMIT)
+        apart = np.diff(rows, prepend=-np.inf, append=np.inf) > LONGEST_SPIKE
+        if len(lasting := rows[apart[1:] & apart[:-1]]) * SWITCH_ROWS >= len(values):
+            found[j] = 2 * np.median(sizes[lasting, j])
+    return found
+
+
+def choose_order(cleaner: Cleaner, rows: Rows, recipe: Recipe, settings: Settings) -> tuple[int, int]:
     """The lags and the number of factors."""
     lags, factors = settings.lags, settings.factors
     values, valid_lags = cleaner.cells.last(BUFFER)[:, VALUE], cleaner.rows.last(BUFFER)[:, VALID_LAGS]
@@ -156,7 +176,11 @@ def choose_order(cleaner: Cleaner, rows: Rows, settings: Settings) -> tuple[int,
         if not settings.max_lags and (recordings := int(np.count_nonzero(rows.boundaries == RECORDING))):
             limit = min(limit, max(len(values) // (recordings * ROWS_PER_LAG), 2))
         lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, limit)
-        lags = choose_lags(discounted(lagged)) if limit > 1 and len(lagged.rows) >= LEAST_ROWS else 1
+        slower = (find_spacings(Sample.of(rows.values, rows.valid_lags)) > 1) & (orders_of(recipe.forms) == 0)
+        others, lags = np.flatnonzero(~slower[recipe.kept]), 1  # as in a table, slower series have no say in the order
+        if limit > 1 and len(lagged.rows) >= LEAST_ROWS and len(others):
+            moments = discounted(lagged)
+            lags = choose_lags(moments.subset(others) if slower.any() else moments)
     if factors is None:
         lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, 0)
         factors = choose_factors(lagged.moments()) if len(lagged.rows) >= LEAST_ROWS else 0

@@ -14,6 +14,8 @@ from tvnets.data.clock import FAR, gap_limit
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.preprocessing.series_stats import Sample
+from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.tracking.alarms import Alarm, Alarms, jump_alarm
 from tvnets.tracking.buffer import RowBuffer
@@ -92,6 +94,7 @@ class TrackerState:
     """The row at which the stream began, or a series last woke."""
     regime_start: int = 0
     """The row at which the latest alarm's regime began."""
+    slower: SlowerSeries | None = None
 
     @classmethod
     def start(cls, names: tuple[Hashable, ...], settings: Settings) -> TrackerState:
@@ -147,6 +150,12 @@ class TrackerState:
         return counts
 
     def rows(self, start: int) -> Rows:
+        """The rows from `start` on, with slower series held."""
+        if not self.slower:
+            return self._raw_rows(start)
+        return self._raw_rows(max(start - self.slower.margin - 1, self.raw.oldest)).held(self.slower, start)
+
+    def _raw_rows(self, start: int) -> Rows:
         steps = self.steps[start : self.n_rows]
         # A line that could not be read repeats the last time, and stands for a row that would otherwise be absent.
         before = np.append(self.steps[max(start - 1, self.steps.oldest) : start + 1][:1], steps[:-1])
@@ -204,6 +213,7 @@ class TrackerState:
 
         Starting over forgets the rows before the buffer, so in a longer stream two reselections in a row must agree.
         """
+        newly_held = self._find_slower()
         fitted, rows, age = self.fitted, self.rows(self.raw.oldest), self.n_rows - self.age_from
         self.reselect_at = self.n_rows + (min(age, LONGEST_WAIT) if fitted else self.settings.warm_up // 2)
         before = self.proposal if fitted and age > BUFFER else None
@@ -214,10 +224,15 @@ class TrackerState:
         if not len(recipe.kept):
             return
         refit = BufferRefit.of(rows, recipe)
-        same = fitted and _analysed(recipe) == _analysed(fitted.recipe) and _update_trends(fitted, refit)
+        same = (
+            fitted
+            and not newly_held
+            and _analysed(recipe) == _analysed(fitted.recipe)
+            and _update_trends(fitted, refit)
+        )
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
-        lags, factors = choose_order(rough, rows, self.settings)
+        lags, factors = choose_order(rough, rows, recipe, self.settings)
         self.proposal = Proposal(asked, lags, factors)
         if fitted and before and same:
             lags = median_low([lags, before.lags, fitted.ensemble.model.lags])
@@ -227,6 +242,13 @@ class TrackerState:
         elif lags < fitted.ensemble.model.lags and self.settings.method == "subset":
             fitted.alarms.renew_at = 0
             fitted.ensemble.shorten(lags, fitted.cleaner)
+
+    def _find_slower(self) -> bool:
+        """Whether other series are to be held than before."""
+        raw, before = self._raw_rows(self.raw.oldest), self.slower.series.tolist() if self.slower else []
+        found = SlowerSeries.find(Sample.of(raw.values, raw.valid_lags))
+        self.slower = found or None
+        return bool(found.series.tolist() != before)
 
     def _start_over(self, refit: BufferRefit, rough: Cleaner, lags: int, factors: int) -> None:
         settings = self.settings

@@ -14,6 +14,8 @@ from tvnets.noise.garch import Garch, fit_garch
 from tvnets.noise.shocks import Residuals, unit_variance
 from tvnets.tracking.cleaning import FILLED, SIZE, CleanedDesign
 
+ROUNDING = 1e-9  # of a usual step
+
 
 @dataclass
 class Volatility:
@@ -23,20 +25,27 @@ class Volatility:
     """Of each series' errors, which keep fourth powers in range."""
     sums: Floats
     products: Floats
+    """Both are first for the Granger tests. Then, for the contemporaneous ones, of only the cells that moved."""
 
     @classmethod
     def start(cls, units: Floats) -> Volatility:
-        return cls(units, np.zeros(len(units)), np.zeros((len(units), len(units))))
+        return cls(units, np.zeros((2, len(units))), np.zeros((2, len(units), len(units))))
 
     def add(self, lines: CleanedDesign, kernel: Floats, left: float) -> None:
         """`left` is what remains of the earlier rows' weights."""
         variances = (lines.cells[:, SIZE] / self.units) ** 2 * kernel[:, None]
-        self.sums = left * self.sums + variances.sum(axis=0)
-        self.products = left**2 * self.products + variances.T @ variances
+        sums, products = variances.sum(axis=0), variances.T @ variances
+        if lines.lags:  # series that are held for the same rows have all their errors in the same few
+            steps = lines.values[:, lines.layout.targets] - lines.values[:, lines.layout.at_lags(1, 1)]
+            if (held := np.abs(steps) < ROUNDING * self.units).any():
+                moved = np.where(held, ROUNDING * variances, variances)
+                sums, products = np.array([sums, moved.sum(axis=0)]), np.array([products, moved.T @ moved])
+        self.sums, self.products = left * self.sums + sums, left**2 * self.products + products
 
     def discounting(self, moments: Moments) -> Moments:
-        factor = np.maximum(sandwich_ratios(self.products, self.sums, self.sums, moments.rows), 1.0)
-        return replace(moments, sandwich=np.array([factor, factor]))
+        return replace(
+            moments, sandwich=np.maximum(sandwich_ratios(self.products, self.sums, self.sums, moments.rows), 1.0)
+        )
 
 
 def discounted(lines: CleanedDesign) -> Moments:
