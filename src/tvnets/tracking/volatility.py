@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvnets.core.arrays import Floats
-from tvnets.core.model import Model
+from tvnets.core.model import Estimate, Model
 from tvnets.core.moments import Moments
+from tvnets.fitting.factors import Solver
 from tvnets.fitting.sandwich import sandwich_ratios
 from tvnets.noise.garch import Garch, fit_garch
 from tvnets.noise.shocks import Residuals, unit_variance
@@ -46,6 +47,17 @@ class Volatility:
         return replace(
             moments, sandwich=np.maximum(sandwich_ratios(self.products, self.sums, self.sums, moments.rows), 1.0)
         )
+
+    def for_standardised(self, solver: Solver) -> Solver:
+        """A solver for errors that are divided by their volatility, which leaves only the held rows' factor."""
+
+        def solve(moments: Moments, start: Estimate | None) -> Estimate:
+            if (self.sums[0] == self.sums[1]).all():
+                return solver(moments, start)
+            ratios = sandwich_ratios(self.products, self.sums, self.sums, 1.0)
+            return solver(replace(moments, sandwich=np.maximum(ratios / ratios[0], 1.0)), start)
+
+        return solve
 
 
 def discounted(lines: CleanedDesign) -> Moments:
