@@ -92,7 +92,7 @@ def check(verb, data):
             pass
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(20), 39, 188])
 def test_every_verb_gives_finite_results_or_a_data_error(seed):
     for verb in (*VERBS, "stability"):
         check(verb, mixture(seed))

@@ -118,6 +118,9 @@ def _residuals(smoother: Smoother, coefficients: _Path) -> Slices:
         left = np.maximum(1 - spent / fit.evidence.rows, 0.25)
         scatters[k] = slices.part(slice(k, k + 1)).error_products(fit.model.whole)[0] / np.sqrt(np.outer(left, left))
         totals[k, 2] /= left.mean()
+    # The errors of a series that its past determines, such as a sine of the hour, are lost in cancellation.
+    spread = np.einsum("kii->i", slices.scatters)[slices.layout.targets] / slices.counts.sum()
+    scatters += slices.counts[:, None, None] * np.diag(JITTER * spread)
     layout = slices.layout.with_lags(0)
     return replace(slices, layout=layout, means=np.zeros((len(slices), n)), scatters=scatters, totals=totals)
 
