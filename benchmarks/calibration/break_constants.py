@@ -17,7 +17,7 @@ from benchmarks.calibration.__main__ import markdown
 from benchmarks.calibration.rates import Rate
 from benchmarks.calibration.scenarios import BREAK_KINDS, SCENARIOS
 
-ALARMS = ("tracking.alarms", "tracking.screen")
+ALARMS = ("changepoint.monitor", "tracking.alarms", "tracking.screen")
 CONSTANTS = {
     "changepoint.scores": "VOLATILITY_RATE TAIL_DF MEAN_RATE SURPRISE_RATE CLIP GROSS RIDGE LEANING",
     "changepoint.steadying": "LOUD LEVEL_STEPS",
@@ -33,6 +33,7 @@ CONSTANTS = {
     "changepoint.search": "PROMISING",
     "changepoint.dating": "FDR MOST_OPTIMISM",
     "changepoint.pilot": "DOUBT",
+    "changepoint.monitor": "STREAM_SPELL",
     "tracking.alarms": "LOOK_EVERY SECOND_SHARE SUSPICIOUS",
     "tracking.screen": "BASELINE LEVEL RATE SIZE_RATE",
 }

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from tvnets.changepoint.bins import Bins
 from tvnets.changepoint.drift import DriftModels
-from tvnets.changepoint.families import EdgeFamily, Jump, SeriesFamily, Setting
+from tvnets.changepoint.families import SPELL, EdgeFamily, Jump, SeriesFamily, Setting
 from tvnets.changepoint.mixtures import Sparsity, log_mean_exp
 from tvnets.changepoint.scores import RIDGE
 from tvnets.core.arrays import Floats
@@ -64,6 +64,7 @@ class ChangeModel:
 
     families: dict[str, EdgeFamily | SeriesFamily]
     n_series: int
+    spell: float = SPELL
 
     @classmethod
     def of(cls, bins: Bins, tests: EdgeTests, lags: int, horizon: int, drift_odds: float) -> Self:
@@ -186,7 +187,7 @@ class ChangeModel:
         # One outlier goes on swinging for many rows, as a spell of volatility would.
         chances = dict.fromkeys(self.families, volatile) | {"swing_scale": float(bool(split))}
         return {
-            name: Setting(lengths, null[name], split[name] if split else None, chances[name], places)
+            name: Setting(lengths, null[name], split[name] if split else None, chances[name], self.spell, places)
             for name in self.families
         }
 

@@ -59,6 +59,8 @@ class Setting(NamedTuple):
     volatile: float
     """The chance that the record's volatility drifts."""
 
+    spell: float
+    """The observations in a passing spell."""
     places: range
     """Those to test. Place 0 is a break before the second bin."""
 
@@ -74,7 +76,7 @@ class Setting(NamedTuple):
         """
         before = np.cumsum(self.lengths)
         shorter = np.minimum(before, before[-1] - before)[self.places.start : self.places.stop]
-        df = SPELL_DF + (weight * shorter / SPELL) ** 2
+        df = SPELL_DF + (weight * shorter / self.spell) ** 2
         return np.asarray(np.minimum(df / [[self.volatile + 1e-9], [1.0]], NORMAL_DF))
 
 

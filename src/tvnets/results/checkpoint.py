@@ -112,7 +112,7 @@ MONITOR = Record(
     "history boundaries",
     scorer=Record(Scorer, "mean error_size swing_size whiten_errors predict_errors whiten_past", model=MODEL),
     steadier=("steady", Record(Steadier, "level_mixing level_noise coupling_mean")),
-    change_model=("model", Record(ChangeModel, "n_series", families=Values(FAMILY))),
+    change_model=("model", Record(ChangeModel, "n_series spell", families=Values(FAMILY))),
     filters=Record(FilterState, "error_variance past_variance shock_mean level"),
     bins=BINS,
 )
