@@ -89,6 +89,12 @@ def test_coarse_and_smooth_series_are_not_taken_for_interpolated(decimals, smoot
     assert not any("interpolated" in note for note in prepare(as_table(data.round(decimals))).notes)
 
 
+def test_an_index_that_gained_decimals_is_not_taken_for_interpolated():
+    index = 30 + np.cumsum(0.2 + 0.05 * noise(800), axis=0)
+    index[:600], index[600:] = index[:600].round(1), index[600:].round(3)
+    assert not any("interpolated" in note for note in prepare(as_table(index)).notes)
+
+
 def test_quarterly_walks_are_forecast_beside_monthly_ones():
     walks = pd.DataFrame(np.cumsum(noise(600, 0), axis=0), pd.date_range("1970", periods=600, freq="MS"))
     table = walks.copy()

@@ -133,9 +133,10 @@ def _tolerance(values: Floats) -> float:
     straight, kinks = np.count_nonzero(bends <= tolerance), bends[bends > tolerance]
     if straight < LEAST_INTERPOLATED * len(bends) or len(kinks) < FEWEST_VALUES:
         return 0.0
-    # Coarse or smooth series have small second differences too, but then about as many that are a little larger.
-    apart = np.count_nonzero(kinks <= 2 * tolerance) < min(int(straight), len(kinks)) / 3
-    return tolerance if apart else 0.0
+    # A smooth series has about as many that are a little larger, and a partly coarse one as many of some other size.
+    next_larger = np.count_nonzero(kinks <= 2 * tolerance)
+    commonest = np.unique(np.rint(kinks / tolerance), return_counts=True)[1].max()
+    return tolerance if 3 * max(next_larger, commonest) < min(int(straight), len(kinks)) else 0.0
 
 
 def _without_interpolated(values: Floats, tolerance: Floats | float) -> Floats:
