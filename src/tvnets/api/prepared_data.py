@@ -25,10 +25,6 @@ from tvnets.preprocessing.prepare import PreprocessedTable, prepare
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
-PREWHITENED = (
-    "The data looks filtered, or has a hum, a season or a long memory: the own past of {} matters up to {} rows back. "
-    "It was taken out before edges were sought (prewhitening), and `coef` includes it."
-)
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class PreparedData:
         notes, depth = [*self.notes, *notes], self.lags
         if self.prewhitening:
             which = named(self.table.names, self.preprocessed.recipe.kept[self.prewhitening.series])
-            notes.insert(0, PREWHITENED.format(which, self.prewhitening.order))
+            notes.insert(0, self.prewhitening.note(which))
             depth += self.prewhitening.order
         return Context.of(self.preprocessed, call, notes, self.options.keep_data, depth)
 

@@ -170,10 +170,7 @@ def _prewhitened(
 
 def _unfiltered(found: Segmentation, own_filter: OwnFilter) -> Segmentation:
     """The regimes and their changes, written for the series before they were prewhitened."""
-    changes = []
-    for change in found.changes:
-        gain = own_filter.gain[change.source] if change.kind == "granger" else 1.0
-        changes.append(replace(change, before=gain * change.before, after=gain * change.after))
+    changes = [own_filter.unfiltered_change(change) for change in found.changes]
     return replace(found, estimates=[own_filter.unfiltered(estimate) for estimate in found.estimates], changes=changes)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tvnets.core.arrays import Floats
+from tvnets.core.events import Change
 from tvnets.core.model import Estimate, Model
 
 
@@ -50,6 +51,10 @@ class OwnFilter:
             evidence=replace(estimate.evidence, weight_error=estimate.evidence.weight_error * self.gain),
             settings={**estimate.settings, "lags": estimate.model.lags},
         )
+
+    def unfiltered_change(self, change: Change) -> Change:
+        gain = self.gain[change.source] if change.kind == "granger" else 1.0
+        return replace(change, before=gain * change.before, after=gain * change.after)
 
 
 def without_filter(coef: Floats, taps: Floats | None) -> Floats:

@@ -1,7 +1,11 @@
 """The lag order of a stretch of rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from tvnets.core.arrays import Floats
+from tvnets.core.moments import Moments
 from tvnets.data.panel import Panel
 from tvnets.fitting.delays import RoughResiduals, longest_delay
 from tvnets.fitting.em import fit_em
@@ -32,9 +36,17 @@ def search_limit(panel: Panel, max_lags: int | None = None) -> int:
     return limit
 
 
-def _delay_limit(panel: Panel) -> int:
+def delay_limit(panel: Panel, max_lags: int | None) -> int:
     """The longest delay worth a look, which costs far less than a search."""
-    return search_limit(panel, min(MOST_DELAY, panel.usable(1) // ROWS_PER_LAG, MOST_COLUMNS // panel.n_series))
+    most = min(MOST_DELAY, panel.usable(1) // ROWS_PER_LAG, MOST_COLUMNS // panel.n_series)
+    return search_limit(panel, max_lags or max(most, lag_limit(panel.usable(1), panel.n_series)))
+
+
+def order_with_delay(residuals: RoughResiduals, coef: Floats, most: int, moments: Callable[[int], Moments]) -> int:
+    """An order up to `most` that reaches the longest delay, or 0 if there is none. `moments` takes the lags."""
+    delay = longest_delay(residuals, coef, most)
+    # The target's own dynamics may spread the effect over as many more lags as they have.
+    return delay and choose_lags(moments(min(delay + len(coef), most)), least=delay)
 
 
 def choose_order(panel: Panel, max_lags: int | None = None) -> int:
@@ -43,15 +55,12 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     if limit <= 1 or len(panel.slower) == panel.n_series:
         return min(limit, 1)
     if panel.slower:
-        return min(choose_order(panel.without_slower(), max_lags), max(limit, _delay_limit(panel)))
+        return min(choose_order(panel.without_slower(), max_lags), delay_limit(panel, max_lags))
     sample = panel.sample(limit)
     coef = pick_coefficients(accumulate(sample, limit))
-    order, furthest = len(coef), limit if max_lags else max(_delay_limit(panel), limit)
-    residuals = RoughResiduals.of(sample, coef)
-    if delay := longest_delay(residuals, coef, furthest):
-        # The target's own dynamics may spread the effect over as many more lags as they have.
-        depth = min(delay + order, furthest)
-        return choose_lags(accumulate(panel.sample(depth), depth), least=delay)
+    order, residuals, most = len(coef), RoughResiduals.of(sample, coef), delay_limit(panel, max_lags)
+    if delayed := order_with_delay(residuals, coef, most, lambda lags: accumulate(panel.sample(lags), lags)):
+        return delayed
     if order == 1 or residuals.look_normal():
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.moments import standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
 from tvnets.fitting.prewhitening import Prewhitening
@@ -27,7 +28,7 @@ MEDIAN_MARGIN = 3.7  # two standard errors of a normal sample's mean square over
 def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int] | None = ()) -> Prewhitening | None:
     """Prewhiten the series that need more lags of their own than the search would try, if any do.
 
-    Breaks mimic long lags, so each regime is taken about its own mean. If `breaks` is None they are yet to be sought,
+    Breaks mimic long lags, so each regime is taken in its own units. If `breaks` is None they are yet to be sought,
     and prewhitening could hide them. It is then only for series with a stop band, which no break can make.
     """
     reach = max(search_limit(panel), max_lags or 0)
@@ -70,13 +71,20 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
 
 
 def _within_regimes(values: Floats, valid_lags: Ints, starts: Ints) -> tuple[Floats, Ints]:
-    """Rows with each regime moved to the mean of all, and no lag across the `starts` of regimes."""
+    """Rows with each regime given the mean and variance of all, and no lag across the `starts` of regimes."""
     bounds = np.unique([0, *starts, values.shape[1]])
     regime = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     seen = ~np.isnan(values) & (valid_lags >= 0)[..., None]
-    sums, counts = (np.add.reduceat(cells.sum(axis=0), bounds[:-1]) for cells in (np.where(seen, values, 0), seen))
-    shifts = sums / counts.clip(min=1) - sums.sum(axis=0) / counts.sum(axis=0).clip(min=1)
-    return values - shifts[regime], np.minimum(valid_lags, np.arange(len(regime)) - bounds[regime])
+    counts = np.add.reduceat(seen.sum(axis=0), bounds[:-1])
+
+    def means(cells: Floats) -> tuple[Floats, Floats]:
+        sums = np.add.reduceat(np.where(seen, cells, 0).sum(axis=0), bounds[:-1])
+        return (sums / counts.clip(min=1))[regime], sums.sum(axis=0) / counts.sum(axis=0).clip(min=1)
+
+    levels, level = means(values)
+    variances, variance = means((values - levels) ** 2)
+    values = level + (values - levels) * (np.sqrt(variance) / standard_deviations(variances, levels))
+    return values, np.minimum(valid_lags, np.arange(len(regime)) - bounds[regime])
 
 
 def _reach_further(gains: Floats, counts: Floats, reach: int) -> Bools:

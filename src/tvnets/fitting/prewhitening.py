@@ -15,6 +15,7 @@ from tvnets.core.own_filter import OwnFilter
 from tvnets.data.panel import MARGIN, Panel
 from tvnets.data.source import Derived
 from tvnets.noise.imputation import fill
+from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, next_sd
 from tvnets.preprocessing.source import materialised
 
 
@@ -35,6 +36,12 @@ class Prewhitening:
     def order(self) -> int:
         return len(self.slopes) - 1
 
+    def note(self, which: str) -> str:
+        return (
+            f"The data looks filtered, or has a hum, a season or a long memory: the own past of {which} matters up to "
+            f"{self.order} rows back. It was taken out before edges were sought (prewhitening), and `coef` includes it."
+        )
+
     def own_filter(self, n_series: int) -> OwnFilter:
         """The filters of all the series."""
         taps, mean = np.zeros((self.order + 1, n_series)), np.zeros(n_series)
@@ -53,13 +60,31 @@ class Prewhitening:
         errors = np.array(values, float, order="C").reshape(-1, values.shape[2])
         earlier = np.minimum(valid_lags, np.arange(values.shape[1])).ravel()
         for k, j in enumerate(self.series):
-            own, slopes, variances = errors[:, j] - self.mean[k], self.slopes[..., k].copy(), self.variances[:, k]
+            own, slopes, variances = (
+                errors[:, j] - self.mean[k],
+                self.slopes[..., k].copy(),
+                self.variances[:, k].copy(),
+            )
             missing = np.isnan(own)
             if missing.any():  # or each gap would spoil all the rows that have it in their past
                 model = Model(slopes[-1, :, None, None], np.zeros(1), 1 / variances[-1:, None])
                 own = fill(own[:, None], earlier, model, np.zeros(1), np.sqrt(variances[:1]))[0].ravel()
-            errors[:, j] = np.where(missing, np.nan, _errors(own, earlier, slopes, np.sqrt(variances[-1] / variances)))
+            errors[:, j] = np.where(missing, np.nan, _errors(own, earlier, slopes, variances, np.inf))
         return errors.reshape(values.shape)
+
+    def live_errors(self, values: Floats, valid_lags: Ints, first: int) -> Floats:
+        """`errors` for a stream's (rows, series) from row `first` on. No later row can fill a gap or replace a spike.
+
+        The floor is added to the rows, since a stream's alarms and correlations come from rows and not from moments.
+        Its noise depends on the row's number alone.
+        """
+        random = np.random.Generator(np.random.PCG64(0).advance(first * len(self.series)))
+        noise = random.uniform(-1, 1, (len(values), len(self.series))) * np.sqrt(3 * self.floor)
+        errors, centred = values.copy(), (values[:, self.series] - self.mean + noise).T.copy()
+        for k, j in enumerate(self.series):
+            slopes, variances = self.slopes[..., k].copy(), self.variances[:, k].copy()
+            errors[:, j] = _errors(centred[k], valid_lags, slopes, variances, GAUSSIAN_LIMIT)
+        return errors
 
 
 class _PrewhitenedSource(Derived):
@@ -72,12 +97,18 @@ class _PrewhitenedSource(Derived):
 
 
 @compiled
-def _errors(values: Floats, earlier: Ints, slopes: Floats, scales: Floats) -> Floats:
-    """A row with a short past gets the predictor of that order, scaled to the same variance, so that none is lost."""
-    errors = np.empty(len(values))
+def _errors(values: Floats, earlier: Ints, slopes: Floats, variances: Floats, limit: float) -> Floats:
+    """A row with a short past gets the predictor of that order, scaled to the same variance, so that none is lost.
+
+    The past starts again after a missing cell, and after an error of over `limit` local standard deviations.
+    """
+    errors, scales, usual = np.empty(len(values)), np.sqrt(variances[-1] / variances), np.sqrt(variances[-1])
+    order, sd = 0, usual
     for t in range(len(values)):
-        order, error = min(max(earlier[t], 0), len(slopes) - 1), values[t]
+        order, error = min(order, max(earlier[t], 0), len(slopes) - 1), values[t]
         for k in range(order):
             error -= slopes[order, k] * values[t - 1 - k]
         errors[t] = error * scales[order]
+        order = order + 1 if abs(errors[t]) <= limit * sd else 0
+        sd = max(next_sd(sd, errors[t]), usual) if limit < np.inf else sd
     return errors

@@ -18,6 +18,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.layout import Layout
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.core.moments import Moments
+from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.io.dates import DateFormat
 from tvnets.io.numbers import NumberFormat
 from tvnets.io.schema import Schema
@@ -164,11 +165,11 @@ SETTINGS = Record(
 )
 STATE = Record(
     TrackerState,
-    "names half_life longest_step usual_step reselect_at age_from regime_start repairs",
+    "names half_life longest_step usual_step reselect_at age_from regime_start breaks repairs",
     raw=ROWS,
     steps=ROWS,
     slower=Record(SlowerSeries, "series tolerance reach"),
-    proposal=Record(Proposal, "forms lags factors"),
+    proposal=Record(Proposal, "forms lags factors long_past"),
     fitted=Record(
         FittedState,
         "sparse_only",
@@ -176,6 +177,7 @@ STATE = Record(
         cleaner=CLEANER,
         ensemble=ENSEMBLE,
         alarms=Record(Alarms, "since renew_at look_at", monitor=MONITOR, screen=SCREEN),
+        prewhitening=Record(Prewhitening, "series mean slopes variances floor"),
         garch=Record(Garch, "rate persistence df"),
     ),
 )

@@ -79,12 +79,14 @@ def _alarm(old: Content) -> Content:
 
 
 def _state(old: Content) -> Content:
-    return _same(old, "names half_life longest_step usual_step proposal") | {
+    return _same(old, "names half_life longest_step usual_step") | {
+        "proposal": old["proposal"] and old["proposal"] | {"long_past": False},
         "repairs": np.vstack([old["repairs"], np.zeros(len(old["names"]))]),
         "slower": None,
         "reselect_at": old["review_at"],
         "age_from": old["unsettled"],
         "regime_start": old["regime"],
+        "breaks": (old["regime"],),
         "raw": _rows(old["raw"]),
         "steps": _rows(old["steps"]),
         "fitted": old["live"] and _fitted(old["live"]),
@@ -108,6 +110,7 @@ def _fitted(old: Content) -> Content:
             "look_at": 0,
             "screen": None,
         },
+        "prewhitening": None,
         "garch": None,
         "sparse_only": True,
     }

@@ -29,7 +29,8 @@ class ResidualStore:
         self._limit, self._cells, self._stride, self._passed = MOST_CELLS if thin else np.inf, 0, 1, 0
 
     def append(self, residuals: ResidualMoments | None, recipe: Recipe | None) -> None:
-        kind = residuals and (residuals.cross.shape, recipe and (recipe.forms, recipe.kept.tobytes()))
+        taps = None if residuals is None or residuals.taps is None else residuals.taps.tobytes()
+        kind = residuals and (residuals.cross.shape, taps, recipe and (recipe.forms, recipe.kept.tobytes()))
         last = self.items[-1] if self._kinds and self._kinds[-1] == kind else None
         self._passed += residuals is not self._offered
         self._offered = residuals

@@ -23,6 +23,8 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
             notes.append(f"{what} cells were filled from the forecast, {counts.sum():,.0f} in all: {worst}.")
     if len(detrended := fitted.recipe.kept[fitted.detrended]):
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in detrended)}.")
+    if prewhitening := fitted.prewhitening:
+        notes.append(prewhitening.note(listed(names[k] for k in fitted.recipe.kept[prewhitening.series])))
     if count := fitted.ensemble.factors:
         notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")
     return tuple(notes)

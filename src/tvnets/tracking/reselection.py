@@ -1,4 +1,4 @@
-"""Looks at the recent rows to choose transforms, series, lags and factors, and cleans them again under that choice."""
+"""Looks at the recent rows to choose transforms and series, and cleans them again under that choice."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.data.clock import rows_since
-from tvnets.data.panel import Panel
-from tvnets.fitting.factors import choose_factors, default_solver
-from tvnets.fitting.lags import search_limit
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE, SD_PER_MEDIAN, OutlierLimits
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.prepare import choose_forms, drop_dependent
@@ -20,10 +19,9 @@ from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.screening import outlier_limits
 from tvnets.preprocessing.series_stats import Sample, varies
 from tvnets.preprocessing.slower import SlowerSeries, find_spacings
-from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, orders_of, rows_lost
+from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.preprocessing.unusable import are_counters
-from tvnets.solvers.lag_order import choose_lags
-from tvnets.tracking.cleaning import RECORDING, VALID_LAGS, VALUE, Cleaner
+from tvnets.tracking.cleaning import RECORDING, Cleaner
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.trend_forecast import TrendForecast
 from tvnets.tracking.volatility import discounted
@@ -32,7 +30,6 @@ AWAKE = 24  # moves that a series must make to be analysed; once it is, one in t
 SWITCH_ROWS = 256  # a series that jumps once in so many rows does so by nature
 LEAST_ROWS = 8
 DORMANT, COUNTER = "still", "counter"
-ROWS_PER_LAG = 16  # in a recording: taking out its level mimics deep lags where it is short
 
 
 @dataclass(frozen=True)
@@ -114,6 +111,7 @@ class BufferRefit:
     """The row from which every series has moved."""
     recipe: Recipe
     trend: TrendForecast | None
+    prewhitening: Prewhitening | None = None
 
     @classmethod
     def of(cls, rows: Rows, recipe: Recipe) -> BufferRefit:
@@ -128,6 +126,12 @@ class BufferRefit:
         recipe = replace(recipe, baseline=Baseline(curves=trend.ahead, means=trend.rest) if trend else Baseline())
         all_awake = rows.first + (int(wakes.max()) if wakes.max() > AWAKE else 0)
         return cls(rows, inputs, values, lost, all_awake, recipe, trend)
+
+    def prewhitened(self, prewhitening: Prewhitening | None) -> BufferRefit:
+        if not prewhitening:
+            return self
+        values = prewhitening.live_errors(self.values, self.rows.valid_lags - self.lost, self.rows.first)
+        return replace(self, values=values, prewhitening=prewhitening)
 
     @cached_property
     def limits(self) -> OutlierLimits:
@@ -165,23 +169,3 @@ def _switch_limits(values: Floats, limits: OutlierLimits) -> Floats:
         if len(lasting := rows[apart[1:] & apart[:-1]]) * SWITCH_ROWS >= len(values):
             found[j] = 2 * np.median(sizes[lasting, j])
     return found
-
-
-def choose_order(cleaner: Cleaner, rows: Rows, recipe: Recipe, settings: Settings) -> tuple[int, int]:
-    """The lags and the number of factors."""
-    lags, factors = settings.lags, settings.factors
-    values, valid_lags = cleaner.cells.last(BUFFER)[:, VALUE], cleaner.rows.last(BUFFER)[:, VALID_LAGS]
-    if lags is None:
-        limit = search_limit(Panel.of(values, valid_lags.astype(np.int32)), settings.max_lags)
-        if not settings.max_lags and (recordings := int(np.count_nonzero(rows.boundaries == RECORDING))):
-            limit = min(limit, max(len(values) // (recordings * ROWS_PER_LAG), 2))
-        lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, limit)
-        slower = (find_spacings(Sample.of(rows.values, rows.valid_lags)) > 1) & (orders_of(recipe.forms) == 0)
-        others, lags = np.flatnonzero(~slower[recipe.kept]), 1  # as in a table, slower series have no say in the order
-        if limit > 1 and len(lagged.rows) >= LEAST_ROWS and len(others):
-            moments = discounted(lagged)
-            lags = choose_lags(moments.subset(others) if slower.any() else moments)
-    if factors is None:
-        lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, 0)
-        factors = choose_factors(lagged.moments()) if len(lagged.rows) >= LEAST_ROWS else 0
-    return lags, min(factors, max(values.shape[1] - 2, 0))

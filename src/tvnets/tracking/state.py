@@ -11,6 +11,7 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.model import Estimate, Model
 from tvnets.data.clock import FAR, gap_limit
+from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
@@ -19,9 +20,10 @@ from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.tracking.alarms import Alarm, Alarms, jump_alarm
 from tvnets.tracking.buffer import RowBuffer
-from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, Cleaner
+from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
-from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, choose_order, moves
+from tvnets.tracking.order import OrderSearch
+from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.trend_forecast import has_terms, shifted, succeeding
 from tvnets.tracking.volatility import recent_garch
@@ -39,6 +41,8 @@ class Proposal:
     forms: tuple[str, ...]
     lags: int
     factors: int
+    long_past: bool
+    """Whether some series, after any prewhitening so far, needed more."""
 
 
 @dataclass
@@ -49,6 +53,8 @@ class FittedState:
     cleaner: Cleaner
     ensemble: ForgettingEnsemble
     alarms: Alarms
+    prewhitening: Prewhitening | None = None
+    """What the rows go through before the cleaner."""
     garch: Garch | None = None
     """How the volatilities moved in the rows before the last reselection, unless they were steady."""
     sparse_only: bool = False
@@ -95,6 +101,8 @@ class TrackerState:
     regime_start: int = 0
     """The row at which the latest alarm's regime began."""
     slower: SlowerSeries | None = None
+    breaks: tuple[int, ...] = ()
+    """The rows of the recent alarms' breaks."""
 
     @classmethod
     def start(cls, names: tuple[Hashable, ...], settings: Settings) -> TrackerState:
@@ -133,14 +141,14 @@ class TrackerState:
         return alarm
 
     def in_data_units(self, estimate: Estimate) -> Estimate:
-        """Put back the levels that the cleaner took out."""
+        """Put back the levels that the cleaner took out, and what prewhitening did."""
         assert self.fitted
-        offset = self.fitted.cleaner.series["offset"]
-        if not offset.any():
-            return estimate
-        kept = estimate.residuals
-        kept = kept and replace(kept, mean=kept.mean + np.tile(offset, kept.lags))
-        return replace(estimate, model=_shifted(estimate.model, offset), residuals=kept)
+        offset, prewhitening = self.fitted.cleaner.series["offset"], self.fitted.prewhitening
+        if offset.any():
+            kept = estimate.residuals
+            kept = kept and replace(kept, mean=kept.mean + np.tile(offset, kept.lags))
+            estimate = replace(estimate, model=_shifted(estimate.model, offset), residuals=kept)
+        return prewhitening.own_filter(len(offset)).unfiltered(estimate) if prewhitening else estimate
 
     def repaired(self) -> Floats:
         """For each series, how many outliers, gaps and stuck cells have been filled."""
@@ -177,15 +185,17 @@ class TrackerState:
         fitted.sparse_only = False
         cleaner, alarms, start, stop = fitted.cleaner, fitted.alarms, fitted.cleaner.stop, self.n_rows
         self._renew_monitor(fitted)  # a checkpoint may have come without one
-        rows = self.rows(start - cleaner.lost)
-        values = apply_transforms(rows.values, fitted.recipe.forms)[cleaner.lost :].take(fitted.recipe.kept, axis=1)
-        detrended = values
+        prewhitening, new = fitted.prewhitening, slice(start - stop, None)
+        rows = self.rows(max(start - cleaner.lost - (2 * prewhitening.order if prewhitening else 0), 0))
+        values = detrended = apply_transforms(rows.values, fitted.recipe.forms).take(fitted.recipe.kept, axis=1)
         if curves := fitted.recipe.baseline.curves:
-            skipped = np.cumsum(rows.skipped[cleaner.lost :])
-            detrended = values - curves.at(np.arange(start, stop) + skipped)
+            skipped = np.cumsum(rows.skipped) - rows.skipped[: new.start].sum()
+            detrended = values - curves.at(np.arange(rows.first, stop) + skipped)
             if skipped[-1]:
                 fitted.set_curves(shifted(curves, skipped[-1]))
-        jumps = cleaner.add(values, detrended, rows.boundaries[cleaner.lost :], fitted.ensemble.model)
+        if prewhitening:
+            detrended = prewhitening.live_errors(detrended, rows.valid_lags - cleaner.lost, rows.first)
+        jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], fitted.ensemble.model)
         lagged = cleaner.lagged(start, stop, fitted.ensemble.model.lags)
         fitted.ensemble.advance(lagged, cleaner)
         if alarms.watching and jumps.max() >= 0:
@@ -198,6 +208,10 @@ class TrackerState:
         if alarm is None:
             return None
         alarms.restart(stop)
+        self.breaks = (*(row for row in self.breaks if row > self.raw.oldest), alarm.found.row)
+        if prewhitening:
+            own_filter = prewhitening.own_filter(len(cleaner.series))
+            alarm = replace(alarm, changes=tuple(map(own_filter.unfiltered_change, alarm.changes)))
         return replace(alarm, found=replace(alarm.found, raised=stop - 1)).among(fitted.recipe.kept)
 
     def _has_woken(self, recipe: Recipe) -> bool:
@@ -209,7 +223,7 @@ class TrackerState:
         return bool(moves(sample).max() >= 2 * AWAKE)
 
     def _reselect(self) -> None:
-        """Choose the transforms, series, lags and factors again.
+        """Choose the transforms, series, filters, lags and factors again.
 
         Starting over forgets the rows before the buffer, so in a longer stream two reselections in a row must agree.
         """
@@ -232,12 +246,23 @@ class TrackerState:
         )
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
-        lags, factors = choose_order(rough, rows, recipe, self.settings)
-        self.proposal = Proposal(asked, lags, factors)
+        search = OrderSearch(rows, recipe, self.settings, self.breaks)
+        lags, factors = search.order(rough)
+        long_past = search.prewhitening(rough, rough.cells.held[:, VALUE]) is not None
+        self.proposal = Proposal(asked, lags, factors, long_past)
         if fitted and before and same:
             lags = median_low([lags, before.lags, fitted.ensemble.model.lags])
             factors = median_low([factors, before.factors, fitted.ensemble.factors])
-        if not fitted or not same or lags > fitted.ensemble.model.lags or factors != fitted.ensemble.factors:
+            long_past = long_past and before.long_past
+        anew = not fitted or not same or lags > fitted.ensemble.model.lags or factors != fitted.ensemble.factors
+        filtered = fitted and fitted.prewhitening
+        if long_past or (filtered and (anew or not before)):  # filters improve while the buffer fills
+            refit = refit.prewhitened(search.prewhitening(rough, refit.values))
+            if filtered or refit.prewhitening:
+                rough, anew = refit.rough(), True
+                lags, factors = search.order(rough)
+                self.proposal = Proposal(asked, lags, factors, long_past=False)
+        if anew or not fitted:
             self._start_over(refit, rough, lags, factors)
         elif lags < fitted.ensemble.model.lags and self.settings.method == "subset":
             fitted.alarms.renew_at = 0
@@ -266,7 +291,7 @@ class TrackerState:
         for row in sorted({self.regime_start, refit.all_awake}):
             if row > cleaner.oldest:
                 ensemble.begin_regime(row, cleaner, rebuilt=True)
-        self.fitted = FittedState(refit.recipe, cleaner, ensemble, Alarms(since))
+        self.fitted = FittedState(refit.recipe, cleaner, ensemble, Alarms(since), refit.prewhitening)
 
 
 def _update_trends(fitted: FittedState, refit: BufferRefit) -> bool:
@@ -275,7 +300,10 @@ def _update_trends(fitted: FittedState, refit: BufferRefit) -> bool:
     if trend and (trend.strong & ~fitted.detrended).any():
         return False
     if old:
-        fitted.set_curves(succeeding(old, trend, series["mean"] + series["offset"], fitted.cleaner.stop))
+        level = series["mean"] + series["offset"]
+        if fitted.prewhitening:
+            level[fitted.prewhitening.series] = fitted.prewhitening.mean
+        fitted.set_curves(succeeding(old, trend, level, fitted.cleaner.stop))
     return True
 
 

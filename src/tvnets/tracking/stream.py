@@ -131,8 +131,10 @@ class Stream:
 
     @property
     def lags(self) -> int:
+        """The rows that a forecast needs."""
         assert self.state and self.state.fitted
-        return self.state.fitted.ensemble.model.lags
+        fitted = self.state.fitted
+        return fitted.ensemble.model.lags + (fitted.prewhitening.order if fitted.prewhitening else 0)
 
     def notes(self) -> tuple[str, ...]:
         assert self.state
