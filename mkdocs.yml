@@ -62,6 +62,7 @@ nav:
       - methods/segment.md
       - methods/smooth.md
       - methods/track.md
+      - methods/watching.md
       - methods/tvp-quantile.md
       - methods/partial-correlation.md
       - methods/online.md

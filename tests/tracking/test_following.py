@@ -94,7 +94,8 @@ DAMAGE = {
 def test_damage_harms_nothing_after_it(steady, damage):
     tracker = Tracker().partial_fit(spoiled(steady.data, *DAMAGE[damage]))
     assert nmsd(tracker.network_.coef, steady.truth.coef) < 0.03
-    assert set(tracker.breaks_["kind"]) == ({"level"} if damage == "step" else set())
+    alarms = {"step": ["level"], "sentinel": ["stuck"], "outage": ["missing"]}
+    assert tracker.breaks_["kind"].tolist() == alarms.get(damage, [])
 
 
 def test_a_sensor_goes_flat_and_wakes():

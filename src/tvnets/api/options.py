@@ -90,15 +90,17 @@ def call_text(verb: Any, arguments: Mapping[str, Any]) -> str:
     data, words = arguments["data"], []
     for name, default in verb.__kwdefaults__.items():
         value = arguments[name]
-        if name != "n_jobs" and repr(value) != repr(default):
+        if name == "reference" and value is not None:
+            words.append(f"reference={_name_of(value, name)}")
+        elif name != "n_jobs" and repr(value) != repr(default):
             words.append(f"{name}={value!r}")
     return f"tvnets.{verb.__name__}({', '.join([_name_of(data), *words])})"
 
 
-def _name_of(data: Data) -> str:
+def _name_of(data: Data, variable: str = "data") -> str:
     """Folders stay out, because results are shared and their paths may be private."""
     if isinstance(data, str | PathLike):
         return repr(Path(fspath(data)).name)
     if isinstance(data, list | tuple) and all(isinstance(part, str | PathLike) for part in data):
         return f"[{', '.join(map(_name_of, data))}]"
-    return "data"
+    return variable

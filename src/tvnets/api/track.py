@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.api.options import SHARED_DOCS, Data, call_text
+from tvnets.api.reference import read_reference
 from tvnets.api.tracker import TRACKING_DOCS, Tracker, stream_of
 from tvnets.core.arrays import Floats
 from tvnets.core.docstrings import with_shared_docs
@@ -26,22 +27,26 @@ from tvnets.io.tables import as_table
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.context import Context
+from tvnets.results.score_tables import RowScores
 from tvnets.results.series import NetworkSeries
 from tvnets.results.store import Store
 from tvnets.tracking.alarms import Alarm
 from tvnets.tracking.reselection import asked_forms
-from tvnets.tracking.settings import LEAST_WARM_UP, WARM_UP
+from tvnets.tracking.settings import FALSE_ALARM_EVERY, LEAST_WARM_UP, WARM_UP
 from tvnets.tracking.state import BLOCK
 from tvnets.tracking.stream import Stream
+from tvnets.tracking.watching.watch import SHARES, Findings
 
 CHUNK = 2048  # rows read at a time
 NETWORKS = 256  # stored by default each time that the rows double
+MOST_SHARES = 2**25  # cells of contributions, 134 MB; of a larger table, only the last rows' are kept
 
 
 @with_shared_docs(SHARED_DOCS, TRACKING_DOCS)
 def track(
     data: Data,
     *,
+    reference: Data | None = None,
     method: str = "subset",
     lags: int | str = "auto",
     max_lags: int | None = None,
@@ -50,7 +55,7 @@ def track(
     factors: int | str = 0,
     half_life: Length = "auto",
     every: Length | None = None,
-    false_alarm_every: float = 100_000,
+    false_alarm_every: float = FALSE_ALARM_EVERY,
     refit: str | None = None,
     warm_up: int = WARM_UP,
     align: bool | None = None,
@@ -77,7 +82,8 @@ def track(
     Returns
     -------
     NetworkSeries
-        The networks from the end of the warm-up on, with the alarms as `breaks`.
+        The networks from the end of the warm-up on, with the alarms as `breaks`, and every row's `scores` and
+        `contributions`.
 
     References
     ----------
@@ -117,7 +123,10 @@ def track(
         table = _in_sequence(as_table(data, align=align, read_options=read_options))
         _check_length(table, warm_up)
         stream.use_codes(table.codes)
-        history = _History(None if spacing is None else rows_in("every", spacing, table.times[:warm_up]))
+        if reference is not None:
+            stream.reference = read_reference(reference, stream.settings, read_options)
+        step = None if spacing is None else rows_in("every", spacing, table.times[:warm_up])
+        history = _History(step, _blank_scores(table.panel.stop, len(table.names)))
         for start, values in _chunks(table):
             asked_forms(stream.settings, table.names, values)  # a table can be corrected, so it is refused as by fit
             history.follow(stream, table, start, values)
@@ -127,6 +136,7 @@ def track(
 @dataclass
 class _History:
     every: int | None
+    scores: RowScores
     store: Store = field(default_factory=Store)
     rows: list[int] = field(default_factory=list)
     alarms: list[Alarm] = field(default_factory=list)
@@ -136,8 +146,8 @@ class _History:
         """A network stays in force until the next block is complete, so each is stored for the rows that it covers."""
         times = None if isinstance(table.times, pd.RangeIndex) else table.times[start : start + len(values)]
         end = table.panel.stop
-        for alarm in stream.follow(table.names, values, times, start > 0 and start in table.recording_starts):
-            self.alarms += [alarm] if alarm else []
+        for findings in stream.follow(table.names, values, times, start > 0 and start in table.recording_starts):
+            self._note(findings)
             row = stream.n_rows - 1
             if not stream.rows_to_go:
                 first = max(row, self.rows[-1] + 1) if self.rows else row
@@ -149,13 +159,24 @@ class _History:
             stream.current()  # which says why there is no network
         if self.rows[-1] < table.panel.stop - 1 and not stream.rows_to_go:
             self._keep(stream, [table.panel.stop - 1])
+        self._note(stream.pending())
         assert self.recipe
         everyone, lags = np.arange(len(table.names)), stream.lags
         context = Context.of_table(
             table, self.recipe, everyone, stream.outliers().records, call, stream.notes(), keep_data, lags
         )
         changes = [change for alarm in self.alarms for change in alarm.changes]
-        return NetworkSeries(self.store, self.rows, context, [alarm.found for alarm in self.alarms], changes)
+        breaks = [alarm.found for alarm in self.alarms]
+        return NetworkSeries(self.store, self.rows, context, breaks, changes, self.scores)
+
+    def _note(self, findings: Findings | None) -> None:
+        if not findings:
+            return
+        (first, scored, alarms, _), scores, shares = findings, self.scores.scores, self.scores.shares
+        self.alarms += alarms
+        scores[first : first + len(scored)] = scored[:, : SHARES.start]
+        if (stop := first + len(scored) - len(scores) + len(shares)) > 0:
+            shares[max(stop - len(scored), 0) : stop] = scored[-stop:, SHARES]
 
     def _wanted(self, start: int, stop: int, n_series: int) -> list[int]:
         if self.every:
@@ -170,6 +191,11 @@ class _History:
         for _ in rows:
             self.store.append(estimate, self.recipe)
         self.rows += rows
+
+
+def _blank_scores(rows: int, n_series: int) -> RowScores:
+    shapes = (rows, SHARES.start), (min(rows, MOST_SHARES // n_series), n_series)
+    return RowScores(*(np.empty(shape, np.float32) for shape in shapes))
 
 
 def _check_length(table: Table, warm_up: int) -> None:

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tvnets.api.options import SHARED_DOCS, SharedOptions
+from tvnets.api.options import SHARED_DOCS, Data, SharedOptions
+from tvnets.api.reference import read_reference
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.threads import using_threads
 from tvnets.data.lengths import Length
@@ -23,8 +24,9 @@ from tvnets.results.checkpoint import dump_stream, load_stream
 from tvnets.results.context import TAIL_ROWS, Context
 from tvnets.results.network import Network
 from tvnets.results.outlier_table import outliers_table
+from tvnets.results.score_tables import RowScores
 from tvnets.tracking.alarms import Alarm
-from tvnets.tracking.settings import WARM_UP, Settings
+from tvnets.tracking.settings import FALSE_ALARM_EVERY, WARM_UP, Settings
 from tvnets.tracking.stream import Stream
 
 TRACKING_DOCS = """
@@ -41,6 +43,9 @@ half_life : int, duration or "auto", default "auto"
     has lately predicted it best.
 refit : "ols", optional
     Report dense least-squares fits.
+reference : DataFrame, array, path or list of them, optional
+    Healthy rows. All rows, from the first, are then judged against these, and a fault is never learned as normal.
+    Each table of a list is one mode of operation.
 false_alarm_every : float, default 100000
     Expected rows between false alarms. Infinity turns alarms off.
 warm_up : int, default 96
@@ -61,6 +66,8 @@ class Tracker:
         The network now.
     breaks_, changes_ : DataFrame
         The latest 1,000 alarms, and the edges that they name.
+    scores_, contributions_ : DataFrame
+        The scores of the latest 2,048 rows, and the series' shares of them.
     outliers_ : DataFrame
         The spikes, jumps, shocks and stuck stretches so far.
     n_rows_, rows_to_go : int
@@ -87,12 +94,13 @@ class Tracker:
         half_life: Length = "auto",
         method: str = "subset",
         *,
+        reference: Data | None = None,
         max_lags: int | None = None,
         transform: Transform = "auto",
         fdr: float = 0.05,
         factors: int | str = 0,
         refit: str | None = None,
-        false_alarm_every: float = 100_000,
+        false_alarm_every: float = FALSE_ALARM_EVERY,
         warm_up: int = WARM_UP,
         random_state: int = 0,
         n_jobs: int | None = None,
@@ -112,10 +120,10 @@ class Tracker:
         )
         with using_threads(n_jobs):
             self.n_jobs = n_jobs
-        self._stream = Stream(settings)
+            self._stream = Stream(settings, None if reference is None else read_reference(reference, settings))
 
     def __repr__(self) -> str:
-        series, alarms = len(self._stream.names or ()), len(self._stream.alarms)
+        series, alarms = len(self._stream.names or ()), len(self._stream.all_alarms())
         return f"<Tracker of {series:,} series after {self.n_rows_:,} rows: alarms={alarms}>"
 
     @property
@@ -153,7 +161,7 @@ class Tracker:
         stream = self._stream
         arrival = stream.intake.take(rows, bool(new_recording), stream.names, stream.timeline, stream.settings)
         if arrival.from_start:
-            stream = Stream(stream.settings)
+            stream = Stream(stream.settings, stream.reference)
             stream.use_codes(arrival.codes or stream.settings.codes)
         only_wait = stream.n_rows + len(arrival.values) < stream.next_stop  # setting threads would cost more
         with nullcontext() if only_wait else using_threads(self.n_jobs):
@@ -200,6 +208,20 @@ class Tracker:
         alarms, (context, time_of) = self._labelled_alarms()
         table = changes_table([change for alarm in alarms for change in alarm.changes], context)
         return table.assign(time=time_of(table["row"].to_numpy()))
+
+    @property
+    def scores_(self) -> pd.DataFrame:
+        """Of the latest 2,048 rows, up to the very last, laid out as `NetworkSeries.scores` is."""
+        times, scored = self._stream.scored()
+        return RowScores.of(scored).table(times, self.n_rows_)
+
+    @property
+    def contributions_(self) -> pd.DataFrame:
+        """Each series' share of those scores."""
+        times, scored = self._stream.scored()
+        return RowScores.of(scored).contributions(times, self._stream.names or ())
+
+    scores, contributions = scores_, contributions_  # as a result names them
 
     def forecast(self, steps: int) -> pd.DataFrame:
         """Forecast the next rows from the network now.
@@ -250,14 +272,14 @@ class Tracker:
 
     def _labelled_alarms(self) -> tuple[list[Alarm], tuple[Context, Any]]:
         labels: dict[int, Any] = {}
-        for alarm, times in self._stream.alarms:
+        for alarm, times in (alarms := self._stream.all_alarms()):
             labels.update(zip((alarm.found.row, alarm.found.earliest, alarm.found.latest), times, strict=True))
         empty = self._stream.timeline.at([])
 
         def time_of(rows: Any) -> pd.Index:
             return pd.Index([labels[row] for row in rows.tolist()], dtype=empty.dtype, tupleize_cols=False)
 
-        return [alarm for alarm, _ in self._stream.alarms], (Context.plain(self._stream.names or ()), time_of)
+        return [alarm for alarm, _ in alarms], (Context.plain(self._stream.names or ()), time_of)
 
 
 def stream_of(tracker: Tracker) -> Stream:

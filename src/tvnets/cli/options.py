@@ -179,6 +179,12 @@ SMOOTHING = (
 )
 EVERY = _length("every", "The step between stored networks.", "automatic")
 TRACKING = (
+    option(
+        "reference",
+        list[str],
+        "FILE",
+        "Healthy rows, against which all rows are judged. Repeat it for each mode of operation.",
+    ),
     _length("half_life", "How long until a row's weight halves.", "auto"),
     _count("false_alarm_every", "Expected rows between false alarms.", "100000"),
     option("warm_up", int, "N", "Rows to gather before the first network.", default="96"),

@@ -95,6 +95,7 @@ CSV lines and prints one line of JSON for each event.
 
     Examples:
       tvnets track sensors.csv -o out
+      tvnets track today.csv --reference healthy.csv -o out
       sensor-feed | tvnets track - --checkpoint state.npz
     """
     if given["data"] != "-" and checkpoint is None:
@@ -162,7 +163,7 @@ def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -
 
 
 def _files(given: dict[str, Any]) -> list[str]:
-    return [given["data"]] if isinstance(given["data"], str) else given["data"]
+    return [*([given["data"]] if isinstance(given["data"], str) else given["data"]), *given.get("reference", ())]
 
 
 def _pop_read_options(given: dict[str, Any]) -> dict[str, Any]:

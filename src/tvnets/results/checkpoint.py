@@ -35,6 +35,7 @@ from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import SERIES, Cleaner
 from tvnets.tracking.decayed_fit import DecayedFit
 from tvnets.tracking.ensemble import ForgettingEnsemble
+from tvnets.tracking.fitted import FittedState
 from tvnets.tracking.innovations import Innovations, stack_of
 from tvnets.tracking.intake import Intake
 from tvnets.tracking.model_stack import ModelStack
@@ -42,9 +43,16 @@ from tvnets.tracking.online import Online
 from tvnets.tracking.outlier_log import OutlierLog
 from tvnets.tracking.screen import Screen
 from tvnets.tracking.settings import BUFFER, Settings
-from tvnets.tracking.state import FittedState, Proposal, TrackerState
+from tvnets.tracking.state import Proposal, TrackerState
 from tvnets.tracking.stream import DatedAlarm, Stream
 from tvnets.tracking.volatility import Volatility
+from tvnets.tracking.watching.changes import Told
+from tvnets.tracking.watching.distances import Filters, Fit, Mode, Tails
+from tvnets.tracking.watching.incidents import Incidents
+from tvnets.tracking.watching.reference import Reference
+from tvnets.tracking.watching.row_tests import TESTED_SERIES, RowTests
+from tvnets.tracking.watching.sensors import RUNS, Sensors
+from tvnets.tracking.watching.watch import Watch
 
 
 def _buffer(held: Floats, keep: int, stop: int) -> RowBuffer:
@@ -120,6 +128,28 @@ MONITOR = Record(
 SCREEN = Record(Screen, "blocks baseline recent variances")
 ALARMS = Each(Record(DatedAlarm, "times", alarm=Record(Alarm, found=BREAK, changes=CHANGES)))
 
+SENSORS = Record(Sensors, runs=Fields(RUNS))
+MODE = Record(
+    Mode,
+    "mean unit shift_sizes limits",
+    fit=Record(Fit, "centre whiten_errors whiten_levels", model=MODEL),
+    tails=Record(Tails, "knee power at_knee"),
+)
+REFERENCE = Record(Reference, "names forms digest", modes=Each(MODE), sensors=SENSORS)
+WATCH = Record(
+    Watch,
+    "raised_at",
+    scored=ROWS,
+    sensors=SENSORS,
+    told=Record(Told, "level scale began"),
+    tests=Record(RowTests, "limit gross_rows", series=Fields(TESTED_SERIES)),
+    incidents=Record(
+        Incidents,
+        "named involved calm_at within_at faulty_at abnormal_at",
+        filters=Each(Record(Filters, "past means errors"), list),
+    ),
+)
+
 # Estimation
 
 SOLVER = OneOf(
@@ -170,6 +200,7 @@ STATE = Record(
     steps=ROWS,
     slower=Record(SlowerSeries, "series tolerance reach"),
     proposal=Record(Proposal, "forms lags factors long_past"),
+    watch=WATCH,
     fitted=Record(
         FittedState,
         "sparse_only",
@@ -187,6 +218,7 @@ def dump_stream(stream: Stream) -> dict[str, Any]:
     recent = np.arange(max(stream.n_rows - BUFFER, 0), stream.n_rows)
     return {
         "settings": SETTINGS.dump(stream.settings),
+        "reference": REFERENCE.dump(stream.reference),
         "times": stream.timeline.at(recent) if stream.timeline.timed else None,
         "alarms": ALARMS.dump(stream.alarms),
         "outliers": OUTLIER_LOG.dump(stream.settled_outliers),
@@ -196,8 +228,12 @@ def dump_stream(stream: Stream) -> dict[str, Any]:
 
 
 def load_stream(content: Mapping[str, Any]) -> Stream:
-    stream = Stream(SETTINGS.load(content["settings"]), intake=INTAKE.load(content["intake"]))
-    stream.state = STATE.load(content["state"], settings=stream.settings)
+    stream = Stream(
+        SETTINGS.load(content["settings"]), REFERENCE.load(content["reference"]), intake=INTAKE.load(content["intake"])
+    )
+    stream.state = STATE.load(content["state"], settings=stream.settings, reference=stream.reference)
+    if stream.state:
+        stream.state.watching()  # format 1 had none
     stream.timeline = Timeline.resumed(content["times"], stream.n_rows)
     stream.alarms.extend(ALARMS.load(content["alarms"]))
     stream.settled_outliers = OUTLIER_LOG.load(content["outliers"])

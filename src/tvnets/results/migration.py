@@ -39,6 +39,7 @@ def _result(old: Content) -> Content:
     return old | {
         "context": context,
         "store": old["store"] | {"residuals": None},
+        "scores": None,
         "breaks": breaks and breaks | {"size": [nan] * len(breaks["row"])},
     }
 
@@ -58,6 +59,7 @@ def _tracker(old: Content) -> Content:
     state, command = old["engine"], old.get("stream")
     content = {
         "settings": (state or old)["settings"],
+        "reference": None,
         "times": old["times"] if old["timed"] else None,
         "alarms": [{"alarm": _alarm(alarm), "times": times} for alarm, times in old["alarms"]],
         "outliers": {"records": _NO_OUTLIERS, "times": [], "stop": state["raw"]["stop"] if state else 0},
@@ -89,6 +91,7 @@ def _state(old: Content) -> Content:
         "breaks": (old["regime"],),
         "raw": _rows(old["raw"]),
         "steps": _rows(old["steps"]),
+        "watch": None,
         "fitted": old["live"] and _fitted(old["live"]),
     }
 

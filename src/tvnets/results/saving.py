@@ -6,6 +6,7 @@ from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.results.codec import Columns, Each, Fields, Record
 from tvnets.results.context import Context
+from tvnets.results.score_tables import RowScores
 
 RECIPE = Record(
     Recipe,
@@ -26,5 +27,6 @@ CONTEXT = Record(
     outliers=Record(OutlierList, "times", records=OUTLIERS),
 )
 BREAK = Record(Break, "row earliest latest kinds p_value raised series size")
+SCORES = Record(RowScores, "scores shares")
 BREAKS = Columns(BREAK)
 CHANGES = Columns(Record(Change, "row kind source target before after p_value"))

@@ -27,7 +27,8 @@ from tvnets.results.network import Network
 from tvnets.results.network_list import Networks, whole_systems
 from tvnets.results.network_measures import MEASURE_DOCS
 from tvnets.results.result import Result, views
-from tvnets.results.saving import BREAKS, CHANGES, CONTEXT
+from tvnets.results.saving import BREAKS, CHANGES, CONTEXT, SCORES
+from tvnets.results.score_tables import RowScores
 from tvnets.results.store import Store
 
 
@@ -45,6 +46,8 @@ class NetworkSeries(Result):
         The row at which each starts, and its label.
     breaks : DataFrame
         One row per break or alarm.
+    scores, contributions : DataFrame
+        From `track`: each row's score, and the series' shares of it.
     outliers : DataFrame
         The spikes, jumps, shocks and stuck stretches in the data.
     names, transforms
@@ -68,6 +71,7 @@ class NetworkSeries(Result):
         context: Context,
         breaks: Iterable[Break] | None = None,
         changes: Iterable[Change] | None = None,
+        scores: RowScores | None = None,
     ) -> None:
         self.store = estimates.frozen() if isinstance(estimates, Store) else Store(estimates, all_tests=True)
         self._rows = np.fromiter(rows, dtype=np.int64)
@@ -80,6 +84,7 @@ class NetworkSeries(Result):
         self.context = context
         self.found_breaks = None if breaks is None else tuple(breaks)  # None if the method does not look for any
         self.found_changes = tuple(changes or ())
+        self.row_scores = scores
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -112,9 +117,20 @@ class NetworkSeries(Result):
         any of granger, contemporaneous, scale and level. `size` is the Fisher distance between the two sides, in
         standard deviations of one row (NaN in a result saved in format 1), and `p_value` says how sure the break is.
         `series` holds the series that changed most, and is empty where only their common scale did. `raised` is the
-        row at which an alarm came. With several recordings, `recording` names the one.
+        row at which an alarm came. With several recordings, `recording` names the one. `track` also has the kinds
+        missing and stuck, for a sensor, and with a reference ended, for the row at which all was normal again.
         """
         return breaks_table(self.found_breaks or (), self.context)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """For each row that `track` saw, by its label: its `row`, `score`, `limit`, and whether it is `in_alarm`."""
+        return self._scored().table(self.context.times, self.context.n_rows)
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """Each series' share of each row's score. A row's shares sum to 1."""
+        return self._scored().contributions(self.context.times, self.context.names)
 
     def at(self, time: Any = None, *, row: int | None = None, recording: Hashable | None = None) -> Network:
         """Pick the network in force at a time, or at a position.
@@ -283,6 +299,7 @@ class NetworkSeries(Result):
             "rows": self._rows,
             "breaks": BREAKS.dump(self.found_breaks),
             "changes": CHANGES.dump(self.found_changes),
+            "scores": SCORES.dump(self.row_scores),
         }
         archive.write(path, "series", content)
 
@@ -336,12 +353,16 @@ class NetworkSeries(Result):
             self, kind, view, at=at, row=row, max_edges=max_edges, positions=positions, **options
         )
 
+    def _scored(self) -> RowScores:
+        if not self.row_scores:
+            raise DataError("This result has no scores for its rows. Run `track` on the data to get them.")
+        return self.row_scores
+
     def _when(self, networks: Ints) -> dict[str, Any]:
         return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}
 
 
 def load_series(content: Mapping[str, Any]) -> NetworkSeries:
     store, context = Store.from_content(content["store"]), CONTEXT.load(content["context"])
-    return NetworkSeries(
-        store, content["rows"], context, BREAKS.load(content["breaks"]), CHANGES.load(content["changes"])
-    )
+    breaks, changes = BREAKS.load(content["breaks"]), CHANGES.load(content["changes"])
+    return NetworkSeries(store, content["rows"], context, breaks, changes, SCORES.load(content["scores"]))

@@ -5,16 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr
 
 from tvnets.changepoint.evidence import EDGE_EFFECT, Description
 from tvnets.changepoint.monitor import BIN, HORIZON, Monitor
-from tvnets.changepoint.scores import TAIL_DF
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import Design
 from tvnets.core.events import Break, Change
 from tvnets.core.model import Estimate, Model
-from tvnets.noise.outlier_rule import LONGEST_SPIKE
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.screen import Screen
 
@@ -107,16 +104,6 @@ class Alarms:
         p_value = min(float(np.exp(-evidence)) * (stop - self.since) / (BIN * LOOSENESS), 1.0)
         changes = _changes(monitor.scorer.model, design.between(min(date.row, stop - BIN // 2), stop), date.row, found)
         return Alarm(Break(*date, found.kinds, p_value, None, found.series, found.size), changes)
-
-
-def jump_alarm(jumps: Ints, cleaner: Cleaner) -> Alarm:
-    """For series that have left their range and stayed out. The p-value is that of one such error under heavy tails."""
-    series = np.flatnonzero(jumps >= 0)
-    row = int(jumps[series].min())
-    latest, own = row + LONGEST_SPIKE, cleaner.series[series]
-    sizes = np.abs(own["last_error"]) / own["sd"]
-    p_value, size = float(2 * stdtr(TAIL_DF, -sizes.max())), float(np.linalg.norm(sizes))
-    return Alarm(Break(row, row, latest, ("level",), p_value, None, tuple(series.tolist()), size))
 
 
 def _changes(model: Model, design: Design, row: int, found: Description) -> tuple[Change, ...]:

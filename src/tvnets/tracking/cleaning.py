@@ -5,7 +5,7 @@ Outliers and stuck cells are treated as missing, missing cells get their conditi
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -113,6 +113,10 @@ class Cleaner:
     def oldest(self) -> int:
         return self.rows.oldest
 
+    def copy(self) -> Cleaner:
+        """One to try the next rows on. It shares the rows so far, and is good until this one takes in more."""
+        return replace(self, cells=replace(self.cells), rows=replace(self.rows), series=self.series.copy())
+
     def set_limits(self, limits: OutlierLimits) -> None:
         self.series["tail"], self.series["stuck"], self.shock = limits.tail, limits.stuck, limits.shock
 
@@ -121,18 +125,19 @@ class Cleaner:
         n = len(self.series)
         return Model(np.zeros((0, n, n)), self.series["mean"].copy(), np.diag(1 / self.series["variance"]))
 
-    def add(self, inputs: Floats, detrended: Floats, boundaries: Ints, model: Model) -> Ints:
+    def add(self, inputs: Floats, detrended: Floats, boundaries: Ints, model: Model) -> tuple[Floats, Ints]:
         """Clean and keep the `detrended` rows. Only the transformed `inputs` can show a series stuck.
 
-        Returns, for each series that has just proved to be at a new level, the row of its jump, and −1 for the rest.
+        Returns the one-step errors, with those of outliers; and for each series that has just proved to be at a new
+        level, the row of its jump, with −1 for the rest.
         """
-        first, jumps = self.stop, np.full(len(self.series), -1)
+        first, errors, jumps = self.stop, np.empty(inputs.shape), np.full(len(self.series), -1)
         at = self.rows.grow(len(inputs))
         self.cells.grow(len(inputs))
         fit = (np.ascontiguousarray(model.stacked), model.intercept, model.precision)
         buffers, state = (self.cells.data, self.rows.data), (self.series, self.shock, self.lost, self.valid_lags)
-        self.valid_lags = _clean(inputs, detrended, boundaries, fit, buffers, at, first, *state, jumps)
-        return jumps
+        self.valid_lags = _clean(inputs, detrended, boundaries, fit, buffers, at, first, *state, errors, jumps)
+        return errors, jumps
 
     def lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
         """The rows in a range that have enough past and something observed."""
@@ -162,6 +167,7 @@ def _clean(
     shock: float,
     lost: int,
     valid_lags: int,
+    errors: Floats,
     jumps: Ints,
 ) -> int:
     (stacked, intercept, precision), (cells, rows), n = fit, buffers, len(series)
@@ -189,7 +195,7 @@ def _clean(
             forecast[i] = min(max(total, own["mean"] - reach), own["mean"] + reach)  # an unstable fit must not run away
             error[i], usual[i] = value - own["offset"] - forecast[i], SD_PER_MEAN * own["step"]
             cell[SIZE, i] = own["sd"] if known else np.sqrt(own["variance"])
-            cell[ERROR, i] = error[i] if known else np.nan
+            cell[ERROR, i] = errors[t, i] = error[i] if known else np.nan
         factor = shock_factor(row_square(error, usual), n, shock)
         for i in range(n):
             dropout = factor > 1 and inputs[t, i] == 0  # no real shock lands on exactly zero

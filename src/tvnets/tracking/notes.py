@@ -27,4 +27,9 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
         notes.append(prewhitening.note(listed(names[k] for k in fitted.recipe.kept[prewhitening.series])))
     if count := fitted.ensemble.factors:
         notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")
+    if reference := state.reference:
+        modes = f" with {len(reference.modes)} modes of operation" * (len(reference.modes) > 1)
+        notes.append(f"Rows were judged against a reference{modes}, and the alarms are departures from it.")
+        if others := [names[k] for k in np.setdiff1d(np.arange(len(names)), reference.columns(names))]:
+            notes.append(f"The reference lacks {listed(others)}, so no score takes account of that.")
     return tuple(notes)

@@ -15,6 +15,7 @@ from tvnets.preprocessing.transforms import Transform
 
 BUFFER = 2048  # recent rows on which lags and transforms are chosen, and from which the ensemble can be rebuilt
 WARM_UP = 96
+FALSE_ALARM_EVERY = 100_000
 LEAST_WARM_UP = 16
 LEAST_HALF_LIFE = 4
 

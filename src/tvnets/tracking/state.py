@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median_low
 
 import numpy as np
 
-from tvnets.core.arrays import Bools, Floats
+from tvnets.core.arrays import Floats, Ints
 from tvnets.core.model import Estimate, Model
 from tvnets.data.clock import FAR, gap_limit
-from tvnets.fitting.prewhitening import Prewhitening
-from tvnets.noise.garch import Garch, with_volatility
-from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.transforms import apply_transforms
-from tvnets.tracking.alarms import Alarm, Alarms, jump_alarm
+from tvnets.tracking.alarms import Alarm, Alarms
 from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
+from tvnets.tracking.fitted import FittedState, update_trends
 from tvnets.tracking.order import OrderSearch
 from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
 from tvnets.tracking.settings import BUFFER, Settings
-from tvnets.tracking.trend_forecast import has_terms, shifted, succeeding
-from tvnets.tracking.volatility import recent_garch
+from tvnets.tracking.trend_forecast import shifted
+from tvnets.tracking.watching.reference import Reference
+from tvnets.tracking.watching.row_tests import RowTests
+from tvnets.tracking.watching.watch import Cleaned, Findings, Watch
 
-BLOCK = 16  # rows worked on at once: an alarm comes half of this later than it could
+BLOCK = 16  # rows worked on at once: the monitor's alarms come half of this later than they could
 CHECK_ROWS = 128  # rows between looks at the clock and at dormant series
 TREND_REFIT_ROWS = 128  # for which trends and cycles are extrapolated before they are fitted again
 LONGEST_WAIT = 4096  # rows between reselections, at most
@@ -43,42 +44,6 @@ class Proposal:
     factors: int
     long_past: bool
     """Whether some series, after any prewhitening so far, needed more."""
-
-
-@dataclass
-class FittedState:
-    """The preprocessing, the fits and the monitor, which are first built at the end of the warm-up."""
-
-    recipe: Recipe
-    cleaner: Cleaner
-    ensemble: ForgettingEnsemble
-    alarms: Alarms
-    prewhitening: Prewhitening | None = None
-    """What the rows go through before the cleaner."""
-    garch: Garch | None = None
-    """How the volatilities moved in the rows before the last reselection, unless they were steady."""
-    sparse_only: bool = False
-    """Whether it is as format 1 saved it, before there were whole models."""
-    _latest: tuple[Estimate, Estimate] | None = field(default=None, init=False)
-
-    def estimate(self) -> Estimate:
-        """The ensemble's network with `garch`. It stays one object while they do, so that a store keeps it once."""
-        estimate = self.ensemble.estimate()
-        if self._latest is None or self._latest[0] is not estimate:
-            self._latest = estimate, with_volatility(estimate, self.garch)
-        return self._latest[1]
-
-    def refit_garch(self) -> None:
-        cleaner, model = self.cleaner, self.ensemble.model
-        self.garch, self._latest = recent_garch(cleaner.lagged(cleaner.oldest, cleaner.stop, model.lags), model), None
-
-    @property
-    def detrended(self) -> Bools:
-        """Which of the analysed series have a trend or a cycle taken out."""
-        return has_terms(self.recipe.baseline.curves, len(self.recipe.kept))
-
-    def set_curves(self, curves: DeterministicTerms) -> None:
-        self.recipe = replace(self.recipe, baseline=replace(self.recipe.baseline, curves=curves))
 
 
 @dataclass
@@ -103,11 +68,17 @@ class TrackerState:
     slower: SlowerSeries | None = None
     breaks: tuple[int, ...] = ()
     """The rows of the recent alarms' breaks."""
+    reference: Reference | None = None
+    watch: Watch | None = None
+    """None until it is first needed."""
 
     @classmethod
-    def start(cls, names: tuple[Hashable, ...], settings: Settings) -> TrackerState:
+    def start(cls, names: tuple[Hashable, ...], settings: Settings, reference: Reference | None) -> TrackerState:
         raw, steps = RowBuffer.blank(BUFFER, (len(names),)), RowBuffer.blank(BUFFER, ())
-        return cls(names, settings, None, raw, steps, settings.warm_up, np.zeros((len(FILLS), len(names))))
+        repairs = np.zeros((len(FILLS), len(names)))
+        state = cls(names, settings, None, raw, steps, settings.warm_up, repairs, reference=reference)
+        state.watching()
+        return state
 
     @property
     def n_rows(self) -> int:
@@ -118,14 +89,22 @@ class TrackerState:
         """The number of rows at which the next block is complete."""
         return min((self.n_rows // BLOCK + 1) * BLOCK, self.reselect_at)
 
-    def feed(self, values: Floats, steps: Floats) -> Alarm | None:
-        """Take in rows up to `next_stop` at most."""
+    def feed(self, values: Floats, steps: Floats) -> Findings | None:
+        """Take in rows up to `next_stop` at most. If they complete a block, give what that showed."""
         stop = self.next_stop
         self.raw.extend(values)
         self.steps.extend(steps)
         if self.n_rows < stop:
             return None
-        alarm = self._advance(self.fitted) if self.fitted else None
+        if self.fitted:
+            self._renew_monitor(self.fitted)  # a checkpoint may have come without one
+        watch = self.watching()
+        cleaned = self._clean(self.fitted) if self.fitted else None
+        findings = self._look(watch, cleaned)
+        every, alarm = self.settings.false_alarm_every, self.fitted and cleaned and self._advance(self.fitted, cleaned)
+        if alarm and cleaned and watch.admit(alarm, self._raw_rows, cleaned.kept, every):
+            findings.alarms.append(alarm)
+        watch.renew_limit(every)
         if stop % CHECK_ROWS == 0 or stop == self.reselect_at:
             self._read_clock()
             if self.fitted and self._has_woken(self.fitted.recipe):
@@ -135,10 +114,31 @@ class TrackerState:
             if self.fitted:
                 self.fitted.refit_garch()
         elif stop % TREND_REFIT_ROWS == 0 and self.fitted and self.fitted.detrended.any():
-            _update_trends(self.fitted, BufferRefit.of(self.rows(self.raw.oldest), self.fitted.recipe))
+            update_trends(self.fitted, BufferRefit.of(self.rows(self.raw.oldest), self.fitted.recipe))
         if self.fitted:
             self._renew_monitor(self.fitted)
-        return alarm
+        return findings
+
+    def pending(self) -> Findings | None:
+        """What the rows of an unfinished block show. The block will show the same of them, so nothing is changed."""
+        watch, fitted = self.watching(), self.fitted
+        if watch.stop == self.n_rows:
+            return None
+        cleaned = self._clean(replace(fitted, cleaner=fitted.cleaner.copy())) if fitted else None
+        findings = self._look(watch.copy(), cleaned)
+        return findings._replace(scored=findings.scored.copy())
+
+    def watching(self) -> Watch:
+        """The watch, with tests that have seen the present cleaner's rows."""
+        fitted = self.fitted
+        if not self.watch:
+            earlier = self._raw_rows(0)
+            stop = fitted.cleaner.stop if fitted else self.n_rows
+            earlier = replace(earlier, values=earlier.values[: stop - earlier.first])
+            self.watch = Watch.start(self.names, self.reference, earlier)
+        if fitted and not self.watch.tests:
+            self.watch.tests = RowTests.start(fitted.cleaner, self.settings.false_alarm_every)
+        return self.watch
 
     def in_data_units(self, estimate: Estimate) -> Estimate:
         """Put back the levels that the cleaner took out, and what prewhitening did."""
@@ -164,6 +164,8 @@ class TrackerState:
         return self._raw_rows(max(start - self.slower.margin - 1, self.raw.oldest)).held(self.slower, start)
 
     def _raw_rows(self, start: int) -> Rows:
+        """From `start` on, or from the oldest that is held."""
+        start = max(start, self.raw.oldest)
         steps = self.steps[start : self.n_rows]
         # A line that could not be read repeats the last time, and stands for a row that would otherwise be absent.
         before = np.append(self.steps[max(start - 1, self.steps.oldest) : start + 1][:1], steps[:-1])
@@ -181,10 +183,15 @@ class TrackerState:
         if self.longest_step < np.inf:
             self.usual_step = float(steps[(steps >= 0) & (steps <= self.longest_step)].mean())
 
-    def _advance(self, fitted: FittedState) -> Alarm | None:
-        fitted.sparse_only = False
-        cleaner, alarms, start, stop = fitted.cleaner, fitted.alarms, fitted.cleaner.stop, self.n_rows
-        self._renew_monitor(fitted)  # a checkpoint may have come without one
+    @cached_property
+    def _compared(self) -> tuple[Reference, Ints] | None:
+        return (self.reference, self.reference.columns(self.names)) if self.reference else None
+
+    def _look(self, watch: Watch, cleaned: Cleaned | None) -> Findings:
+        return watch.add(self.raw[watch.stop : self.n_rows], self._raw_rows, cleaned, self.settings, self._compared)
+
+    def _clean(self, fitted: FittedState) -> Cleaned:
+        cleaner, model, start, stop = fitted.cleaner, fitted.ensemble.model, fitted.cleaner.stop, self.n_rows
         prewhitening, new = fitted.prewhitening, slice(start - stop, None)
         rows = self.rows(max(start - cleaner.lost - (2 * prewhitening.order if prewhitening else 0), 0))
         values = detrended = apply_transforms(rows.values, fitted.recipe.forms).take(fitted.recipe.kept, axis=1)
@@ -195,21 +202,27 @@ class TrackerState:
                 fitted.set_curves(shifted(curves, skipped[-1]))
         if prewhitening:
             detrended = prewhitening.live_errors(detrended, rows.valid_lags - cleaner.lost, rows.first)
-        jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], fitted.ensemble.model)
-        lagged = cleaner.lagged(start, stop, fitted.ensemble.model.lags)
+        errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model)
+        return Cleaned(cleaner, errors, jumps, fitted.recipe.kept, model)
+
+    def _advance(self, fitted: FittedState, cleaned: Cleaned) -> Alarm | None:
+        """Give the block that was just cleaned to the ensemble and the monitor."""
+        fitted.sparse_only = False
+        cleaner, alarms, stop = fitted.cleaner, fitted.alarms, self.n_rows
+        lagged = cleaner.lagged(stop - len(cleaned.errors), stop, fitted.ensemble.model.lags)
         fitted.ensemble.advance(lagged, cleaner)
-        if alarms.watching and jumps.max() >= 0:
-            alarm: Alarm | None = jump_alarm(jumps, cleaner)
-        elif alarm := alarms.advance(lagged, cleaner, self.settings.false_alarm_every):
-            self.regime_start = alarm.found.row
-            fitted.ensemble.begin_regime(self.regime_start, cleaner)
-            if "granger" in alarm.found.kinds:  # the lag order may have changed too
-                self.reselect_at = min(self.reselect_at, stop + BUFFER // 2)
-        if alarm is None:
+        if alarms.watching and cleaned.jumps.max() >= 0:  # the watch tells of it
+            alarms.restart(stop)
             return None
+        if not (alarm := alarms.advance(lagged, cleaner, self.settings.false_alarm_every)):
+            return None
+        self.regime_start = alarm.found.row
+        fitted.ensemble.begin_regime(self.regime_start, cleaner)
+        if "granger" in alarm.found.kinds:  # the lag order may have changed too
+            self.reselect_at = min(self.reselect_at, stop + BUFFER // 2)
         alarms.restart(stop)
         self.breaks = (*(row for row in self.breaks if row > self.raw.oldest), alarm.found.row)
-        if prewhitening:
+        if prewhitening := fitted.prewhitening:
             own_filter = prewhitening.own_filter(len(cleaner.series))
             alarm = replace(alarm, changes=tuple(map(own_filter.unfiltered_change, alarm.changes)))
         return replace(alarm, found=replace(alarm.found, raised=stop - 1)).among(fitted.recipe.kept)
@@ -239,10 +252,7 @@ class TrackerState:
             return
         refit = BufferRefit.of(rows, recipe)
         same = (
-            fitted
-            and not newly_held
-            and _analysed(recipe) == _analysed(fitted.recipe)
-            and _update_trends(fitted, refit)
+            fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe) and update_trends(fitted, refit)
         )
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
@@ -292,19 +302,9 @@ class TrackerState:
             if row > cleaner.oldest:
                 ensemble.begin_regime(row, cleaner, rebuilt=True)
         self.fitted = FittedState(refit.recipe, cleaner, ensemble, Alarms(since), refit.prewhitening)
-
-
-def _update_trends(fitted: FittedState, refit: BufferRefit) -> bool:
-    """Update the trends and cycles. False if a strong one is new, so that the decayed moments still contain it."""
-    old, trend, series = fitted.recipe.baseline.curves, refit.trend, fitted.cleaner.series
-    if trend and (trend.strong & ~fitted.detrended).any():
-        return False
-    if old:
-        level = series["mean"] + series["offset"]
-        if fitted.prewhitening:
-            level[fitted.prewhitening.series] = fitted.prewhitening.mean
-        fitted.set_curves(succeeding(old, trend, level, fitted.cleaner.stop))
-    return True
+        if self.watch:
+            self.watch.tests = None
+        self.watching()
 
 
 def _analysed(recipe: Recipe) -> list[tuple[int, str]]:

@@ -23,6 +23,8 @@ from tvnets.tracking.outlier_log import SETTLE_EVERY, UNSETTLED, OutlierLog, Str
 from tvnets.tracking.reselection import asked_forms
 from tvnets.tracking.settings import BUFFER, Settings, check_half_life
 from tvnets.tracking.state import TrackerState
+from tvnets.tracking.watching.reference import Reference
+from tvnets.tracking.watching.watch import SHARES, Findings
 
 KEPT_ALARMS = 1000
 _TOO_FLAT = " So far, too few rows in a row hold a series that varies. Check the columns."
@@ -50,6 +52,7 @@ class RecentRows(NamedTuple):
 @dataclass
 class Stream:
     settings: Settings
+    reference: Reference | None = None
     state: TrackerState | None = None
     """None until the first row."""
     timeline: Timeline = field(default_factory=Timeline)
@@ -88,8 +91,8 @@ class Stream:
 
     def follow(
         self, names: tuple[Hashable, ...], values: Floats, times: pd.Index | None, new_recording: bool | Bools = False
-    ) -> Iterator[Alarm | None]:
-        """Take in checked rows. It pauses after each block and the last row, and gives any alarm raised."""
+    ) -> Iterator[Findings | None]:
+        """Take in checked rows. It pauses after the last row, and after each block to give what that showed."""
         if not len(values):
             return
         state, settings = self.state or self._start(names), self.settings
@@ -104,14 +107,30 @@ class Stream:
         self.state, done = state, 0
         while done < len(values):
             part = slice(done, done + state.next_stop - state.n_rows)
-            alarm, done = state.feed(values[part], steps[part]), part.stop
-            if alarm:
-                labels = self.timeline.at([alarm.found.row, alarm.found.earliest, alarm.found.latest])
-                self.alarms.append(DatedAlarm(alarm, labels.tolist()))
+            findings, done = state.feed(values[part], steps[part]), part.stop
+            if findings:
+                self.alarms.extend(map(self._dated, findings.alarms))
             if state.fitted and state.n_rows % SETTLE_EVERY == 0:
                 held = (state.rows(state.raw.oldest), state.fitted.recipe, self.timeline)
                 self.settled_outliers = self.settled_outliers.until(state.n_rows - UNSETTLED, *held)
-            yield alarm
+            yield findings
+
+    def pending(self) -> Findings | None:
+        """What the rows since the last block show."""
+        return self.state.pending() if self.state else None
+
+    def all_alarms(self) -> list[DatedAlarm]:
+        """The latest, up to the very last row."""
+        pending = self.pending()
+        return [*self.alarms, *map(self._dated, pending.alarms if pending else ())][-KEPT_ALARMS:]
+
+    def scored(self) -> tuple[pd.Index, Floats]:
+        """The labels and the scores of the rows that are still held."""
+        if not self.state:
+            return self.timeline.at([]), np.empty((0, SHARES.start))
+        pending, held = self.pending(), self.state.watching().scored.held
+        scored = np.concatenate([held, pending.scored])[-BUFFER:] if pending else held
+        return self.timeline.at(np.arange(self.n_rows - len(scored), self.n_rows)), scored
 
     def current(self) -> tuple[Estimate, Recipe]:
         """The network now, as bare arrays, and the transforms and series that it is about."""
@@ -163,6 +182,10 @@ class Stream:
         values[: -1 - rows.valid_lags[-1]] = np.nan
         return self.timeline.at(np.arange(rows.first, self.n_rows)), values[-1 - rows.unbroken[-1] :]
 
+    def _dated(self, alarm: Alarm) -> DatedAlarm:
+        rows = np.maximum([alarm.found.row, alarm.found.earliest, alarm.found.latest], self.n_rows - BUFFER)
+        return DatedAlarm(alarm, self.timeline.at(rows).tolist())
+
     def _start(self, names: tuple[Hashable, ...]) -> TrackerState:
         settings = self.settings
         check_size(len(names), settings.lags or settings.max_lags or 1, BUFFER)
@@ -170,4 +193,4 @@ class Stream:
             raise DataError(
                 f"factors={settings.factors} leaves no network among {len(names)} series. Hold fewer fixed."
             )
-        return TrackerState.start(names, settings)
+        return TrackerState.start(names, settings, self.reference)

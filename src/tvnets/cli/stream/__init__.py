@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 import typer
 
+from tvnets.api.reference import read_reference
 from tvnets.api.tracker import Tracker, stream_of
 from tvnets.cli.notes import note
 from tvnets.cli.stream.arriving import Arriving
 from tvnets.cli.stream.checkpoint import WAY_OUT, Seen, State
-from tvnets.cli.stream.events import LOOK, EdgeWatch, Event, alarm_event, network_event
+from tvnets.cli.stream.events import LOOK, EdgeWatch, Event, finding_events, network_event
 from tvnets.cli.stream.parsing import Parser
 from tvnets.core.arrays import Ints
 from tvnets.core.errors import DataError
@@ -40,7 +41,11 @@ def run_stream(options: dict[str, Any], read_options: dict[str, Any], checkpoint
     path, every = options.pop("data"), options.pop("every", None)
     if not isinstance(path, str) or options.pop("align", None):
         raise DataError("A stream is one sequence of rows. Give one file or -, and leave out --align.")
+    reference = options.pop("reference", None)
     reading, tracker = Options.of(read_options), Tracker(**options)
+    if reference:
+        with using_threads(tracker.n_jobs):
+            stream_of(tracker).reference = read_reference(reference, stream_of(tracker).settings, read_options)
     state = State(tracker, sorted(map(str, reading.missing or ())))
     if checkpoint and checkpoint.exists():
         state = state.resumed(checkpoint)
@@ -180,9 +185,10 @@ class _Stream:
         assert self.parser and self.state.watch
         tracker, names = self.tracker, self.parser.schema.values
         times = self._elapsed(tracker.n_rows_ + np.arange(len(batch.values))) if self.reading.rate else batch.times
-        for alarm in self.tracked.follow(names, batch.values, times, new_recording):
-            if alarm:
-                yield alarm_event(alarm, self.tracked, names)
+        reported = tracker.n_rows_
+        for findings in self.tracked.follow(names, batch.values, times, new_recording):
+            if findings := findings or self.tracked.pending():
+                yield from finding_events(findings, reported, self.tracked, names)
             if tracker.n_rows_ % LOOK or tracker.rows_to_go:
                 continue
             yield from self.state.watch.look(self.tracked, names)

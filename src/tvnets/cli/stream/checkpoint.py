@@ -54,7 +54,8 @@ class State:
     def _options(self) -> dict[str, Any]:
         settings = SETTINGS.dump(stream_of(self.tracker).settings) or {}
         options = {name: _shown(name, value) for name, value in settings.items() if name != "codes"}
-        return options | {"missing": self.missing}
+        reference = stream_of(self.tracker).reference
+        return options | {"missing": self.missing, "reference": f"<rows {reference.digest}>" if reference else "none"}
 
     def save(self, path: Path) -> None:
         command = COMMAND.dump(replace(self, recordings=self.recordings[-KEPT_RECORDINGS:]))

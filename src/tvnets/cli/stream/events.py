@@ -1,4 +1,4 @@
-"""What a stream reports: edges that come and go, alarms, and the network."""
+"""What a stream reports: edges that come and go, alarms, spikes, and the network."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from tvnets.results.significance import p_value
 from tvnets.solvers.cutoff import critical
 from tvnets.tracking.alarms import Alarm
 from tvnets.tracking.stream import Stream
+from tvnets.tracking.watching.watch import Findings, Spike
 
 Event = dict[str, Any]
 
@@ -68,20 +69,32 @@ class EdgeWatch:
             }
 
 
-def alarm_event(alarm: Alarm, stream: Stream, names: tuple[Any, ...]) -> Event:
+def finding_events(findings: Findings, since: int, stream: Stream, names: tuple[Any, ...]) -> list[Event]:
+    """Those that were raised from row `since` on, in that order."""
+    events = [_alarm_event(alarm, stream, names) for alarm in findings.alarms]
+    events += [_outlier_event(spike, stream, names) for spike in findings.spikes]
+    return sorted((event for event in events if event["raised"] >= since), key=lambda event: event["raised"])
+
+
+def _outlier_event(spike: Spike, stream: Stream, names: tuple[Any, ...]) -> Event:
+    about = {"series": [names[spike.series]], "size": spike.size, **_raised(stream, spike.raised)}
+    return _stamp("outlier", stream, spike.row) | about
+
+
+def _alarm_event(alarm: Alarm, stream: Stream, names: tuple[Any, ...]) -> Event:
     found = alarm.found
+    assert found.raised is not None
     edges = [
         vars(change) | {"source": names[change.source], "target": names[change.target]} for change in alarm.changes
     ]
     return {
-        **_stamp("alarm", stream, found.row),
+        **_stamp("ended" if found.kinds == ("ended",) else "alarm", stream, found.row),
         "kind": ", ".join(found.kinds),
         "size": found.size,
         "p_value": found.p_value,
         "earliest": found.earliest,
         "latest": found.latest,
-        "raised": found.raised,
-        "raised_time": stream.timeline.at([found.raised])[0],
+        **_raised(stream, found.raised),
         "series": [names[k] for k in found.series],
         "edges": [{name: value for name, value in edge.items() if name != "row"} for edge in edges],
     }
@@ -91,6 +104,10 @@ def network_event(tracker: Tracker) -> Event:
     network, columns = tracker.network_, ["source", "target", "weight", "p_value"]
     edges = [{"kind": kind, **edge} for kind in EDGE_KINDS for edge in network.edges(kind)[columns].to_dict("records")]
     return {**_stamp("network", stream_of(tracker), tracker.n_rows_ - 1), "lags": network.lags, "edges": edges}
+
+
+def _raised(stream: Stream, row: int) -> Event:
+    return {"raised": row, "raised_time": stream.timeline.at([row])[0]}
 
 
 def _stamp(event: str, stream: Stream, row: int) -> Event:

@@ -1,0 +1,182 @@
+"""How far each row is from one healthy mode of operation, in six ways."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.compiled import compiled
+from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
+from tvnets.core.model import Model
+
+# A row's departures: its one-step errors, the same whitened, and the row itself whitened.
+ERRORS, SHOCKS, LEVELS = range(3)
+# The distances. Each has a part for every series, and is their mean, or for the last two their largest.
+ROW, RANGE, SPREAD, SHIFT, OWN_SPREAD, OWN_SHIFT = range(6)
+N_DISTANCES = 6
+
+RATE = 0.1  # of the moving means; benchmarks/calibration/reference.py measures the error rates that follow
+CLIP = 4.0  # standard deviations: one wild row takes no moving mean to its limit
+CEILING = 2.0  # times its limit, at which a moving mean is held, so that it comes back soon after a fault
+RECENT = 32  # rows whose errors say what a fault is
+FARTHEST = 1e12  # standard deviations, so that no square overflows
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A VAR of standardised rows, and what whitens its errors and the rows themselves."""
+
+    model: Model
+    centre: Floats
+    whiten_errors: Floats
+    whiten_levels: Floats
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, ...]:
+        whiten = np.array([self.whiten_errors.T, self.whiten_levels.T], order="C")
+        precisions, variances = whiten.swapaxes(1, 2) @ whiten, self.model.covariance.diagonal()
+        parts = (self.model.stacked, self.model.intercept, variances, self.centre, whiten, precisions)
+        return tuple(np.array(part, order="C") for part in parts)
+
+    def blank_past(self) -> Floats:
+        """The last rows, newest first and NaN where there are none; and the variances of their filled cells."""
+        return np.full((2, self.model.lags * self.model.n_series), np.nan)
+
+    def departures(self, values: Floats, restarts: Bools, past: Floats) -> Floats:
+        """(rows, 3, series), NaN where unknown. `restarts` marks rows with no `past`, which is updated in place."""
+        return _departures(np.clip(values, -FARTHEST, FARTHEST, order="C"), restarts, self._arrays, past)
+
+
+@dataclass(frozen=True)
+class Tails:
+    """Makes each departure about standard normal: it is scaled up to its `knee`, and beyond that raised to a power."""
+
+    knee: Floats
+    power: Floats
+    at_knee: float
+
+    def normalised(self, departures: Floats) -> Floats:
+        sizes = np.abs(departures) / self.knee
+        return np.asarray(np.copysign(self.at_knee * np.minimum(sizes, sizes**self.power), departures))
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One healthy way of operating. Its `fit` is of the transformed rows, less `mean` and over `unit`."""
+
+    mean: Floats
+    unit: Floats
+    fit: Fit
+    tails: Tails
+    shift_sizes: Floats
+    """The usual sizes of the moving means of the shocks, and of the errors."""
+    limits: Floats
+    """Of each distance."""
+
+
+@dataclass
+class Filters:
+    """What a mode carries from row to row."""
+
+    past: Floats
+    means: Floats
+    """The moving means behind `SPREAD` and the distances after it."""
+    errors: Floats
+    """The last `RECENT` rows' normalised errors, oldest first, with 0 for the unknown."""
+
+    @classmethod
+    def start(cls, fit: Fit) -> Self:
+        return cls(fit.blank_past(), blank_means(fit.model.n_series), np.zeros((RECENT, fit.model.n_series)))
+
+
+def blank_means(n_series: int) -> Floats:
+    return np.repeat([[1.0], [0.0], [1.0], [0.0]], n_series, axis=1)
+
+
+def distances_of(parts: Floats) -> Floats:
+    """(rows, distances), from the `parts_of` them."""
+    return np.concatenate([parts[:, :OWN_SPREAD].mean(axis=2), parts[:, OWN_SPREAD:].max(axis=2)], axis=1)
+
+
+@compiled
+def parts_of(normal: Floats, means: Floats, shift_sizes: Floats, limits: Floats) -> Floats:
+    """(rows, distances, series) from normalised departures. The moving `means` are updated in place."""
+    rows, n = len(normal), normal.shape[2]
+    parts = np.zeros((rows, N_DISTANCES, n))
+    for t in range(rows):
+        for i in range(n):
+            for distance, source in ((ROW, ERRORS), (RANGE, LEVELS)):
+                parts[t, distance, i] = 0.0 if np.isnan(normal[t, source, i]) else normal[t, source, i] ** 2
+            for k, source in enumerate((SHOCKS, ERRORS)):
+                known = not np.isnan(normal[t, source, i])
+                value = min(max(normal[t, source, i], -CLIP), CLIP) if known else 0.0
+                means[2 * k, i] += RATE * ((value**2 if known else 1.0) - means[2 * k, i])
+                means[2 * k + 1, i] += RATE * (value - means[2 * k + 1, i])
+                parts[t, SPREAD + 2 * k, i] = means[2 * k, i]
+                parts[t, SHIFT + 2 * k, i] = (means[2 * k + 1, i] / shift_sizes[k, i]) ** 2
+        for distance in range(SPREAD, N_DISTANCES):
+            mean = parts[t, distance].sum() / n
+            for i in range(n):
+                excess = (mean if distance < OWN_SPREAD else parts[t, distance, i]) / (CEILING * limits[distance])
+                if excess > 1:
+                    means[distance - SPREAD, i] /= np.sqrt(excess) if distance in (SHIFT, OWN_SHIFT) else excess
+    return parts
+
+
+@compiled
+def _departures(values: Floats, restarts: Bools, fit: tuple[Floats, ...], past: Floats) -> Floats:
+    (stacked, intercept, variances, centre, whiten, precisions), n = fit, values.shape[1]
+    found, width = np.full((len(values), 3, n), np.nan), stacked.shape[1]
+    errors, levels, forecast, doubt = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for t in range(len(values)):
+        missing = np.flatnonzero(np.isnan(values[t]))
+        if restarts[t]:
+            past[:] = np.nan
+        for i in range(n):
+            forecast[i], doubt[i] = intercept[i], variances[i]
+            for j in range(width):
+                forecast[i] += stacked[i, j] * past[0, j]
+                doubt[i] += stacked[i, j] ** 2 * past[1, j]
+            # A forecast from filled cells is worse, so its error counts for less.
+            errors[i] = (values[t, i] - forecast[i]) * np.sqrt(variances[i] / doubt[i])
+            levels[i] = values[t, i] - centre[i]
+        _complete(errors, missing, precisions[0])
+        _complete(levels, missing, precisions[1])
+        for j in range(width - 1, n - 1, -1):
+            past[0, j], past[1, j] = past[0, j - n], past[1, j - n]
+        for i in range(n):
+            value, variance = values[t, i], 0.0
+            if not np.isnan(value):
+                shock = level = 0.0
+                for j in range(n):
+                    shock, level = shock + whiten[0, i, j] * errors[j], level + whiten[1, i, j] * levels[j]
+                found[t, ERRORS, i], found[t, SHOCKS, i], found[t, LEVELS, i] = errors[i], shock, level
+            elif doubt[i] < 1:
+                value, variance = forecast[i] + errors[i], doubt[i]
+            else:  # the past says no more than the series' own variance, which is 1
+                value, variance = centre[i] + levels[i], 1.0
+            if width:
+                past[0, i], past[1, i] = value, variance
+    return found
+
+
+@compiled
+def _complete(values: Floats, missing: Ints, precision: Floats) -> None:
+    """Give the `missing` of centred values their mean given the others."""
+    count = len(missing)
+    if count == 0:
+        return
+    means, factor = np.zeros(count), np.empty(count * (count + 1) // 2)
+    for a in range(count):
+        values[missing[a]] = 0.0
+    for a in range(count):
+        for j in range(len(values)):
+            means[a] -= precision[missing[a], j] * values[j]
+    cholesky(precision, missing, 0.0, JITTER, factor)
+    cholesky_solve(factor, means)
+    for a in range(count):
+        values[missing[a]] = means[a]

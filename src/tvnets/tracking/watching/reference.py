@@ -1,0 +1,158 @@
+"""Healthy rows, as a model and limits for each mode of operation. The limits come from rows that a fit has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import chdtri, ndtri
+
+from tvnets.core.arrays import Floats, Ints
+from tvnets.core.design import lag
+from tvnets.core.errors import DataError
+from tvnets.core.layout import Layout
+from tvnets.core.model import Estimate, Model
+from tvnets.core.moments import Moments
+from tvnets.core.wording import listed
+from tvnets.data.panel import Panel
+from tvnets.fitting.lags import search_limit
+from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE
+from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
+from tvnets.solvers.lag_order import choose_lags
+from tvnets.solvers.subset import fit_subset
+from tvnets.tracking.settings import FALSE_ALARM_EVERY, Settings
+from tvnets.tracking.watching import distances as ds
+from tvnets.tracking.watching.distances import Fit, Mode, Tails
+from tvnets.tracking.watching.limits import extrapolated_limit, gaussian_limit, tail_scale
+from tvnets.tracking.watching.sensors import Sensors
+
+FOLDS = 5
+LEAST_ROWS = 20 * FOLDS
+RIDGE = 1e-3  # relations that hold almost exactly are the best witnesses of a fault, so whitening keeps them
+RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
+BULK, TAIL = 0.1, 0.01  # the shares of a departure's sizes above the two quantiles that give its tail
+RECURRING = 3  # times that a departure must come in the reference to count as that series' habit
+
+
+@dataclass(frozen=True)
+class Reference:
+    names: tuple[Hashable, ...]
+    forms: tuple[str, ...]
+    modes: tuple[Mode, ...]
+    sensors: Sensors
+    digest: str
+    """Of the rows, by which a checkpoint knows its reference."""
+
+    @classmethod
+    def of(cls, names: tuple[Hashable, ...], tables: Sequence[tuple[Floats, Ints]], settings: Settings) -> Self:
+        """From each mode's untransformed rows and their valid lags."""
+        for values, _ in tables:
+            _check(names, values)
+        longest, valid_lags = max(tables, key=lambda table: len(table[0]))
+        forms = choose_transforms(longest, settings.transform, names, valid_lags)
+        modes = tuple(_mode(apply_transforms(v, forms), lags - rows_lost(forms), settings) for v, lags in tables)
+        digest = sha256(b"".join(np.nan_to_num(values).tobytes() for values, _ in tables)).hexdigest()[:12]
+        return cls(names, forms, modes, Sensors.after([values for values, _ in tables]), digest)
+
+    def columns(self, names: tuple[Hashable, ...]) -> Ints:
+        """Where its series are among a stream's. Where either side has no names, they go by position."""
+        places = {name: k for k, name in enumerate(names)}
+        if not (lacking := [name for name in self.names if name not in places]):
+            return np.array([places[name] for name in self.names])
+        if len(names) == len(self.names) and tuple(range(len(names))) in (names, self.names):
+            return np.arange(len(names))
+        raise DataError(f"The reference has {listed(lacking)}, which the data lacks. Give both the same series.")
+
+
+def _check(names: tuple[Hashable, ...], values: Floats) -> None:
+    if len(values) < LEAST_ROWS:
+        raise DataError(f"A reference has {len(values):,} rows, and needs at least {LEAST_ROWS} to set its limits.")
+    if len(empty := np.flatnonzero(np.isnan(values).all(axis=0))):
+        raise DataError(f"A reference has no value of {listed(names[k] for k in empty)}. Leave that out of it.")
+
+
+def _mode(values: Floats, valid_lags: Ints, settings: Settings) -> Mode:
+    values = np.where(valid_lags[:, None] < 0, np.nan, values)
+    mean = np.nanmean(values, axis=0)
+    unit = np.maximum(np.nanstd(values, axis=0), RESOLUTION * np.where(mean == 0, RESOLUTION, np.abs(mean)))
+    values = (values - mean) / unit
+    layout, rows, lagged = _lagged(values, valid_lags, settings)
+    fit, estimate = _fit(lagged, layout, settings.fdr)
+    held_out = []
+    for fold in np.array_split(np.arange(len(rows)), FOLDS):
+        rest, _ = _fit(np.delete(lagged, fold, axis=0), layout, settings.fdr, estimate)
+        block = slice(rows[fold[0]] - layout.lags, rows[fold[-1]] + 1)
+        found = rest.departures(values[block], valid_lags[block] <= 0, rest.blank_past())
+        held_out.append(found[rows[fold] - block.start])
+    departures = np.concatenate(held_out)
+    tails, n = _tails(departures), layout.n_series
+    normal, unlimited = tails.normalised(departures), np.full(ds.N_DISTANCES, np.inf)
+    squares = ds.parts_of(normal, ds.blank_means(n), np.ones((2, n)), unlimited)[:, [ds.SHIFT, ds.OWN_SHIFT]]
+    shift_sizes = np.sqrt(np.maximum(squares.mean(axis=0), ds.RATE / (2 - ds.RATE)), order="C")
+    distances = ds.distances_of(ds.parts_of(normal, ds.blank_means(n), shift_sizes, unlimited))
+    every = settings.false_alarm_every if settings.false_alarm_every < np.inf else FALSE_ALARM_EVERY
+    return Mode(mean, unit, fit, tails, shift_sizes, _limits(distances, n, 1 / (every * ds.N_DISTANCES)))
+
+
+def _lagged(values: Floats, valid_lags: Ints, settings: Settings) -> tuple[Layout, Ints, Floats]:
+    """The rows that have a past at the best order, and those lagged, with their gaps interpolated."""
+    steps, seen = np.arange(len(values)), ~np.isnan(values)
+    filled = np.column_stack([np.interp(steps, steps[k], own[k]) for own, k in zip(values.T, seen.T, strict=True)])
+
+    def at(lags: int) -> tuple[Layout, Ints, Floats]:
+        layout, rows = Layout(values.shape[1], lags), np.flatnonzero((valid_lags >= lags) & seen.any(axis=1))
+        if len(rows) < LEAST_ROWS // 2:
+            raise DataError(f"Only {len(rows)} rows of a reference have an unbroken past. Give longer stretches.")
+        return layout, rows, lag(filled[None], 0, rows, layout)
+
+    if settings.lags is not None:
+        return at(settings.lags)
+    layout, _, lagged = at(search_limit(Panel.of(filled, valid_lags.astype(np.int32)), settings.max_lags))
+    return at(choose_lags(Moments.of(lagged, layout)))
+
+
+def _fit(lagged: Floats, layout: Layout, fdr: float, start: Estimate | None = None) -> tuple[Fit, Estimate]:
+    estimate, present = fit_subset(Moments.of(lagged, layout), fdr, start), lagged[:, layout.targets]
+    sparse, centre = estimate.model, present.mean(axis=0)
+    whiten = _whitening(sparse.residuals(lagged))
+    return Fit(
+        Model(sparse.coef, sparse.intercept, whiten @ whiten.T), centre, whiten, _whitening(present - centre)
+    ), estimate
+
+
+def _whitening(values: Floats) -> Floats:
+    """The symmetric inverse root of the correlations, so that each whitened column still stands for its series."""
+    size = np.maximum(np.sqrt((values**2).mean(axis=0)), RESOLUTION)
+    correlation = (values / size).T @ (values / size) / len(values)
+    np.fill_diagonal(correlation, 1.0)
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    return np.asarray((vectors / np.sqrt(eigenvalues + RIDGE)) @ vectors.T / size[:, None])
+
+
+def _tails(departures: Floats) -> Tails:
+    """Each departure's tail is matched to a normal's, and a size that recurs in the reference to no outlier's."""
+    sizes = np.abs(np.where(np.isnan(departures).all(axis=0), 1.0, departures))
+    knee, high = np.maximum(np.nanquantile(sizes, [1 - BULK, 1 - TAIL], axis=0), RESOLUTION)
+    recurring = np.partition(np.nan_to_num(sizes), -RECURRING, axis=0)[-RECURRING]
+    at_knee, power = -float(ndtri(BULK / 2)), np.ones(knee.shape)
+    for size, normal in ((high, -ndtri(TAIL / 2)), (recurring, GAUSSIAN_LIMIT)):
+        ratio = normal / at_knee
+        power = np.minimum(power, np.log(ratio) / np.log(np.maximum(size / knee, ratio)))
+    return Tails(knee, power, at_knee)
+
+
+def _limits(distances: Floats, n_series: int, rate: float) -> Floats:
+    limits = extrapolated_limit(distances, rate)
+    # These wander with slow drift, of which a reference shows few turns, so their tail starts at their highest level.
+    # The moving means are proof against spikes. For the row's own distance, only a level that lasts counts.
+    slow, highest = [ds.RANGE, ds.SHIFT, ds.OWN_SPREAD, ds.OWN_SHIFT], distances.max(axis=0)
+    highest[ds.RANGE] = sliding_window_view(distances[:, ds.RANGE], LONGEST_SPIKE + 1).min(axis=1).max()
+    beyond = tail_scale(distances)[1] * max(-np.log(rate * len(distances)), 0.0)
+    limits[slow] = np.maximum(limits, highest + beyond)[slow]
+    least, rows = gaussian_limit(n_series, rate), round((2 - ds.RATE) / ds.RATE)
+    spread, own_spread = gaussian_limit(n_series * rows, rate), gaussian_limit(rows, rate / n_series)
+    return np.asarray(np.maximum(limits, [least, least, spread, least, own_spread, chdtri(1, rate / n_series)]))
