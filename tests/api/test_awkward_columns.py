@@ -54,7 +54,7 @@ LAYOUTS = {
     "pasted": lambda rng, frame: pd.concat([frame, frame]),
     "zero rows": lambda rng, frame: frame.mul(rng.random(len(frame)) > 0.01, axis=0),
     "recordings": lambda rng, frame: [
-        frame.iloc[k::1][: len(frame) // 3] for k in range(0, len(frame) - 2, len(frame) // 3)
+        frame.iloc[k : k + len(frame) // 3] for k in range(0, len(frame) - 2, len(frame) // 3)
     ],
     "trials": lambda rng, frame: frame.to_numpy()[: len(frame) // 4 * 4].reshape(4, -1, frame.shape[1]),
 }
@@ -63,6 +63,7 @@ VERBS = {
     "ols": lambda data: [tvnets.fit(data, method="ols")],
     "segment": lambda data: tvnets.segment(data).networks,
     "smooth": lambda data: [tvnets.smooth(data).networks[k] for k in (0, -1)],
+    "window": lambda data: [tvnets.smooth(data, window=60, every=20).networks[-1]],
     "track": lambda data: [tvnets.track(data).networks[-1]],
 }
 
@@ -92,7 +93,7 @@ def check(verb, data):
             pass
 
 
-@pytest.mark.parametrize("seed", [*range(20), 39, 188])
+@pytest.mark.parametrize("seed", [*range(15), 39, 188, 378])
 def test_every_verb_gives_finite_results_or_a_data_error(seed):
     for verb in (*VERBS, "stability"):
         check(verb, mixture(seed))

@@ -9,6 +9,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import Design, join
+from tvnets.core.linalg import JITTER
 from tvnets.core.model import Estimate
 from tvnets.core.moments import Moments
 from tvnets.core.progress import steps
@@ -85,6 +86,9 @@ def _moving(lagged: Design, firsts: Ints, stops: Ints, sandwich: Floats | None) 
     np.matmul(left.mT, np.concatenate([values[moved], shift[:-1, None], shift[1:, None]], axis=1), out=scatters[1:])
     for k in range(1, len(scatters)):
         scatters[k] += scatters[k - 1]
+    # Of a column that is flat in a window, such as a switch's, only the rounding of those sums is left.
+    if not (varies := np.einsum("kii->ki", scatters) > JITTER * np.einsum("ti,ti->i", weighted, values)).all():
+        scatters *= varies[:, :, None] & varies[:, None]
 
     if lagged.floor is not None:
         scatters += weight[:, None, None] * lagged.layout.covariance_of(lagged.floor)
