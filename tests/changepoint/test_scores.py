@@ -38,18 +38,18 @@ def test_causal_scores_in_chunks_equal_all_at_once(lags):
         np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
-def test_bins_weight_the_products_of_seen_cells_by_their_variance():
+def test_bins_hold_the_correlations_of_the_cells_that_are_seen():
     scorer, design = scored(2)
     scores = scorer.scores(design)[0]
     bins = BinSums.of(scores, design.rows - 20, 10, 16).means()
     rows = (design.rows >= 148) & (design.rows < 164)
     shocks, seen = scores.shocks[rows], scores.sizes.seen[rows]
-    assert seen.sum(axis=0).tolist() == [16, 6, 16, 16]
-    squares = (scores.surprises[rows] ** 2).sum(axis=0)
-    np.testing.assert_allclose(bins["granger"].weights[8], squares, rtol=1e-5)
-    products = scores.past[rows].T @ scores.surprises[rows]
-    np.testing.assert_allclose(bins["granger"].means[8], products / squares, atol=1e-5)
-    shocks = shocks / (shocks**2).mean(axis=0, where=seen)
+    np.testing.assert_array_equal(bins["granger"].weights[8], [16, 6, 16, 16])
+    surprises, shocks = (
+        part / np.sqrt((part**2).mean(axis=0, where=seen)) for part in (scores.surprises[rows], shocks)
+    )
+    products = scores.past[rows].T @ surprises
+    np.testing.assert_allclose(bins["granger"].means[8], products / seen.sum(axis=0), atol=1e-5)
     pairs = [(shocks[:, i] * shocks[:, j])[seen[:, i] & seen[:, j]].mean() for i in range(4) for j in range(i + 1, 4)]
     np.testing.assert_allclose(bins["pairs"].means[8, 0], pairs, atol=1e-5)
 

@@ -121,15 +121,16 @@ class BinSums:
             # A bin's level is as uncertain as its errors or its swings are large.
             "level": Binned.of(levels, seen / np.maximum(variances, np.pi / 2 * sizes**2), variances),
         }
-        # Products are weighted by their variance given the shocks' sizes. In a few rows those sizes vary by chance,
-        # alike for all the edges of a series, which would add up to a break among many series.
+        # Products become correlations. In a few rows a shock's size varies by chance, alike for all the edges of its
+        # series, which would add up to a break among many series.
         if self.granger.size:
-            bins["granger"] = Binned.of(self.granger / (self.surprise_squares + 1e-9)[:, None], self.surprise_squares)
+            settled = seen * (self.surprise_squares > 0)
+            roots = np.sqrt(settled * self.surprise_squares) + 1e-9
+            bins["granger"] = Binned.of(self.granger / roots[:, None], settled)
         if n > 1:
             bins["own_scale"] = Binned.of(log_errors - shared, _enough(seen))
-            first, second = (self.shock_squares / count)[:, np.triu_indices(n, 1)].swapaxes(0, 1)
-            weights = self.pairs_seen * first * second
-            bins["pairs"] = Binned.of(self.pairs / (weights + 1e-9), weights)
+            roots = np.sqrt(self.shock_squares / count)[:, np.triu_indices(n, 1)].prod(axis=1)
+            bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), self.pairs_seen)
         if n > 2:
             bins["coupling"] = Binned.of(self.coupling / count, seen)
         return bins
