@@ -252,8 +252,8 @@ class SeriesFamily:
         weights = np.where(np.arange(shapes.max())[:, None] < shapes, logs[likely] - np.log(shapes), -1e4)
         noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
         factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
-        jump = weights.astype(np.float32), self.effect, LEAST_RATIO, setting.tail_df(self.weight)
-        cauchy_jump_factors(*found, filters, noise, *jump, factors)
+        tail_df, weights = setting.tail_df(self.weight), weights.astype(np.float32)
+        cauchy_jump_factors(*found, filters, noise, weights, self.effect, LEAST_RATIO, tail_df, factors)
         return factors, fitted
 
     def drift_probability(self, likelihood: Floats) -> float:

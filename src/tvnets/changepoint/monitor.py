@@ -127,7 +127,7 @@ class Monitor:
             fresh.model.likelihood({name: binned[part] for name, binned in bins.items()}, lengths[part])
             for part in (slice(split), slice(split, None), slice(None))
         )
-        apart = {name: before[name] + after[name] for name in whole}
+        apart: Likelihood = {name: before[name] + after[name] for name in whole}
         factors = fresh.model.log_bayes_factors(bins, lengths, whole, apart, range(len(lengths) - 1))
         return float(log_sum_exp(combined(factors)))
 

@@ -30,7 +30,7 @@ from tvnets.noise.outlier_records import JUMP, SHOCK, Records
 
 # By Markov's inequality, 1/(Bayes factor) is a p-value, and a loose one. benchmarks/calibration/thresholds.py measures
 # by how much, on records without breaks.
-LOOSENESS = 8.0
+LOOSENESS = 16.0
 
 BINS_IN_MIN_LENGTH = 4
 LEAST_BINS = 24  # if the record allows, so that the noise can be estimated
@@ -83,7 +83,9 @@ class BreakScan:
         # Breaks that a long `min_length` forbids would pass for drift, and hide the rest. So they are dropped later.
         usual = usual_min_length(panel, self.lags)
         loose = replace(limits, min_length=min(limits.min_length, usual), end_length=min(limits.end_length, usual))
-        self.search = Search(model, bins, grid.clip(panel.start, panel.stop), loose, noise)
+        prior = self._prior(np.arange(grid[0], grid[-1] + 1))
+        prior = np.bincount((np.arange(len(prior)) + self.length // 2) // self.length, prior)
+        self.search = Search(model, bins, grid.clip(panel.start, panel.stop), prior, loose, noise)
 
     def find(self, significance: float, max_breaks: int | None = None, near: Sequence[int] | None = None) -> Findings:
         """Tested, dated and described breaks: from anywhere in the record, or only from peaks `near` some rows."""
@@ -164,7 +166,7 @@ class BreakScan:
         for candidate, found, rows, likelihood, stop in zip(
             candidates, descriptions, ranges, likelihoods, ends[2:], strict=True
         ):
-            likelihood = likelihood + self._date_prior(rows)
+            likelihood = likelihood + np.log(self._prior(rows))
             allowed = self.search.limits.allows(breaks[-1].row if breaks else self.panel.start, rows, int(stop))
             row, interval = date_of(rows[allowed], likelihood[allowed]).row, date_of(rows, likelihood)
             earliest, latest = min(interval.earliest, row), max(interval.latest, row)
@@ -172,12 +174,16 @@ class BreakScan:
             breaks.append(Break(row, earliest, latest, found.kinds, p_value, None, found.series, found.size))
         return breaks
 
-    def _date_prior(self, rows: Ints) -> Floats:
-        """A regime often begins with a jump or a shock, which the fit has left out. Those share half of the prior."""
-        near = self.events[np.isin(self.events["row"], rows)]
+    def _prior(self, rows: Ints) -> Floats:
+        """Each of these consecutive rows' chance of a break among them.
+
+        A regime often begins with a jump or a shock, which the fit has left out. Those share half of the prior.
+        """
+        near = self.events[(self.events["row"] >= rows[0]) & (self.events["row"] <= rows[-1])]
         sizes = np.zeros(len(rows))
         np.maximum.at(sizes, near["row"] - rows[0], near["size"] ** 2)
-        return np.asarray(np.log1p(len(rows) * sizes / max(sizes.sum(), 1)))
+        prior = 1 / len(rows) + sizes / max(sizes.sum(), 1)
+        return np.asarray(prior / prior.sum())
 
 
 def _trials(working: WorkingModel, block: Block) -> Iterator[Design]:

@@ -32,7 +32,7 @@ class Candidate:
     split: int
     stop: int
     evidence: float
-    """The log Bayes factor for a break in this peak, with the same prior for every bin of the record."""
+    """The log Bayes factor for a break in this peak, under the prior on its place in the record."""
     first: int
     last: int
     """The range of splits in the peak."""
@@ -46,9 +46,13 @@ class Search:
     """Alternates between adding the promising peaks of each regime, and dropping those that fail among the rest."""
 
     def __init__(
-        self, model: ChangeModel, bins: Bins, boundaries: Ints, limits: RegimeLimits, noise: Bins | None = None
+        self, model: ChangeModel, bins: Bins, boundaries: Ints, prior: Floats, limits: RegimeLimits, noise: Bins | None
     ) -> None:
-        """`boundaries` are the rows at which bins start and stop. `noise` is more of the same noise, with no breaks."""
+        """`boundaries` are the rows at which bins start and stop, and `prior` is each one's chance of a break.
+
+        `noise` is more of the same noise, with no breaks.
+        """
+        self.log_prior = np.log(prior)
         self.model, self.bins, self.boundaries, self.limits = model, bins, boundaries, limits
         self.n_bins = len(boundaries) - 1
         self._noise = [model.likelihood(noise, np.ones(self.n_bins))] if noise else []
@@ -95,7 +99,7 @@ class Search:
         evidence = combined(self.model.log_bayes_factors(bins, lengths, likelihood, None, range(len(allowed))))
         if local and (factors := self.model.local_log_bayes_factors(bins)):
             evidence = np.maximum(evidence, combined(factors))
-        evidence = evidence - np.log(self.n_bins)
+        evidence = evidence + self.log_prior[start + 1 : stop]
         peaks: list[int] = []
         for place in sorted(np.flatnonzero(allowed & (evidence > least)).tolist(), key=lambda k: -evidence[k]):
             first, last = peak_around(evidence, place)
@@ -110,13 +114,11 @@ class Search:
 
     def _passing_alone(self, splits: list[int], proposed: list[int], threshold: float) -> list[int]:
         """The best of each regime's proposals, if it passes without the others, which could move the known breaks."""
-        likelihood, ends, best = self.likelihood(splits), [0, *splits, self.n_bins], dict[int, Candidate]()
+        ends, best = [0, *splits, self.n_bins], dict[int, Candidate]()
 
         def test(split: int) -> Candidate:
             start, stop = ends[bisect(ends, split) - 1], ends[bisect(ends, split)]
-            whole, left, right = self._regime(start, stop), self._regime(start, split), self._regime(split, stop)
-            with_it = {name: total - whole[name] + left[name] + right[name] for name, total in likelihood.items()}
-            return self._test(with_it, (start, split, stop))
+            return self._test(self.likelihood(sorted([*splits, split])), (start, split, stop))
 
         for candidate in sorted(each(test, proposed, self._operations), key=lambda candidate: candidate.evidence):
             best[candidate.start] = candidate
@@ -156,7 +158,9 @@ class Search:
             low, high = max(split - reach, start + 1), min(split + reach + 1, stop)
             places = range(low - start - 1, high - start - 1)
             factors = self.model.log_bayes_factors(*self._between(start, stop), null, likelihood, places)
-            evidence = np.where(allowed[places.start : places.stop], combined(factors) - np.log(self.n_bins), -np.inf)
+            evidence = np.where(
+                allowed[places.start : places.stop], combined(factors) + self.log_prior[low:high], -np.inf
+            )
             first, last = peak_around(evidence, split - low)
             if (first > 0 or low == start + 1) and (low + last + 1 < high or high == stop):
                 break
