@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from tvnets.changepoint.bins import Bins
 from tvnets.changepoint.drift import DriftModels
-from tvnets.changepoint.families import SPELL, EdgeFamily, Jump, SeriesFamily, Setting
+from tvnets.changepoint.families import DRIFT_ODDS, SPELL, EdgeFamily, Jump, SeriesFamily, Setting
 from tvnets.changepoint.mixtures import Sparsity, log_mean_exp
 from tvnets.changepoint.scores import RIDGE
 from tvnets.core.arrays import Floats
@@ -67,11 +67,8 @@ class ChangeModel:
     spell: float = SPELL
 
     @classmethod
-    def of(cls, bins: Bins, tests: EdgeTests, lags: int, horizon: int, drift_odds: float) -> Self:
-        """From steadied bins of equal length, and the tests of a fit to their rows.
-
-        Drift may last `horizon` bins, and that of edges and levels has these prior odds.
-        """
+    def of(cls, bins: Bins, tests: EdgeTests, lags: int, horizon: int) -> Self:
+        """From steadied bins of equal length, and the tests of a fit to their rows. Drift may last `horizon` bins."""
         n = bins["level"].weights.shape[1]
         counts = bins["common_scale"].weights
         weight, everyone = float(np.median(counts[counts > 0])) if counts.any() else 1.0, np.arange(n)[None]
@@ -80,7 +77,7 @@ class ChangeModel:
             size: int, information: float, is_scale: bool, window: float, share: float, least_noise: float = LEAST_NOISE
         ) -> SeriesFamily:
             sparsity = Sparsity(np.full((int(share > 0), size), share, np.float32), everyone[:, :size], 1)
-            models = DriftModels.grid(horizon, weight, window, 1.0 if is_scale else drift_odds)
+            models = DriftModels.grid(horizon, weight, window, 1.0 if is_scale else DRIFT_ODDS)
             return SeriesFamily(
                 sparsity, SERIES_EFFECT, information, is_scale, least_noise / information, weight, models
             )
@@ -101,13 +98,13 @@ class ChangeModel:
             effects = 1 / np.arange(1.0, lags + 1)  # as in the Minnesota prior, nearer lags matter more
             sparsity = _edge_sparsity(statistics, lags, target[None], n)
             families["granger"] = EdgeFamily.of(
-                bins["granger"], weight, horizon, sparsity, EDGE_EFFECT * effects / effects.sum(), drift_odds
+                bins["granger"], weight, horizon, sparsity, EDGE_EFFECT * effects / effects.sum(), DRIFT_ODDS
             )
         if "pairs" in bins:
             ends = np.triu_indices(n, 1)
             sparsity = _edge_sparsity(tests.contemporaneous[ends], 1, np.array(ends), n)
             families["pairs"] = EdgeFamily.of(
-                bins["pairs"], weight, horizon, sparsity, np.array([EDGE_EFFECT]), drift_odds
+                bins["pairs"], weight, horizon, sparsity, np.array([EDGE_EFFECT]), DRIFT_ODDS
             )
         if "coupling" in bins:
             sparsity = Sparsity(np.full((1, n), 1 / n, np.float32), everyone, 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 from tvnets.changepoint.bins import Binned, Bins, BinSums, concatenate
 from tvnets.changepoint.dating import FDR, Date, date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
-from tvnets.changepoint.families import DRIFT_ODDS, EdgeFamily
+from tvnets.changepoint.families import EdgeFamily
 from tvnets.changepoint.mixtures import log_sum_exp
 from tvnets.changepoint.scores import FilterState, Scorer, Sizes
 from tvnets.changepoint.search import peak_around
@@ -56,8 +56,7 @@ class Monitor:
     @classmethod
     def start(cls, design: Design, stop: int, estimate: Estimate, earlier: Monitor | None) -> Self:
         """From a regime's rows before `stop`. If they are few, an `earlier` monitor tells how the scores drift."""
-        # Even odds, because a regime's first rows are too few to overcome a prior against drift.
-        monitor = cls._of(design, stop, estimate, 1.0)
+        monitor = cls._of(design, stop, estimate)
         model, history, n_bins = monitor.model, monitor.history, len(monitor.boundaries) - 1
         history |= model.likelihood(monitor.steady(monitor.bins), np.ones(n_bins))
         for name, before in earlier.history.items() if earlier else ():
@@ -77,14 +76,14 @@ class Monitor:
         return monitor
 
     @classmethod
-    def _of(cls, design: Design, stop: int, estimate: Estimate, drift_odds: float) -> Self:
+    def _of(cls, design: Design, stop: int, estimate: Estimate) -> Self:
         """With bins of equal length, and no history."""
         fitted, n_bins = estimate.model.whole, max(-(-(stop - int(design.rows[0])) // BIN), 2)
         scorer, boundaries = Scorer.of(fitted, design), stop - BIN * np.arange(n_bins, -1, -1)
         scores, filters = scorer.scores(design, scorer.first_state(design))
         bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, BIN).means()
         steady = Steadier.of(bins)
-        model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON, drift_odds)
+        model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON)
         model = replace(model, spell=STREAM_SPELL)
         if isinstance(family := model.families.get("granger"), EdgeFamily):
             edges = np.tile(estimate.model.coef.any(axis=0).T, (fitted.lags, 1))
@@ -120,7 +119,7 @@ class Monitor:
 
         The monitor's own fit suits the earlier rows better than later ones, and goes stale, which can pass for a break.
         """
-        fresh = self._of(design, self.stop, fit_subset(design.moments(), FDR), DRIFT_ODDS)
+        fresh = self._of(design, self.stop, fit_subset(design.moments(), FDR))
         bins, lengths = fresh.steady(fresh.bins), fresh._lengths
         split = int(np.clip(np.searchsorted(fresh.boundaries, look.row), 1, len(lengths) - 1))
         before, after, whole = (

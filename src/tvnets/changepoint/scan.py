@@ -12,7 +12,6 @@ import numpy as np
 from tvnets.changepoint.bins import LEAST_IN_BIN, Bins, BinSums, concatenate, half_difference
 from tvnets.changepoint.dating import date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description
-from tvnets.changepoint.families import DRIFT_ODDS
 from tvnets.changepoint.limits import RegimeLimits, usual_min_length
 from tvnets.changepoint.pilot import continuous_fit
 from tvnets.changepoint.scores import CLIP, FILTER_MEMORY, Scorer, Sizes
@@ -77,7 +76,7 @@ class BreakScan:
         bins, noise = self._bin_scores(grid)
         steady = Steadier.of(bins)
         bins, noise = discount_discord(steady(bins), steady(noise)) if noise else (steady(bins), None)
-        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1, DRIFT_ODDS)
+        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1)
         if panel.n_trials > 1:  # whatever levels they share went with the evoked response
             model = model.without(LEVELS)
         # Breaks that a long `min_length` forbids would pass for drift, and hide the rest. So they are dropped later.
