@@ -181,6 +181,22 @@ def test_ten_rows_of_many_series_prove_no_edge(kind):
     assert not links(network.coef).any() and not links(network.precision).any()
 
 
+@pytest.mark.parametrize("shape", [(20, 100), (50, 100), (150, 60)])
+@pytest.mark.parametrize("kind", ["skewed", "rare", "mostly zeros"])
+def test_large_values_that_coincide_by_chance_are_no_edges(kind, shape):
+    rng = np.random.default_rng(0)
+    sizes, events = rng.lognormal(0, 1.5, shape), rng.random(shape) < 0.06
+    network = tvnets.fit({"skewed": sizes, "rare": events * 1.0, "mostly zeros": events * sizes}[kind])
+    assert len(network.edges()) + len(network.edges("contemporaneous")) <= 1
+
+
+def test_rare_events_that_follow_each_other_are_an_edge():
+    rng = np.random.default_rng(0)
+    events = rng.random((300, 20)) < 0.05
+    events[1:, 1] |= events[:-1, 0] & (rng.random(299) < 0.7)
+    assert tvnets.fit(events * 1.0).edges()[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+
+
 def test_one_huge_row_makes_no_copies_and_hides_none():
     data = np.random.default_rng(0).standard_normal((500, 6))
     data[100] = 1e12

@@ -9,6 +9,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats
 from tvnets.data.panel import Block, Panel
+from tvnets.fitting.coincidences import coincidence_factors, own_errors
 from tvnets.fitting.passes import WorkingModel, design, trial_order
 from tvnets.fitting.sandwich import NEGLIGIBLE, Squares, past_squares, sandwich_factors
 from tvnets.noise.garch import fit_garch
@@ -22,6 +23,7 @@ class _Part:
 
     squares: Squares
     past: Floats
+    own: Floats
     residuals: Residuals | None
 
 
@@ -35,6 +37,9 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     squares, blocks = Squares.joined([part.squares for part in parts]), [p.residuals for p in parts if p.residuals]
     tails = fit_tails(squares.distances, squares.observed, panel.held)
     sandwich = sandwich_factors(squares, _joined([part.past for part in parts]), tails, working.model.precision)
+    weights = tails.weights(squares.distances, squares.observed) if tails else np.ones(len(squares.distances))
+    coincidences = coincidence_factors(_joined([part.own for part in parts]), weights)
+    sandwich = np.maximum(sandwich, coincidences)
     # Series that step in the same rows are as loud together one step apart, which the sum over all lags hides.
     pulsed = np.ix_(panel.pulsed, panel.pulsed)
     sandwich[0][pulsed] = np.maximum(sandwich[0][pulsed], sandwich[1][pulsed])
@@ -52,7 +57,8 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
         return replace(working, standardiser=None)
     own_tails, n = fit_tails(standardised.distances, standardised.observed, panel.held), len(precision)
     efficiencies = [found.efficiency(n) if found else 1.0 for found in (tails, own_tails)]
-    factors = sandwich_factors(standardised, None, own_tails, precision) * (efficiencies[0] / efficiencies[1])
+    factors = np.maximum(sandwich_factors(standardised, None, own_tails, precision), coincidences)
+    factors *= efficiencies[0] / efficiencies[1]
     return replace(
         working, standardiser=replace(standardiser, tails=own_tails), sandwich=np.vstack([sandwich, factors])
     )
@@ -63,10 +69,13 @@ def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], bl
     lagged = design(block, model.lags, working)
     lagged.layout.require_plain()
     values, filled = lagged.values[order], None if lagged.filled is None else lagged.filled[order]
-    errors = model.residuals(values)
+    errors, own = model.residuals(values), own_errors(values, np.einsum("kii->ki", model.coef).copy(), working.mean)
+    if filled is not None:
+        own[filled] = np.nan
     return _Part(
         Squares.of(errors, filled, model.precision, held),
         past_squares(values, working.mean, working.scales),
+        own,
         Residuals.of(errors, values, filled, model) if with_residuals else None,
     )
 

@@ -17,12 +17,14 @@ from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
 from tvnets.solvers.lag_order import LEAST_GAIN
 
+FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
+# benchmarks/calibration/unrelated.py shows what other values of these four would do.
 MOST_OWN_LAGS = 40
 ROWS_PER_LAG = 4  # at least
-FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
 LEAST_FLOOR = 1e-8  # of the variance, which keeps half of the digits
 MOST_FLOOR = 0.01  # of the variance that one lag leaves, so that it matters only in a stop band
-MEDIAN_MARGIN = 3.7  # two standard errors of a normal sample's mean square over its median-based one, times √rows
+# Times the rows, the variance of a normal sample's mean square is 2, and that of the estimate from its median is this:
+MEDIAN_VARIANCE = np.pi / 2 * np.exp(chdtri(1, 0.5)) / chdtri(1, 0.5)
 
 
 def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int] | None = ()) -> Prewhitening | None:
@@ -99,8 +101,8 @@ def _reach_further(gains: Floats, counts: Floats, reach: int) -> Bools:
 
 
 def _outlying_part(squares: Floats) -> float:
-    """What the mean of squared errors has beyond that of normal ones with their median."""
-    usual = np.median(squares) / chdtri(1, 0.5) * (1 + MEDIAN_MARGIN / np.sqrt(len(squares)))
+    """What the mean of squared errors has beyond that of normal ones with their median, by two standard errors."""
+    usual = np.median(squares) / chdtri(1, 0.5) * (1 + 2 * np.sqrt((MEDIAN_VARIANCE - 2) / len(squares)))
     return max(float(squares.mean() - usual), 0.0)
 
 
