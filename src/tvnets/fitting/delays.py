@@ -1,21 +1,23 @@
 """Edges that act only after a long delay.
 
-The search for lags costs the square of its depth. Cross-correlations of its residuals reach much further, by FFT.
+The search for lags costs the square of its depth. Cross-correlations of its residuals reach much further, by
+Fourier transforms.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtri
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.compiled import compiled
 from tvnets.data.panel import Panel
 from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.lag_order import LEAST_GAIN
-from tvnets.solvers.restricted import sparse_product
 
 FALSE_ALARM = 0.01  # the chance of finding any delay where there is none
-CLIP = 3.0  # standard deviations, so that no two outliers make a peak
+CLIP = 3.0  # standard deviations, so that no two outliers make a peak; see benchmarks/calibration/unrelated.py
 
 
 class RoughResiduals(NamedTuple):
@@ -30,18 +32,10 @@ class RoughResiduals(NamedTuple):
     def of(cls, sample: Panel, coef: Floats) -> Self:
         values, valid_lags = sample.joined([np.arange(sample.start, sample.stop)])
         series, valid_lags = np.ascontiguousarray(values.reshape(-1, sample.n_series).T), valid_lags.ravel()
-        errors = series.copy()
-        for back, matrix in enumerate(coef, 1):
-            errors[:, back:] -= sparse_product(matrix, series)[:, :-back]
-        missing = np.isnan(errors) | (valid_lags < len(coef))
-        counts = len(valid_lags) - np.count_nonzero(missing, axis=1)
-        errors[missing] = 0
-        errors -= (errors.sum(axis=1) / counts.clip(min=1))[:, None]
-        errors[missing] = 0
-        variances = np.einsum("it,it->i", errors, errors) / counts.clip(min=1)
-        variances += 0 if sample.floor is None else sample.floor[0]
-        errors /= np.sqrt(np.where(variances > 0, variances, 1))[:, None]
-        return cls(errors.astype(np.float32), valid_lags, counts.min() < np.count_nonzero(valid_lags >= len(coef)))
+        errors, floor = np.empty(series.shape, np.float32), 0.0 if sample.floor is None else sample.floor[0]
+        usable = valid_lags >= len(coef)
+        fewest = _standardised_errors(series, np.ascontiguousarray(coef), usable, floor + np.zeros(len(series)), errors)
+        return cls(errors, valid_lags, fewest < np.count_nonzero(usable))
 
     def look_normal(self) -> bool:
         """Whether there are no gaps, and the pooled kurtosis is surely too low for volatility to inflate a test."""
@@ -58,9 +52,7 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
         return 0
     errors, lags = residuals.values.clip(-CLIP, CLIP), np.arange(order + 1, most + 1)
     rows = np.count_nonzero(valid_lags >= order)
-    # It must stand out among all pairs and lags, and then pass as an edge, whose test spreads over all its lags.
-    needed = np.maximum(chdtri(1, FALSE_ALARM / (n * n * len(lags))), chdtri(lags, FALSE_ALARM / (n * n)))
-    needed = np.maximum(needed, LEAST_GAIN * rows)
+    needed = np.maximum(_needed(n, order, most), LEAST_GAIN * rows)
     near = np.abs(_cross_products(errors, lags)) > np.sqrt(needed * rows / 2, dtype=np.float32)[:, None, None]
     near &= ~(coef.any(axis=0) | np.eye(n, dtype=bool))
     for k in np.flatnonzero(near.any(axis=(1, 2)))[::-1]:
@@ -73,15 +65,58 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
     return 0
 
 
+@lru_cache
+def _needed(n: int, order: int, most: int) -> Floats:
+    """A peak must stand out among all pairs and lags, and pass as an edge, whose test spreads over all its lags."""
+    lags = np.arange(order + 1, most + 1)
+    return np.asarray(np.maximum(chdtri(1, FALSE_ALARM / (n * n * len(lags))), chdtri(lags, FALSE_ALARM / (n * n))))
+
+
 def _cross_products(errors: Floats, lags: Ints) -> Floats:
     """About Σₜ eᵢₜ eⱼₜ₋ₖ, as (lags, i, j). Pieces are taken as circular, and the lost rows made up for."""
     n, length = len(errors), 2 ** int(2 * lags[-1] - 1).bit_length()
-    pieces = np.zeros((n, -(-errors.shape[1] // length) * length), np.float32)
+    pieces, waves = np.zeros((n, -(-errors.shape[1] // length) * length), np.float32), _waves(length)
     pieces[:, : errors.shape[1]] = errors
-    spectra = np.fft.rfft(pieces.reshape(n, -1, length))[..., :-1].transpose(2, 0, 1)
-    # The real and imaginary parts of the cross-spectra, and then the few lags wanted, are all real matrix products.
-    turned = np.ascontiguousarray([spectra, 1j * spectra]).view(np.float32)
-    angles = np.outer(lags, np.arange(length // 2)) * (2 * np.pi / length)
-    inverse = np.hstack([np.cos(angles), np.sin(angles)]) * (2 / (length - lags))[:, None]
-    inverse[:, 0] /= 2
-    return np.asarray(inverse.astype(np.float32) @ (turned @ turned[0].mT).reshape(length, -1)).reshape(-1, n, n)
+    spectra = (waves @ pieces.reshape(-1, length).T).reshape(length // 2, 2 * n, -1)  # cosines' parts, then sines'
+    products, cross = spectra @ spectra.mT, np.empty((length // 2, 2, n, n), np.float32)
+    np.add(products[:, :n, :n], products[:, n:, n:], out=cross[:, 0])
+    np.subtract(products[:, n:, :n], products[:, :n, n:], out=cross[:, 1])
+    cross[0] /= 2
+    inverse = (waves[:, lags] * (2 / (length - lags)).astype(np.float32)).T
+    return np.asarray(inverse @ cross.reshape(length, -1)).reshape(-1, n, n)
+
+
+@lru_cache
+def _waves(length: int) -> Floats:
+    """The Fourier transform as a matrix, with a cosine and a sine for each frequency. It beats an FFT this short."""
+    angles = np.outer(np.arange(length // 2), np.arange(length)) * (2 * np.pi / length)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1).reshape(length, length).astype(np.float32)
+
+
+@compiled
+def _standardised_errors(series: Floats, coef: Floats, usable: Bools, floor: Floats, errors: Floats) -> int:
+    """Fill `errors` as for `RoughResiduals.values`, and return the fewest rows that a series has."""
+    n, rows, fewest = len(series), len(usable), len(usable)
+    own = np.empty(rows)
+    for i in range(n):
+        for t in range(rows):
+            own[t] = series[i, t] if usable[t] else np.nan
+        for k in range(len(coef)):
+            for j in range(n):
+                if coef[k, i, j] != 0:
+                    later, weight, source = own[k + 1 :], coef[k, i, j], series[j]
+                    for t in range(len(later)):
+                        later[t] -= weight * source[t]
+        count, total, squares = 0, 0.0, 0.0
+        for t in range(rows):
+            count += own[t] == own[t]
+            total += own[t] if own[t] == own[t] else 0.0
+        mean, fewest = total / max(count, 1), min(fewest, count)
+        for t in range(rows):
+            own[t] = own[t] - mean if own[t] == own[t] else 0.0
+            squares += own[t] * own[t]
+        variance = squares / max(count, 1) + floor[i]
+        unit = 1 / np.sqrt(variance) if variance > 0 else 1.0
+        for t in range(rows):
+            errors[i, t] = own[t] * unit
+    return fewest

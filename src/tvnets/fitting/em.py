@@ -96,20 +96,20 @@ def _solve(solver: Solver, moments: Moments, fit: RobustFit, unsettled: bool = F
 
 def _levels(panel: Panel) -> tuple[Floats, Floats, float]:
     """Each series' mean and standard deviation, and the largest share of a series that is missing."""
-    values = np.concatenate(list(panel.map(_present_rows, 0)))
-    seen = ~np.isnan(values)
-    if seen.all():
-        mean, variance = values.mean(axis=0), values.var(axis=0)
-    else:
-        counts = np.maximum(seen.sum(axis=0), 1)
-        mean = np.nansum(values, axis=0) / counts
-        variance = np.nansum((values - mean) ** 2, axis=0) / counts
-    return mean, standard_deviations(variance, mean), float(1 - seen.mean(axis=0).min())
+    values = np.concatenate(list(panel.map(_present_rows, 0)), dtype=float)
+    missing = np.isnan(values)
+    counts = len(values) - (missing.sum(axis=0) if missing.any() else np.zeros(panel.n_series))
+    np.copyto(values, 0, where=missing)
+    mean = np.einsum("ti->i", values) / counts.clip(min=1)
+    values -= mean
+    np.copyto(values, 0, where=missing)
+    variance = np.einsum("ti,ti->i", values, values) / counts.clip(min=1)
+    return mean, standard_deviations(variance, mean), float(1 - counts.min() / len(values))
 
 
 def _present_rows(block: Block) -> Floats:
-    own = block.own
-    return block.values[:, own][block.valid_lags[:, own] >= 0]
+    values, present = block.values[:, block.own], block.valid_lags[:, block.own] >= 0
+    return values.reshape(present.size, values.shape[2]) if present.all() else values[present]
 
 
 def _filled_share(moments: Moments) -> float:

@@ -140,6 +140,7 @@ def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int) -> Mome
     centred = values - level
     present, used = centred[first:stop], np.zeros(stop - first)
     used[rows - first] = 1.0
+    signs = np.repeat([1.0, -1.0], len(heads))
     if len(heads) > 1:
         centred[np.isnan(centred)] = 0.0  # rows lost to differencing
         present = present * used[:, None]
@@ -150,10 +151,10 @@ def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int) -> Mome
     scatter = np.empty((layout.width, layout.width))
     scatter[targets] = np.hstack([present.T @ earlier for earlier in shifted])
     scatter[past, targets] = scatter[targets, past].T
-    np.matmul(ends.T * np.repeat([1.0, -1.0], len(heads)), ends, out=scatter[past, past])
+    np.matmul(ends.T * signs, ends, out=scatter[past, past])
     for k in range(1, lags + 1):
         scatter[layout.at_lags(k, k), past] += scatter[layout.at_lags(k - 1, k - 1), layout.at_lags(0, lags - 1)]
-    shift = np.concatenate([used @ earlier for earlier in shifted]) / count
+    shift = np.vstack([used @ shifted[0], (signs @ ends).reshape(lags, n)]).cumsum(axis=0).ravel() / count
     dger(-count, shift, shift, a=scatter.T, overwrite_a=True)
     return Moments(layout, layout.per_column(level) + shift, scatter, count, count, count)
 

@@ -18,6 +18,8 @@ from tvnets.noise.imputation import fill
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, next_sd
 from tvnets.preprocessing.source import materialised
 
+FLOOR_SEED = 7_340_021  # any that a simulated stream is unlikely to share
+
 
 @dataclass(frozen=True)
 class Prewhitening:
@@ -60,11 +62,7 @@ class Prewhitening:
         errors = np.array(values, float, order="C").reshape(-1, values.shape[2])
         earlier = np.minimum(valid_lags, np.arange(values.shape[1])).ravel()
         for k, j in enumerate(self.series):
-            own, slopes, variances = (
-                errors[:, j] - self.mean[k],
-                self.slopes[..., k].copy(),
-                self.variances[:, k].copy(),
-            )
+            own, (slopes, variances) = errors[:, j] - self.mean[k], self._predictors(k)
             missing = np.isnan(own)
             if missing.any():  # or each gap would spoil all the rows that have it in their past
                 model = Model(slopes[-1, :, None, None], np.zeros(1), 1 / variances[-1:, None])
@@ -78,13 +76,15 @@ class Prewhitening:
         The floor is added to the rows, since a stream's alarms and correlations come from rows and not from moments.
         Its noise depends on the row's number alone.
         """
-        random = np.random.Generator(np.random.PCG64(0).advance(first * len(self.series)))
+        random = np.random.Generator(np.random.PCG64(FLOOR_SEED).advance(first * len(self.series)))
         noise = random.uniform(-1, 1, (len(values), len(self.series))) * np.sqrt(3 * self.floor)
         errors, centred = values.copy(), (values[:, self.series] - self.mean + noise).T.copy()
         for k, j in enumerate(self.series):
-            slopes, variances = self.slopes[..., k].copy(), self.variances[:, k].copy()
-            errors[:, j] = _errors(centred[k], valid_lags, slopes, variances, GAUSSIAN_LIMIT)
+            errors[:, j] = _errors(centred[k], valid_lags, *self._predictors(k), GAUSSIAN_LIMIT)
         return errors
+
+    def _predictors(self, k: int) -> tuple[Floats, Floats]:
+        return self.slopes[..., k].copy(), self.variances[:, k].copy()
 
 
 class _PrewhitenedSource(Derived):

@@ -22,6 +22,7 @@ from tvnets.fitting.passes import WorkingModel, design, missing_cells, trial_ord
 from tvnets.noise.shocks import Residuals, unit_precision
 
 ROWS_PER_COLUMN = 10  # with fewer, a regression's residuals understate its variance by more than a tenth
+PART_CELLS = 2**17  # worked on at a time, so that they stay in cache
 
 
 class _Rows(NamedTuple):
@@ -67,17 +68,21 @@ def reweighted(sample: Panel, estimate: Estimate, moments: Moments, working: Wor
 
 def _steps(past: Floats, roots: Floats, responses: Floats, sums: Bools) -> tuple[Floats, Floats]:
     """For both weightings, the least-squares slopes, and the sandwich variances of those `sums` of them."""
-    weights = roots**2
+    weights, grams = roots**2, np.zeros((2, len(past), len(past)))
     means = weights @ past.T / weights.sum(axis=1, keepdims=True)
-    columns = (past - means[:, :, None]) * roots[:, None]
-    grams = columns @ columns.mT
+    slopes, step = np.zeros((2, len(past))), max(PART_CELLS // len(past), 1)
+    for part in (slice(row, row + step) for row in range(0, past.shape[1], step)):
+        columns = past[:, part] - means[:, :, None]
+        columns *= roots[:, None, part]
+        grams += columns @ columns.mT
+        slopes += (columns @ responses[:, part, None])[..., 0]
     diagonal = np.einsum("kii->ki", grams)
     diagonal += np.where(diagonal > 0, JITTER * diagonal, 1.0)
     inverses = np.linalg.inv(grams)
-    columns *= responses[:, None]
-    slopes = np.einsum("kij,kj->ki", inverses, columns.sum(axis=2))
-    influence = sums @ inverses @ columns
-    return slopes, np.einsum("kit,kit->ki", influence, influence)
+    contrasts = (sums @ inverses).reshape(-1, len(past))
+    influence = (contrasts @ past).reshape(2, len(sums), -1) - contrasts.reshape(2, len(sums), -1) @ means[:, :, None]
+    influence *= (roots * responses)[:, None]
+    return np.einsum("kij,kj->ki", inverses, slopes), np.einsum("kit,kit->ki", influence, influence)
 
 
 def _rows(working: WorkingModel, block: Block) -> _Rows:
