@@ -9,6 +9,7 @@ from statsmodels.tsa.stattools import levinson_durbin, pacf_burg
 
 import tvnets
 from tvnets import simulate
+from tvnets.core.events import Change
 from tvnets.core.model import Model
 from tvnets.core.own_filter import OwnFilter, without_filter
 from tvnets.data.panel import Panel
@@ -71,6 +72,9 @@ def test_a_model_has_the_same_errors_before_and_after_the_filter():
     errors = own.unfiltered_model(model).residuals(gather(Panel.of(values), 6).values)
     np.testing.assert_allclose(errors, model.residuals(gather(Panel.of(filtered), 6).values))
     np.testing.assert_allclose(without_filter(own.unfiltered_model(model).coef, own.taps), model.coef)
+    for target in (0, 1):
+        change = own.unfiltered_change(Change(0, "granger", 0, target, 0.0, model.coef[:, target, 0].sum(), 0.0))
+        assert change.after == pytest.approx(own.unfiltered_model(model).coef[:, target, 0].sum())
 
 
 def test_rows_and_floor_together_are_white():

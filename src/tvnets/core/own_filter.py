@@ -53,8 +53,12 @@ class OwnFilter:
         )
 
     def unfiltered_change(self, change: Change) -> Change:
-        gain = self.gain[change.source] if change.kind == "granger" else 1.0
-        return replace(change, before=gain * change.before, after=gain * change.after)
+        """The same change, with the weights of `unfiltered_model`."""
+        if change.kind != "granger":
+            return change
+        gain = float(self.gain[change.source])
+        own = 1 - gain if change.source == change.target else 0.0
+        return replace(change, before=own + gain * change.before, after=own + gain * change.after)
 
 
 def without_filter(coef: Floats, taps: Floats | None) -> Floats:

@@ -35,7 +35,7 @@ class RoughResiduals(NamedTuple):
         errors, floor = np.empty(series.shape, np.float32), 0.0 if sample.floor is None else sample.floor[0]
         usable = valid_lags >= len(coef)
         fewest = _standardised_errors(series, np.ascontiguousarray(coef), usable, floor + np.zeros(len(series)), errors)
-        return cls(errors, valid_lags, fewest < np.count_nonzero(usable))
+        return cls(errors, valid_lags, bool(fewest < np.count_nonzero(usable)))
 
     def look_normal(self) -> bool:
         """Whether there are no gaps, and the pooled kurtosis is surely too low for volatility to inflate a test."""
