@@ -29,7 +29,7 @@ from tvnets.noise.outlier_records import JUMP, SHOCK, Records
 
 # By Markov's inequality, 1/(Bayes factor) is a p-value, and a loose one. benchmarks/calibration/thresholds.py measures
 # by how much, on records without breaks.
-LOOSENESS = 16.0
+LOOSENESS = 8.0
 
 BINS_IN_MIN_LENGTH = 4
 LEAST_BINS = 24  # if the record allows, so that the noise can be estimated
@@ -176,12 +176,13 @@ class BreakScan:
     def _prior(self, rows: Ints) -> Floats:
         """Each of these consecutive rows' chance of a break among them.
 
-        A regime often begins with a jump or a shock, which the fit has left out. Those share half of the prior.
+        A regime often begins with a jump or a shock, which the fit has left out. One counts as many rows as its squared
+        size, and all of them for at most half.
         """
         near = self.events[(self.events["row"] >= rows[0]) & (self.events["row"] <= rows[-1])]
         sizes = np.zeros(len(rows))
         np.maximum.at(sizes, near["row"] - rows[0], near["size"] ** 2)
-        prior = 1 / len(rows) + sizes / max(sizes.sum(), 1)
+        prior = 1 / len(rows) + sizes / max(sizes.sum(), len(rows))
         return np.asarray(prior / prior.sum())
 
 
