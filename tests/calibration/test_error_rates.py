@@ -3,6 +3,7 @@
 Only scenarios that keep their promise are here. docs/calibration.md has the rest.
 """
 
+import numpy as np
 import pytest
 from scipy.stats import binom
 
@@ -91,3 +92,15 @@ def test_many_series_get_no_break_at_the_ends_of_a_record_and_no_early_alarm():
     for seed in range(2):
         assert tvnets.segment(tvnets.simulate.stationary(200, 300, random_state=seed).data, lags=1).breaks.empty
     assert tvnets.track(tvnets.simulate.stationary(100, 700, lags=2, random_state=3).data, every=700).breaks.empty
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.02])
+@pytest.mark.parametrize("kind", ["events", "switches"])
+def test_series_that_seldom_move_get_no_breaks(kind, noise):
+    found = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        events = rng.random((1500, 7)) < 0.025
+        values = events if kind == "events" else events.cumsum(axis=0) % 2
+        found += len(tvnets.segment(np.c_[np.zeros(1500), values + noise * rng.standard_normal(events.shape)]).breaks)
+    assert found <= 1

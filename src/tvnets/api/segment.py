@@ -28,7 +28,7 @@ from tvnets.fitting.factors import default_solver
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
-from tvnets.noise.outlier_records import Records
+from tvnets.noise.outlier_records import JUMP, Records
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.segmented import series_of
 from tvnets.results.series import NetworkSeries
@@ -115,7 +115,7 @@ def segment(
         as_length("min_length", min_length)
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen, breaks=None)
-        panel, automatic = prepared.panel, prepared.options.lags is None
+        panel, automatic = _with_switches(prepared), prepared.options.lags is None
         order = chosen.load().search_lags(prepared.lags, panel.n_series) if automatic else prepared.lags
         shortest = _shortest(prepared, prepared.lags if refit else order, min_length, refit)
         runner: SegmentMethod = chosen.build(
@@ -137,6 +137,13 @@ def segment(
         if prepared.own_filter:
             found = _unfiltered(found, prepared.own_filter)
         return series_of(found, prepared.context(call, prepared.notes_on(pilot)))
+
+
+def _with_switches(prepared: PreparedData) -> Panel:
+    """The panel, in which a series that jumps more often than there and back counts as having no mean."""
+    outliers, kept, panel = prepared.preprocessed.outliers, prepared.preprocessed.recipe.kept, prepared.panel
+    jumps = np.bincount(outliers["series"][outliers["kind"] == JUMP], minlength=len(prepared.table.names))[kept]
+    return replace(panel, walks=tuple(sorted({*panel.walks, *np.flatnonzero(jumps > 2).tolist()})))
 
 
 def _shortest(prepared: PreparedData, lags: int, min_length: Length | None, refit: str | None) -> int | None:

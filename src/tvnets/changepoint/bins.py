@@ -59,6 +59,7 @@ class BinSums:
     granger: Floats
     pairs: Floats
     coupling: Floats
+    coupling_seen: Floats
     shocks: Floats
     shock_squares: Floats
     errors: Floats
@@ -80,27 +81,29 @@ class BinSums:
             return padded.reshape(n_bins, length, values.shape[1])
 
         sizes, ones = scores.sizes, np.ones(length, np.float32)
-        seen, shocks = by_bin(sizes.seen), by_bin(scores.shocks)
+        seen, shocks, surprises = by_bin(sizes.seen), by_bin(scores.shocks), by_bin(scores.surprises)
         first, second = np.triu_indices(seen.shape[2], 1)
         common = sizes.common * sizes.seen.mean(axis=1, keepdims=True)
-        settled = sizes.swings > 0, scores.surprises**2
-        alone = (
-            scores.coupling,
-            scores.shocks,
-            scores.shocks**2,
-            sizes.errors,
-            sizes.swings,
-            *settled,
-            common,
-            scores.levels,
-        )
+        summed = {
+            "count": np.ones_like(common),
+            "coupling": scores.coupling,
+            "coupling_seen": scores.coupling_seen,
+            "errors": sizes.errors,
+            "swings": sizes.swings,
+            "swings_seen": sizes.swings > 0,
+            "common": common,
+            "levels": scores.levels,
+            "variances": scores.variances * sizes.seen,
+        }
         return cls(
-            ones @ by_bin(np.ones_like(common)),
-            ones @ seen,
-            (seen.mT @ seen)[:, first, second],
-            by_bin(scores.past).mT @ by_bin(scores.surprises),
-            (shocks.mT @ shocks)[:, first, second],
-            *(ones @ by_bin(values) for values in (*alone, scores.variances * sizes.seen)),
+            seen=ones @ seen,
+            pairs_seen=(seen.mT @ seen)[:, first, second],
+            granger=by_bin(scores.past).mT @ surprises,
+            pairs=(shocks.mT @ shocks)[:, first, second],
+            shocks=ones @ shocks,
+            shock_squares=ones @ shocks**2,
+            surprise_squares=ones @ surprises**2,
+            **{name: ones @ by_bin(values) for name, values in summed.items()},
         )
 
     def __add__(self, other: BinSums) -> BinSums:
@@ -132,7 +135,7 @@ class BinSums:
             roots = np.sqrt(self.shock_squares / count)[:, np.triu_indices(n, 1)].prod(axis=1)
             bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), self.pairs_seen)
         if n > 2:
-            bins["coupling"] = Binned.of(self.coupling / count, seen)
+            bins["coupling"] = Binned.of(self.coupling / (self.coupling_seen + 1e-9), self.coupling_seen)
         return bins
 
 

@@ -223,7 +223,7 @@ class SeriesFamily:
         """From the few bins on each side alone, against the usual size of such contrasts."""
         scores, information = kalman.contrasts(binned, 2 * LOCAL_WINDOW, range(len(binned.means) - 1))
         squares = scores[:, 0] ** 2 / (information + 1e-6)
-        squares /= np.median(squares, axis=0) / chdtri(1, 0.5) + 1e-12
+        squares /= np.maximum(np.median(squares, axis=0) / chdtri(1, 0.5), self.least_noise)
         gain = squares * LEAST_RATIO / (1 + LEAST_RATIO)
         return self.sparsity.log_bayes_factors(((gain - np.log1p(LEAST_RATIO)) / 2).astype(np.float32))
 

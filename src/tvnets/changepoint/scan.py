@@ -165,7 +165,8 @@ class BreakScan:
         for candidate, found, rows, likelihood, stop in zip(
             candidates, descriptions, ranges, likelihoods, ends[2:], strict=True
         ):
-            likelihood = likelihood + np.log(self._prior(rows))
+            if {"scale", "level"} & set(found.kinds):  # a shock says nothing of when edges alone changed
+                likelihood = likelihood + np.log(self._prior(rows))
             allowed = self.search.limits.allows(breaks[-1].row if breaks else self.panel.start, rows, int(stop))
             row, interval = date_of(rows[allowed], likelihood[allowed]).row, date_of(rows, likelihood)
             earliest, latest = min(interval.earliest, row), max(interval.latest, row)

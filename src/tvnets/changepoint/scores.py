@@ -58,6 +58,8 @@ class Scores(NamedTuple):
     """The lagged values, whitened, over their local size and bounded."""
     coupling: Floats
     """Each shock times its prediction from the others, which moves when a series joins or leaves the rest."""
+    coupling_seen: Floats
+    """The share of that prediction's variance that comes from cells that are seen, or 0 if the shock is not."""
     levels: Floats
     """The series themselves: a fit mistakes a large shift in level for persistence, which hides it from the errors."""
     variances: Floats
@@ -126,6 +128,8 @@ class Scorer:
         standardised, variances, error_variance = standardise(errors, state.error_variance if state else None)
         shocks = _bounded((standardised + filled) @ self.whiten_errors * sizes.seen)
         coupling = standardised * np.clip((standardised + filled) @ self.predict_errors, -CLIP, CLIP)
+        shares = self.predict_errors**2
+        coupling_seen = (standardised + filled != 0) @ (shares / (shares.sum(axis=0) + 1e-30)) * sizes.seen
 
         # Only earlier rows may scale the past, or its size would tell of the shock that it is multiplied by.
         past = self.past(design)
@@ -136,7 +140,7 @@ class Scorer:
         surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, np.full(len(shock_mean), np.inf), SURPRISE_RATE)
         if state is None:  # the recent means are still settling, alike in every trial
             surprises[: int(1 / MEAN_RATE)] = sizes.swings[: int(4 / MEAN_RATE)] = 0.0
-        scores = Scores(sizes, shocks, surprises, past, coupling, levels, variances)
+        scores = Scores(sizes, shocks, surprises, past, coupling, coupling_seen, levels, variances)
         return scores, FilterState(error_variance, past_variances[-1], shock_mean, level)
 
     def _errors_and_levels(self, design: Design) -> tuple[Floats, Floats, Floats | float]:

@@ -51,8 +51,9 @@ class Steadier:
         loudness = np.maximum(loudness / (LOUD * np.exp(np.log(loudness).mean(axis=1, keepdims=True))), 1)
         if coupling := bins.get("coupling"):
             # A market's correlations rise and fall together, so each series is judged beside the rest.
-            centred = (coupling.means[:, 0] - self.coupling_mean) * (coupling.weights > 0)
-            steadied["coupling"] = Binned.of(centred - centred.mean(axis=1, keepdims=True), coupling.weights / loudness)
+            centred, weights = coupling.means[:, 0] - self.coupling_mean, coupling.weights
+            common = (centred * weights).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + 1e-9)
+            steadied["coupling"] = Binned.of(centred - common, weights / loudness)
         if granger := bins.get("granger"):
             steadied["granger"] = Binned.of(granger.means, granger.weights / loudness)
         if pairs := bins.get("pairs"):
