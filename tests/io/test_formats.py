@@ -62,6 +62,12 @@ def test_matlab(tmp_path):
     with pytest.raises(DataError, match=r"'x', 'y'.*`sheet`"):
         opened({"x": -DATA, "y": DATA})
     same(opened({"x": -DATA, "y": DATA}, sheet="y"), range(600), [0, 1, 2])
+    same(opened(dict(zip(NAMES, DATA.T, strict=True)) | {"small": np.eye(3)}), range(600))
+    channels = np.array([(name,) for name in NAMES], [("labels", object)])
+    same(opened({"EEG": {"data": DATA.T, "srate": 200.0, "chanlocs": channels}}))
+    trials = np.array([DATA[:200].T, DATA[200:].T, None], dtype=object)[:2]
+    found = opened({"data": {"trial": trials, "label": labels, "fsample": 200}})
+    same(found, [(0, time) for time in SECONDS[:200]] + [(1, time) for time in SECONDS[:400]])
     np.testing.assert_array_equal(opened({"x": DATA.reshape(6, 100, 3).T}, transpose=True), DATA)
 
 
@@ -76,6 +82,9 @@ def test_edf_and_bdf(tmp_path, file, signal):
     assert read(path, columns="Pulse").index[1] == pd.Timedelta("100ms")
     with pytest.raises(DataError, match="one rate"):
         read(path, columns="Pulse,C3")
+    file([*signals, *(signal(DATA[:30, 0], 10, label=f"slow {k}") for k in range(4))]).write(path)
+    same(read(path), tolerance=1e-3)
+    assert list(read(path, exclude="C3,C4,Oz,slow 0")) == ["slow 1", "slow 2", "slow 3"]
 
 
 @pytest.mark.parametrize("suffix", ["dta", "sav", "mat", "edf", "bdf"])

@@ -94,6 +94,57 @@ def test_skipped_prompts_beside_their_times(opened):
     assert found.index.get_level_values(0).tolist() == frame.x.tolist()
 
 
+@pytest.mark.parametrize("names", [("x", "day"), ("subject", "dayno"), ("x", "date")], ids="-".join)
+def test_a_diary_with_only_days_is_not_lagged_across_nights(opened, names):
+    frame = diary().sample(frac=0.8, random_state=3).sort_index().drop(columns="z")
+    lags = frame.groupby(["x", "y"]).cumcount().tolist()
+    frame = frame.assign(y=pd.Timestamp("2024") + pd.to_timedelta(frame.y, unit="D")) if "date" in names else frame
+    frame = frame.set_axis([*names, *NAMES], axis=1)
+    for rows in (frame, frame[frame[names[0]] == 101].drop(columns=names[0])):
+        has_series(found := opened(rows), rows)
+        assert as_table(found).panel.valid_lags[0].tolist() == lags[: len(rows)]
+
+
+def test_days_that_are_no_diary_s(opened):
+    days = with_series(pd.DataFrame({"date": pd.date_range("2024", periods=30)}))
+    hourly, copies = with_series(days[["date"]].loc[days.index.repeat(24)]), days.loc[days.index.repeat(3)]
+    sittings = with_series(days[days.date.dt.day_of_week < 3].loc[lambda d: d.index.repeat(5), ["date"]])
+    for frame in (hourly, copies, sittings):
+        assert opened(frame).index.tolist() == frame.date.tolist()
+
+
+def test_answers_in_the_order_in_which_they_came(opened):
+    frame = diary(date=lambda d: pd.Timestamp("2024") + pd.to_timedelta(24 * d.y + 2 * d.z + d.x / 999, unit="h"))
+    frame = frame.rename(columns={"x": "participant_id"})
+    has_series(found := opened(frame.sort_values("date")), frame)
+    assert found.index.tolist() == list(zip(frame.participant_id, frame.date, strict=True))
+
+
+def test_a_counter_that_was_asked_for_stays(opened):
+    frame = diary(n=lambda d: d.index)
+    found = opened(frame, columns="z,n,a")
+    for later in (found, found[50:], found.reset_index(drop=True), [found, found]):
+        assert as_table(later).names == ("z", "n", "a")
+
+
+def test_settings_and_rates_name_no_recordings(opened):
+    for levels in ([20, 40, 60, 80], [25, 50, 75, 100], [0, 10, 20, 30]):
+        frame = with_series(pd.DataFrame({"x": np.repeat(levels, 30)}))
+        for table in (frame, frame[[*NAMES, "x"]]):
+            has_series(opened(table), table, list(table))
+    frame = with_series(pd.DataFrame({"rate": np.repeat([1, 2, 3, 4, 5], [30, 20, 35, 25, 40])}))
+    has_series(opened(frame.assign(date=pd.date_range("2020", periods=150))), frame, list(frame))
+
+
+def test_further_ways_to_write_the_time(opened):
+    rows, months = np.arange(600), pd.date_range("1970", periods=600, freq="MS")
+    bursts = with_series(pd.DataFrame({"x": rows % 256, "y": 1.6e9 + rows // 12 * 0.048 + rows % 12 * 1e-5}))
+    has_series(found := opened(bursts), bursts)
+    assert found.index.equals(pd.RangeIndex(600))
+    frame = with_series(pd.DataFrame({"date": months, "x": (1970 + (rows + 0.5) / 12).round(3), "y": rows // 3 + 1}))
+    has_series(opened(frame), frame)
+
+
 def test_people_who_take_turns_are_asked_about(opened):
     frame = with_series(pd.DataFrame({"date": pd.date_range("2024", periods=30).repeat(4), "x": [3, 5, 8, 9] * 30}))
     with pytest.raises(DataError, match=r"time='date,x'.*recording='x'"):

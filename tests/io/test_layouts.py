@@ -43,6 +43,31 @@ def test_years_across_the_columns(saved, form):
     same(read(saved(text), series="code", columns="C,O"), late[["coal", "oil"]].set_axis(["C", "O"], axis=1))
 
 
+def test_flags_beside_the_years(saved):
+    late = YEARS.copy()
+    late.iloc[0, 1] = np.nan
+    cells = late.T.map(lambda value: ": c" if np.isnan(value) else f"{value} {'p' * (value > 100)}")
+    same(read(saved(cells.to_csv(sep="\t", index_label="geo"))), late)
+    rows = [["TIME", *late.index], *([name, *YEARS[name]] for name in NAMES)]
+    lines = [f"{row[0]}," + ",,".join(map(str, row[1:])) + (",p" if k else ",") for k, row in enumerate(rows)]
+    same(read(saved("\n".join(lines))), YEARS)
+
+
+def test_utf_16_without_its_mark(tmp_path):
+    TABLE.to_csv(tmp_path / "a.tsv", sep="\t", encoding="utf-16-le")
+    same(read(tmp_path / "a.tsv"))
+
+
+def test_groups_above_few_columns(saved):
+    for top in ("Group,Energy\ndate,oil", ",Energy\ndate,oil", "date,oil\nunit,USD"):
+        same(read(saved(f"{top}\n{TABLE.oil.to_csv(header=False)}")), TABLE[["oil"]])
+    blocks = TABLE.assign(gas=None, again=DATES)[["oil", "gas", "again", "coal"]].to_csv(header=False)
+    same(
+        read(saved(f"A,,,B,\nDate,Last,,Date,Last\n{blocks}")),
+        TABLE[["oil", "coal"]].set_axis(["A Last", "B Last"], axis=1),
+    )
+
+
 def test_dates_across_the_columns(saved):
     same(read(TABLE.T), TABLE)
     places = pd.DataFrame({"state": [None, "North", "South"], "country": ["A", "B", "B"], "lat": [1.5, 2.5, 3.5]})
@@ -96,6 +121,19 @@ def test_a_file_for_each_ticker(saved):
     same(read([saved(quotes[name].to_csv(), f"{name}.csv") for name in NAMES], value="Close"))
     assert list(read(labelled, value="Open,Close"))[:3] == ["Open oil", "Close oil", "Open gas"]
     assert read(labelled).shape == (120, 2)
+
+
+def test_tickers_that_were_listed_at_different_times(saved):
+    quotes = {"X.A": TABLE.oil[:24], "X.B": TABLE.gas[20:], "Y": TABLE.coal}
+    paths = [saved(close.rename("Close").to_csv(), f"{name}.csv") for name, close in quotes.items()]
+    same(read(paths, value="Close"), pd.DataFrame(quotes))
+    assert "`value`" in read(paths).attrs["notes"][-1]
+    assert read([TABLE[:21], TABLE[20:]], value="oil").shape == (41, 1)
+
+
+def test_months_are_joined_whichever_day_dates_them():
+    first, last = (TABLE.set_axis(pd.date_range("2020", periods=40, freq=freq)) for freq in ("MS", "BME"))
+    same(read([first[["oil"]], last[["gas", "coal"]]]), first)
 
 
 def test_a_subject_may_be_what_was_measured(saved):
@@ -152,6 +190,14 @@ def test_a_logger_s_own_code_for_missing(saved, code):
     table = TABLE.copy()
     table.iloc[[3, 4, 20], 1] = table.iloc[7, 2] = np.nan
     same(read(saved(table.fillna(code).to_csv())), table)
+
+
+@pytest.mark.parametrize("codes", [(-99, -88), (-999, -998), (-7999, 9999), (-9999, -99)])
+def test_several_codes_in_one_series(saved, codes):
+    table, written = TABLE.copy(), TABLE.copy()
+    table.iloc[[3, 4, 9, 20], 1] = np.nan
+    written.iloc[[3, 4, 9, 20], 1] = codes[0], *[codes[1]] * 3
+    same(read(saved(written.to_csv())), table)
 
 
 def test_real_extremes_stay(saved):

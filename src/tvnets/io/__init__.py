@@ -136,11 +136,15 @@ def read_any(data: Any, options: Options) -> pd.DataFrame:
     if isinstance(data, Mapping) and any(map(_is_table, data.values())):
         return _several(data, options)
     if isinstance(data, list | tuple) and data and _is_table(data[0]):
-        stems = [Path(part).name.partition(".")[0] for part in data if isinstance(part, str | os.PathLike)]
-        return _several(
-            dict(zip(stems if len(set(stems)) == len(data) else range(len(data)), data, strict=True)), options
-        )
+        return _several(dict(zip(_names(data), data, strict=True)), options)
     return read_frame(as_frame(data), options)
+
+
+def _names(parts: Sequence[Any]) -> Sequence[Hashable]:
+    """The files' names up to the first point, or up to the last (BRK.A.csv), if these differ. Otherwise numbers."""
+    paths = [Path(part) for part in parts if isinstance(part, str | os.PathLike)]
+    short, long = [path.name.partition(".")[0] for path in paths], [path.stem for path in paths]
+    return next((names for names in (short, long) if len(set(names)) == len(parts)), range(len(parts)))
 
 
 def _is_table(data: Any) -> bool:

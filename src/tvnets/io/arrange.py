@@ -14,6 +14,7 @@ from tvnets.core.wording import listed
 from tvnets.data.clock import across_clock_changes, chronology, count_valid_lags, ticks
 from tvnets.data.limits import check_memory
 from tvnets.io.cells import Kind, kind_of
+from tvnets.io.diary import numbered_in_days
 from tvnets.io.key_columns import labels
 from tvnets.io.options import Options, selected
 from tvnets.io.schema import Rows, Schema
@@ -40,12 +41,13 @@ def arrange(sheet: Sheet, options: Options, in_file: bool) -> pd.DataFrame:
     if schema.series:
         values, names, times, recordings = _widen(sheet, schema, rows, notes)
     order, index = ordered(times, recordings, len(values), notes)
-    frame = pd.DataFrame(
-        values if order is None else values[order], at_rate(index, options.rate), list(names), copy=False
-    )
+    values = values if order is None else values[order]
+    frame = pd.DataFrame(values, at_rate(numbered_in_days(index, values, notes), options.rate), list(names), copy=False)
     if schema.series and (options.columns or options.exclude):
         frame = frame[selected(names, columns, options)]
     frame.attrs = {"transform": {name: schema.codes[name] for name in names if name in schema.codes}, "notes": notes}
+    if kept := list(map(str, frame.columns)) if options.columns or options.value else sheet.kept:
+        frame.attrs["kept"] = kept
     if options.value and not schema.series:
         frame.attrs["constants"] = _constants(sheet, schema)
     return frame

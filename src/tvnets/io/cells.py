@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 MISSING = frozenset(
     {"", ".", "..", "...", ":", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "nd"}
-    | {"null", "none", "nil", "missing", "<na>", "\\n", "#n/a", "#na", "#n/a n/a"}
+    | {"null", "none", "nil", "missing", "no data", "<na>", "\\n", "#n/a", "#na", "#n/a n/a"}
     | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 """Spellings of a missing value, in lower case."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +14,19 @@ FEWEST_TICKS = 10  # fewer values of a series can rise throughout, or lie on a l
 MOST = 0.7  # share of a counter's steps that are of one; the rest skip rows
 NEARLY_ALL = 0.95
 LOPSIDED = 1.2  # rises for each fall: about one in a series, and more in a counter that reaches 3 and often skips
-EVEN = 0.6  # standard deviation of the runs' lengths over their mean, which is near 1 between chance events
 SCREENED_ROWS = 200
+
+
+def suspects(columns: Mapping[Hashable, Floats]) -> list[Hashable]:
+    """The columns that could be counters or sorted labels, judged by their first rows and then by all."""
+    if not columns:
+        return []
+    passed = may_count(np.column_stack([column[:SCREENED_ROWS] for column in columns.values()]))
+    return [
+        name
+        for (name, column), may in zip(columns.items(), passed, strict=True)
+        if may and may_count(column[:, None])[0] and np.nanmax(column) > np.nanmin(column)
+    ]
 
 
 def may_count(columns: Floats) -> Bools:
@@ -43,7 +55,7 @@ def are_whole(columns: Floats) -> Bools:
 class Steps:
     """The steps between a column's values, past those that are missing.
 
-    An array of `edges` has a flag for each two neighbouring rows, which is set where a run of rows ends.
+    An array of `boundaries` has a flag for each two neighbouring rows, which is set where a run of rows ends.
     """
 
     def __init__(self, column: Floats, is_text: bool = False) -> None:
@@ -59,30 +71,30 @@ class Steps:
 
     @cached_property
     def changes(self) -> Bools:
-        return self.edges(self.steps != 0)
+        return self.boundaries(self.steps != 0)
 
     @cached_property
     def run_lengths(self) -> Floats:
         return np.diff(np.flatnonzero(self.steps) + 1.0, prepend=0, append=len(self.values))
 
-    def edges(self, steps: Bools) -> Bools:
-        edges = np.zeros(self.n_rows - 1, dtype=bool)
-        edges[self.rows[1:][steps] - 1] = True
-        return edges
+    def boundaries(self, steps: Bools) -> Bools:
+        boundaries = np.zeros(self.n_rows - 1, dtype=bool)
+        boundaries[self.rows[1:][steps] - 1] = True
+        return boundaries
 
-    def crosses(self, edges: Bools) -> Bools:
-        """For each step, whether it passes an edge."""
-        return np.diff(np.append(0, edges.cumsum())[self.rows]) > 0
+    def crosses(self, boundaries: Bools) -> Bools:
+        """For each step, whether it passes a boundary."""
+        return np.diff(np.append(0, boundaries.cumsum())[self.rows]) > 0
 
-    def changes_at(self, edges: Bools) -> float:
-        """The share of its changes that lie at edges. 0 for a column that is not seen to hold still between them."""
-        crosses = self.crosses(edges)
+    def share_of_changes_at(self, boundaries: Bools) -> float:
+        """The share of its changes that lie at boundaries. 0 if it is not seen to hold still between them."""
+        crosses = self.crosses(boundaries)
         held = 4 * np.count_nonzero(~crosses) >= len(crosses) and self.steps.any()
         return float(crosses[self.steps != 0].mean()) if held else 0.0
 
-    def rises_within(self, edges: Bools) -> bool:
-        """Whether it is a whole number that rises from each row to the next, but for the edges."""
-        within = self.steps[~self.crosses(edges)]
+    def rises_within(self, boundaries: Bools) -> bool:
+        """Whether it is a whole number that rises from each row to the next, but for the boundaries."""
+        within = self.steps[~self.crosses(boundaries)]
         return not self.is_text and self.is_whole and len(within) >= FEWEST_TICKS and (within > 0).mean() >= NEARLY_ALL
 
     @cached_property
@@ -96,8 +108,16 @@ class Steps:
         return bool(np.quantile(self.run_lengths, 0.25) >= SHORTEST_RECORDING)
 
     @property
-    def has_even_runs(self) -> bool:
-        return bool(self.run_lengths.mean() >= 2 and self.run_lengths.std() < EVEN * self.run_lengths.mean())
+    def run_spread(self) -> float:
+        """The standard deviation of the runs' lengths over their mean. Of many, the first and last may be cut short."""
+        lengths = self.run_lengths[1:-1] if len(self.run_lengths) >= FEWEST_TICKS else self.run_lengths
+        return float(lengths.std() / lengths.mean())
+
+    @property
+    def alternates(self) -> bool:
+        """Morning and evening: 1, 2, 1, 2."""
+        two_values = not self.is_text and len(self.steps) >= FEWEST_TICKS and np.ptp(self.values) == 1
+        return bool(two_values and self.steps.all())
 
     def starts_within(self, step: float) -> bool:
         """Whether its least value is zero or the first step from it."""
@@ -127,13 +147,8 @@ class Steps:
         always &= bool(self.values[0] <= self.values[1:].max() + usual)  # it did not just fall from a wild first value
         return always and even >= MOST and len(moves) >= LOPSIDED * restarts and self.falls_to_start
 
-    @property
-    def numbers_rows(self) -> bool:
-        """Whether it could be row numbers of which some were dropped."""
-        return len(self.rises) == len(self.steps) >= FEWEST_TICKS and self.rises_by_one(MOST)
-
-    @cached_property
-    def counts_runs(self) -> bool:
-        """Whether it counts from 0 or 1 in runs of about equal length, unlike rare events and a rounded trend."""
+    def counts_runs(self, spread: float) -> bool:
+        """Whether it counts from 0 or 1 in runs whose lengths vary by less than `spread`, unlike rare events."""
         onward = len(self.rises) >= max(2, LOPSIDED * len(self.falls)) and self.rises_by_one(MOST)
-        return not self.is_text and onward and self.has_even_runs and self.starts_within(1) and self.falls_to_start
+        even = onward and 2 * len(self.run_lengths) <= len(self.values) and self.run_spread < spread
+        return even and self.starts_within(1) and self.falls_to_start

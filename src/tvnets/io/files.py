@@ -28,14 +28,14 @@ from tvnets.io.sheet import Sheet, of_text, text_columns
 from tvnets.io.signals import read_edf
 from tvnets.io.text import STREAM, read_text
 
-Content: TypeAlias = Sheet | pd.DataFrame | np.ndarray[Any, Any]
+Content: TypeAlias = Sheet | pd.DataFrame | list[pd.DataFrame] | np.ndarray[Any, Any]
 """What a reader returns. Roles and formats are worked out afterwards, alike for all."""
 Reader: TypeAlias = Callable[[Path, Options], Content]
 
 PARQUET = (".parquet", ".pq")
 UNREAD = (".npz", ".pkl", ".pickle", ".json", ".h5", ".hdf5", ".nc", ".rds", ".rda")
 DAMAGE = (EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, CalamineError)
-DAMAGED = "The file is damaged, or is not what its suffix says ({}). Export it again."
+DAMAGED = "The file is damaged, or is not what its suffix says ({}). Export it again, or correct the suffix."
 
 
 @contextmanager

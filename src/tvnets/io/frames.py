@@ -15,8 +15,7 @@ from tvnets.core.errors import DataError
 from tvnets.io import dates
 from tvnets.io.arrange import arrange, ordered
 from tvnets.io.codes import codes_of
-from tvnets.io.counting import SCREENED_ROWS, may_count
-from tvnets.io.identifiers import suspects
+from tvnets.io.counting import SCREENED_ROWS, may_count, suspects
 from tvnets.io.numbers import refuse_infinity
 from tvnets.io.options import Options
 from tvnets.io.roles import has_role

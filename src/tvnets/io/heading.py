@@ -20,6 +20,7 @@ SCALE = 10  # rising steps that chance does not give, where the other rows rise 
 MIXED = 0.7  # share of rising steps below which rows count as such
 CODE = re.compile(r"\d(?:[.,]0+)?(?:[eE][-+]?0+)?")
 FACT = re.compile(r"\D+\d?")  # in place of a date, such as .GEO or Series code
+TIME_NAME = re.compile(r"(?i)(?:\w+[ _])?(?:dates?|datum|time|datetime|timestamp|year|month|day|t)")
 TRANSFORM = re.compile(r"(?i)\W*(?:tran?s?f|trans\b|t.?code)")
 
 
@@ -219,6 +220,8 @@ def _names(
 
     if not given:
         if alone := list(filter(distinct, lines)):
+            if len(columns) <= 2:  # too few for a group's name to repeat, but only the header names the time
+                alone = [line for line in alone if TIME_NAME.fullmatch(rows[line][0])][-1:] or alone
             lines = [min(alone, key=lambda line: _is_fact(rows[line], pattern, columns))]
         elif above := [line for line in range(lines[0]) if any(rows[line])]:
             # Merged cells that name groups. Beyond a blank line, one such cell is more likely a title's.
@@ -228,7 +231,8 @@ def _names(
     levels = [[*map(tidy, rows[line]), *[""] * (width - len(rows[line]))] for line in lines]
     for level in levels[:-1]:
         for column in range(1, width):
-            level[column] = level[column] or level[column - 1]
+            if not level[column] and (levels[-1][column] or column not in pattern.empty):  # or it parts two groups
+                level[column] = level[column - 1]
     names = [" ".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
     named = max(_filled_width(rows[line]) for line in lines)
     names[named:] = [""] * (width - named)  # a trailing separator belongs to no group

@@ -23,6 +23,10 @@ from tvnets.io.values import Numbers
 RECORDING = re.compile(
     r"(?i)(?:recording|trial|run|session|subject|epoch|episode|replicate|experiment)(?:[ _]?(?:id|no|number))?"
 )
+PERSON = re.compile(
+    r"(?i)id|pp|subj|participant|respondent"
+    r"|(?:p|pp|subj|participant|respondent|person|pat|patient|user)[ _.]?(?:id|no|nr|num|number|code)"
+)
 KEY = re.compile(r"(?i)(?:.*[ _])?(?:id|code|key)|series|variable|sensor|channel|station|permno")
 VALUE = re.compile(r"(?i)(?:obs[ _])?value")
 LONG = 0.95  # share of rows that a long table's time and keys must tell apart; the rest are reported
@@ -42,6 +46,14 @@ def is_recording(sheet: Sheet, name: Hashable, times: pd.Index | None) -> bool:
         moments = pd.factorize(times)[0]
         repeats = _joint(moments, labels).max() > moments.max()
     return bool(stretches == count or (repeats and not (is_text(sheet.columns[name]) and count == 1)))
+
+
+def is_person(sheet: Sheet, name: Hashable, numbers: Numbers) -> bool:
+    """Its name says so, and it has a few labels or whole numbers, in any order: a survey lists answers as they came."""
+    if not PERSON.fullmatch(str(name)) or sheet.columns[name].null_count:
+        return False
+    is_label = name not in numbers or not (numbers[name] % 1).any()
+    return is_label and 1 < len(sheet.columns[name].unique()) <= len(sheet.lines) / SHORTEST_RECORDING
 
 
 def series_columns(

@@ -1,4 +1,4 @@
-"""MATLAB's .mat files: one matrix, or a vector for each series."""
+"""MATLAB's .mat files: one matrix, a cell array with one for each recording, or a vector for each series."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ RATE = re.compile(r"(?i)(?:.*\.)?(?:fs|srate|sfreq|fsample|sampl(?:e|ing)_?(?:ra
 TIME = re.compile(r"(?:.*\.)?(?:t|[Tt]imes?)")
 
 
-def read_matlab(path: Path, options: Options) -> pd.DataFrame | np.ndarray[Any, Any]:
+def read_matlab(path: Path, options: Options) -> pd.DataFrame | list[pd.DataFrame] | np.ndarray[Any, Any]:
     """A 3-D array has its trials last, as MATLAB's toolboxes keep them."""
     from scipy.io import loadmat
 
@@ -27,45 +27,56 @@ def read_matlab(path: Path, options: Options) -> pd.DataFrame | np.ndarray[Any, 
         variables = dict(_flattened(loadmat(path, simplify_cells=True, appendmat=False)))
     except NotImplementedError:
         raise DataError("MAT-files of version 7.3 are not read. Save it in MATLAB with save(name, '-v7').") from None
-    numeric = {name: value for name, value in variables.items() if value.dtype.kind in "fiub" and value.size}
-    matrix = _matrix({name: value for name, value in numeric.items() if value.ndim > 1}, options)
+    numeric = {name: value for name, value in variables.items() if _is_numeric(value)}
     vectors = {name: value for name, value in numeric.items() if value.ndim == 1}
-    if matrix is None and not vectors:
-        raise DataError("No variable is an array of numbers. Save a matrix, or write a table to CSV with writetable.")
-    if matrix is not None and matrix.ndim > 2:
-        return np.moveaxis(matrix, -1, 0)
-    if matrix is None:
-        rows = max(map(len, vectors.values()))
-        frame = pd.DataFrame({name: vector for name, vector in vectors.items() if len(vector) == rows})
-    else:
-        frame = _labelled(matrix, variables, options)
     rates = [float(value) for name, value in numeric.items() if not value.ndim and RATE.fullmatch(name)]
+    matrices = _matrices(variables, max(map(len, vectors.values()), default=0), options)
+    if not matrices and not vectors:
+        raise DataError("No variable is an array of numbers. Save a matrix, or write a table to CSV with writetable.")
+    if matrices and matrices[0].ndim > 2:
+        return np.moveaxis(matrices[0], -1, 0)
+    frames = [_labelled(matrix, variables, options) for matrix in matrices]
+    if not matrices:
+        rows = max(map(len, vectors.values()))
+        frames = [pd.DataFrame({name: vector for name, vector in vectors.items() if len(vector) == rows})]
     if rates and 0 < rates[0] <= FASTEST and not options.rate and options.time is None:
-        frame.index = elapsed(np.arange(len(frame)), rates[0])
-    return frame.T if options.transpose else frame  # the option is applied later, to every format alike
+        frames = [frame.set_axis(elapsed(np.arange(len(frame)), rates[0])) for frame in frames]
+    # The option is applied later, to every format alike.
+    frames = [frame.T if options.transpose else frame for frame in frames]
+    return frames if frames[1:] else frames[0]
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "fiub" and value.size > 0
 
 
 def _flattened(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in struct.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, list) and all(isinstance(item, Mapping) and "labels" in item for item in value):
+            yield prefix + name, np.array([str(item["labels"]) for item in value])  # EEGLAB's channels
         elif not name.startswith("__") and isinstance(value, np.ndarray | int | float):
             yield prefix + name, np.asarray(value)
 
 
-def _matrix(matrices: dict[str, Any], options: Options) -> Any:
-    """The one that `sheet` names, or else the only one that is not small beside the largest."""
+def _matrices(variables: dict[str, Any], longest_vector: int, options: Options) -> list[Any]:
+    """Those of the variable that `sheet` names, or else of the only one that is not small beside the largest."""
+    found = {name: [value] for name, value in variables.items() if _is_numeric(value) and value.ndim > 1}
+    found |= {
+        name: list(value)
+        for name, value in variables.items()
+        if value.dtype.kind == "O" and value.ndim == 1 and all(_is_numeric(cell) and cell.ndim == 2 for cell in value)
+    }
     if options.sheet is not None:
-        if options.sheet not in matrices:
-            raise DataError(
-                f"There is no matrix {options.sheet!r} for `sheet`. There are {listed(matrices) or 'none'}."
-            )
-        return matrices[str(options.sheet)]
-    largest = max((matrix.size for matrix in matrices.values()), default=0)
-    names = [name for name, matrix in matrices.items() if 10 * matrix.size > largest]
+        if options.sheet not in found:
+            raise DataError(f"There is no matrix {options.sheet!r} for `sheet`. There are {listed(found) or 'none'}.")
+        return found[str(options.sheet)]
+    sizes = {name: sum(matrix.size for matrix in matrices) for name, matrices in found.items()}
+    names = [name for name, size in sizes.items() if 10 * size > max(sizes.values()) and size >= longest_vector]
     if len(names) > 1:
         raise DataError(f"Several variables hold a matrix: {listed(names)}. Name one in `sheet`.")
-    return matrices[names[0]] if names else None
+    return found[names[0]] if names else []
 
 
 def _labelled(matrix: Any, variables: dict[str, Any], options: Options) -> pd.DataFrame:
@@ -80,12 +91,12 @@ def _labelled(matrix: Any, variables: dict[str, Any], options: Options) -> pd.Da
     rows, columns = matrix.shape
     across = options.transpose
     if across is None and rows < columns:
-        if columns not in times and rows not in times:
+        across = columns in times or (rows in names and rows not in times)
+        if not across and rows not in times:
             raise DataError(
                 f"The matrix has {rows:,} rows and {columns:,} columns. If time runs across it, use transpose=True. "
                 "If time runs down it, use transpose=False."
             )
-        across = columns in times
     matrix = matrix.T if across else matrix
     index = pd.Index(times[len(matrix)], name="time") if len(matrix) in times else None
     return pd.DataFrame(matrix, index, names.get(matrix.shape[1]))

@@ -10,6 +10,7 @@ from tvnets.core.arrays import Floats
 YEARS = (1700, 2200)
 SPREADSHEET_DAYS = (366, 73_051)  # 1901 to 2100
 UNIX_SECONDS = (3e8, 4e9)  # 1979 to 2096
+SESSION = 1e-4  # of a Unix time: two days
 PER_SECOND = {"unix s": 1, "unix ms": 1e3, "unix us": 1e6, "unix ns": 1e9}
 PACKED = {
     "YYYY.MM": (100, 1),
@@ -33,6 +34,13 @@ def infer_encoding(numbers: Floats, name: str) -> str:
             if _within(UNIX_SECONDS, low / per_second, high / per_second):
                 return encoding
     return "integer" if _are_integers(numbers) else "float"
+
+
+def is_unix_time(numbers: Floats) -> bool:
+    """Whether these are the time stamps of one session, which may come in bursts. No series is that flat."""
+    low, high = numbers.min(), numbers.max()
+    is_sized = any(_within(UNIX_SECONDS, low / per_second, high / per_second) for per_second in PER_SECOND.values())
+    return is_sized and bool(high - low < SESSION * low and (np.diff(numbers) >= 0).all())
 
 
 def packed_encoding(numbers: Floats) -> str | None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tvnets.core.arrays import Floats
 from tvnets.io.arrange import at_rate, ordered
+from tvnets.io.diary import is_diary
 from tvnets.io.frames import finite_values, flattened, is_numeric, own_times, refuse_empty, rising
 from tvnets.io.key_columns import KEY
 from tvnets.io.options import Options
@@ -37,7 +38,7 @@ def outline(
     """Infer the schema from the first rows, and get the `whole` of the columns that hold times and recordings.
 
     Returns None if the rows cannot be used where they stand, because the table is long, sideways or out of order,
-    or has rows without a time.
+    has rows without a time, or is a diary with only days for times.
     """
     if is_sideways(head, options):
         return None
@@ -64,7 +65,11 @@ def _outline(
     order, index = ordered(times, schema.parse_recordings(sheet), len(sheet.lines), notes)
     unused = len(schema.columns) > len(schema.values) + len(schema.keys)
     may_be_long = unused or len(schema.values) <= 2 or any(KEY.fullmatch(str(name)) for name in schema.values)
-    if order is not None or (may_be_long and not schema.recording and times is not None and not times.is_unique):
+    if (
+        order is not None
+        or is_diary(index)
+        or (may_be_long and not schema.recording and times is not None and not times.is_unique)
+    ):
         return None
     return schema, Outline(schema.values, at_rate(index, options.rate), schema.codes, notes)
 

@@ -10,11 +10,12 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from tvnets.core.arrays import Bools, Floats
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.data.clock import chronology
 from tvnets.io.counting import FEWEST_TICKS
-from tvnets.io.identifiers import DAY, identify
+from tvnets.io.diary import DAY
+from tvnets.io.identifiers import Identifiers, identify
 from tvnets.io.key_columns import label_codes
 from tvnets.io.options import Options
 from tvnets.io.sheet import BadCells, Sheet
@@ -34,7 +35,7 @@ class Keys:
 
 
 def with_identifiers(
-    keys: Keys, sheet: Sheet, names: list[Hashable], numbers: Numbers, options: Options, whole: bool
+    keys: Keys, sheet: Sheet, names: list[Hashable], numbers: Numbers, options: Options, complete: bool
 ) -> Keys:
     """The keys that options and names gave, completed by how the columns `names` count."""
     if len(sheet.lines) < FEWEST_TICKS:
@@ -42,22 +43,31 @@ def with_identifiers(
     time = keys.time.names if keys.time else []
     only_counts = not options.time and _only_counts(keys, names)
     names = [*time, *names] if only_counts else names
-    columns = {name: numbers[name] for name in names if name in numbers}
-    texts = [name for name in names if name not in numbers and name not in numbers.dates]
-    codes = {name: label_codes(sheet, [name]).astype(float) for name in texts if not sheet.columns[name].null_count}
-    has_clock, edges = keys.times is not None and not only_counts, _edges(sheet, keys.recording)
-    found = identify(columns, codes, keys.times if has_clock else None, edges, whole)
-    if only_counts and DAY.fullmatch(str(time[0])) and not found.time:  # the days may have times of day instead
-        others = {name: column for name, column in columns.items() if name not in time}
-        has_clock, found = True, identify(others, codes, keys.times, edges, whole)
-    keys = replace(keys, recording=keys.recording or found.recording, identifiers=found.every)
-    if options.time is None and has_clock:
+    has_times = keys.times is not None and not only_counts
+    found = _identify(keys, has_times, sheet, names, numbers, complete)
+    if only_counts and DAY.fullmatch(str(time[0])) and found.time in ([], time):  # the days may have times of day
+        has_times, found = True, _identify(keys, True, sheet, names[len(time) :], numbers, complete)
+    keys = replace(keys, recording=keys.recording or found.recording)
+    if options.time is None and has_times:
         keys = _within_days(keys, found.time, sheet, numbers, options) if found.time and time else keys
-    elif options.time is None and (found.restart or not time or time == found.recording):
+    elif options.time is None and (found.restarts or not time or time == found.recording):
         counters = found.time[-1:] if options.rate else found.time
         keys = _timed(replace(keys, time=None, times=None), counters, sheet, numbers, options)
-    keys = replace(keys, identifiers=[*keys.identifiers, *_parts_of_dates(keys.times, columns)])
+    columns = {name: numbers[name] for name in names if name in numbers}
+    keys = replace(keys, identifiers=[*found.names, *_parts_of_dates(keys.times, columns)])
     return replace(keys, identifiers=[*keys.identifiers, *_leading_constants(keys, sheet, columns)])
+
+
+def _identify(
+    keys: Keys, has_times: bool, sheet: Sheet, names: list[Hashable], numbers: Numbers, complete: bool
+) -> Identifiers:
+    """Look at the rows recording by recording, since those may take turns."""
+    rows, boundaries = _by_recording(sheet, keys.recording)
+    columns = {name: numbers[name][rows] for name in names if name in numbers}
+    texts = [name for name in names if name not in numbers and name not in numbers.dates]
+    codes = {name: label_codes(sheet, [name])[rows] * 1.0 for name in texts if not sheet.columns[name].null_count}
+    times = keys.times[rows] if has_times and keys.times is not None else None
+    return identify(columns, codes, times, boundaries, complete)
 
 
 def _only_counts(keys: Keys, others: list[Hashable]) -> bool:
@@ -70,10 +80,11 @@ def _only_counts(keys: Keys, others: list[Hashable]) -> bool:
     return not (TIME.fullmatch(name) or ELAPSED.fullmatch(name)) or any(DAY.fullmatch(str(other)) for other in others)
 
 
-def _edges(sheet: Sheet, recording: list[Hashable]) -> Bools:
-    """Where one recording ends and the next begins. Nowhere if they take turns."""
-    edges = np.diff(label_codes(sheet, recording)) != 0
-    return np.asarray(edges & (2 * edges.sum() <= len(edges)))
+def _by_recording(sheet: Sheet, recording: list[Hashable]) -> tuple[Ints | slice, Bools]:
+    """The order that puts each recording's rows together, and then where one ends and the next begins."""
+    codes = label_codes(sheet, recording)
+    rows = np.argsort(codes, kind="stable") if (np.diff(codes) < 0).any() else slice(None)
+    return rows, np.diff(codes[rows]) != 0
 
 
 def _timed(keys: Keys, time: list[Hashable], sheet: Sheet, numbers: Numbers, options: Options) -> Keys:
@@ -84,7 +95,8 @@ def _timed(keys: Keys, time: list[Hashable], sheet: Sheet, numbers: Numbers, opt
         time_format, times = TimeFormat.read(sheet, time, options.dayfirst, numbers.decimal)
     except BadCells:
         return keys
-    runs = np.split(np.arange(len(times)), np.flatnonzero(_edges(sheet, keys.recording)) + 1)
+    order, boundaries = _by_recording(sheet, keys.recording)
+    runs = np.split(np.arange(len(times))[order], np.flatnonzero(boundaries) + 1)
     if keys.times is None and any(chronology(times[rows])[0] is not None for rows in runs):
         return keys
     return replace(keys, time=time_format, times=times)
@@ -94,7 +106,7 @@ def _within_days(keys: Keys, counter: list[Hashable], sheet: Sheet, numbers: Num
     """A counter that tells apart the rows of one date is the time of day, or else numbers people who take turns."""
     assert keys.time and keys.times is not None
     time, times = [*keys.time.names, *counter], keys.times
-    if times.dtype.kind != "i" and not (times.dtype.kind == "M" and (times == times.normalize()).all()):
+    if times.dtype.kind != "i" and not (times.dtype.kind == "M" and times.is_normalized):
         return keys
     timed = _timed(keys, time, sheet, numbers, options)
     if timed.time and timed.time.columns[-1].part not in ("counter", ""):
@@ -108,16 +120,18 @@ def _within_days(keys: Keys, counter: list[Hashable], sheet: Sheet, numbers: Num
 
 
 def _parts_of_dates(times: pd.Index | None, columns: dict[Hashable, Floats]) -> list[Hashable]:
-    """Columns that repeat the year, the month or the day of the rows' dates."""
+    """Columns that repeat the year, the month or the day of the rows' dates, or give them as years with decimals."""
     if not isinstance(times, pd.DatetimeIndex):
         return []
     first = {part: getattr(times[0], part) for part in ("year", "month", "day", "day_of_year")}
-    return [
-        name
-        for name, column in columns.items()
-        for part, value in first.items()
-        if column[0] == value and (column != value).any() and (column == getattr(times, part)).all()
-    ]
+
+    def repeats(column: Floats) -> bool:
+        if 0 <= column[0] - first["year"] < 1 and (np.abs(column - times.year - times.day_of_year / 365) < 0.1).all():
+            return True
+        parts = [part for part, value in first.items() if column[0] == value and (column != value).any()]
+        return any((column == getattr(times, part)).all() for part in parts)
+
+    return [name for name, column in columns.items() if repeats(column)]
 
 
 def _leading_constants(keys: Keys, sheet: Sheet, columns: dict[Hashable, Floats]) -> list[Hashable]:

@@ -58,7 +58,7 @@ class Schema:
 
     @classmethod
     def infer(cls, head: Sheet, options: Options, in_file: bool) -> Schema:
-        return cls._of(assign(head, options, in_file, whole=len(head.lines) > STREAM_HEAD), head, options)
+        return cls._of(assign(head, options, in_file, complete=len(head.lines) > STREAM_HEAD), head, options)
 
     @classmethod
     def read(cls, sheet: Sheet, options: Options, in_file: bool) -> tuple[Schema, Rows]:

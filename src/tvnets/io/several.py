@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import pandas as pd
 
@@ -25,14 +25,17 @@ def joined(frames: Frames, options: Options) -> pd.DataFrame | None:
         several = len(names) > len(frames)
         names = [f"{name} {labels[key]}" if several else labels[key] for key in frames for name in frames[key].columns]
     _check_times(frames)
+    monthly = _by_month(frames)
+    frames = monthly or frames
     indexes = [frame.index for frame in frames.values()]
     check_memory(8.0 * len(indexes[0].append(indexes[1:]).unique()) * len(names), "Joining the tables", "Give fewer.")
     table = pd.concat(frames.values(), axis=1, sort=indexes[0].nlevels == 1 and ticks(indexes[0]) is not None)
     forms = [frame.attrs["transform"].get(name) for frame in frames.values() for name in frame.columns]
     table = table.set_axis(names, axis=1).rename_axis(indexes[0].names)
-    note = f"The tables were joined {'row by row' if _undated(indexes[0]) else 'on their times'}."
+    how = "row by row" if _undated(indexes[0]) else "on their months" if monthly else "on their times"
     table.attrs = {"transform": {name: form for name, form in zip(names, forms, strict=True) if form}}
-    table.attrs["notes"] = [*_notes(frames), note]
+    table.attrs |= _kept(frames, names)
+    table.attrs["notes"] = [*_notes(frames), f"The tables were joined {how}."]
     return table
 
 
@@ -45,10 +48,27 @@ def _labels(frames: Frames, options: Options) -> dict[Hashable, Hashable] | None
     for name in shared:
         if len({found[name] for found in constants}) == len(frames):
             return {key: found[name] for key, found in zip(frames, constants, strict=True)}
-    first, second, *_ = frames.values()
-    dated = isinstance(first.index, pd.DatetimeIndex) and first.index.dtype == second.index.dtype
-    overlap = dated and 2 * first.index.isin(second.index).sum() > min(len(first), len(second))
-    return {key: key for key in frames} if overlap and first.shape[1] == 1 else None
+    return {key: key for key in frames} if _share_dates(frames) else None
+
+
+def _share_dates(frames: Frames) -> bool:
+    """Whether the tables overlap by more than the last row of one period and the first of the next."""
+    first, *others = (frame.index for frame in frames.values())
+    dated = isinstance(first, pd.DatetimeIndex) and all(_time_kind(index) == _time_kind(first) for index in others)
+    return dated and bool(first.append(others).duplicated().sum() > len(others))
+
+
+def _by_month(frames: Frames) -> Frames | None:
+    """Monthly or slower tables dated by the first of the month, if they differ in that: some sources use the last."""
+    indexes = [frame.index for frame in frames.values()]
+    if not all(isinstance(index, pd.DatetimeIndex) and index.tz is None for index in indexes):
+        return None
+    months = [index.to_period("M").to_timestamp() for index in indexes]
+    if not all(index.is_unique for index in months):
+        return None
+    if months[0].append(months[1:]).nunique() == indexes[0].append(indexes[1:]).nunique():
+        return None
+    return {key: frame.set_axis(index) for (key, frame), index in zip(frames.items(), months, strict=True)}
 
 
 def _check_times(frames: Frames) -> None:
@@ -83,14 +103,20 @@ def stacked(frames: Frames) -> pd.DataFrame:
                 f"{listed(sorted(odd, key=str))}. Give each the same columns, or pick the shared ones with `columns`. "
                 "To join the tables on their times, leave out the shared ones with `exclude`."
             )
+    if _share_dates(frames):
+        notes.append("The tables share dates, and were taken as recordings. To join a column of each, give `value`.")
     alike = len({_time_kind(frame.index) for frame in runs.values()}) == 1
     if not alike:
         notes.append("The recordings give their times in different ways, so their rows were numbered instead.")
         runs = {name: frame.reset_index(drop=True) for name, frame in runs.items()}
     table = pd.concat(runs.values(), keys=list(runs), sort=False)
     table.index.names = ["recording", first.index.name if alike else None]
-    table.attrs = {"transform": first.attrs.get("transform", {}), "notes": notes}
+    table.attrs = {"transform": first.attrs.get("transform", {}), "notes": notes, **_kept(frames, first.columns)}
     return table
+
+
+def _kept(frames: Frames, names: Iterable[Hashable]) -> dict[str, list[str]]:
+    return {"kept": list(map(str, names))} if any("kept" in frame.attrs for frame in frames.values()) else {}
 
 
 def _notes(frames: Frames) -> list[str]:

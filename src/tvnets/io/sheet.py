@@ -50,6 +50,8 @@ class Sheet:
     """Such files mostly come from countries where 1.234 is over a thousand."""
     ends_table: bool = False
     """Whether another table starts below these rows."""
+    kept: Sequence[str] = ()
+    """The series that `columns` named when the frame was read. They stay series, however they count."""
 
     def place(self, name: Hashable, row: int) -> str:
         return f"Column {name!r}, {self.unit} {self.lines[row]}"
@@ -100,7 +102,8 @@ def of_frame(frame: pd.DataFrame, index: pd.Index | None, first_row: int = 0) ->
     """The frame's names must be distinct."""
     columns = {name: arrow_column(name, series) for name, series in frame.items()}
     codes, notes = codes_of(frame), tuple(frame.attrs.get("notes", ()))
-    return Sheet(columns, range(first_row, first_row + len(frame)), "row", index, codes, notes=notes)
+    lines = range(first_row, first_row + len(frame))
+    return Sheet(columns, lines, "row", index, codes, notes=notes, kept=frame.attrs.get("kept", ()))
 
 
 def arrow_column(name: Hashable, series: pd.Series) -> Column:

@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.data.clock import ticks
 from tvnets.io import dates
 from tvnets.io.cells import Kind, kind_of, tidy
-from tvnets.io.numbers import NumberFormat
+from tvnets.io.numbers import NumberFormat, is_text, plain_numbers
 from tvnets.io.options import Options, find, known
 from tvnets.io.sheet import UNNAMED, Sheet
 from tvnets.io.time_columns import TIME
 from tvnets.io.values import Numbers
 
 YEAR = re.compile(r"(?:[A-Za-z]{1,4}_?)?((?:1[789]|2[01])\d\d)(?:\.0| ?[\[(].*[\])])?")  # 1990, X1990, 1990 [YR1990]
+FLAGGED = r"^\s*(:|-?[\d.]+) (?:[bcdefimnprsuz]{1,3}|@[A-Z])\s*$"  # Eurostat's 12.3 p, for provisional
 FEWEST_TIMES = 4
 LABELS = 16  # columns that may stand before the times, or after them
 WIDE = 5  # series per row from which a table may well be sideways
@@ -31,7 +33,7 @@ SAMPLE_TRIALS = 16
 
 def times_across(names: Iterable[Hashable]) -> dict[Hashable, str]:
     """The time that each name stands for, if most names are dates or evenly spaced years. Otherwise nothing."""
-    names = list(names)
+    names = [name for name in names if not str(name).startswith(UNNAMED)]  # flags may stand beside each time
     if len(names) < FEWEST_TIMES or not any(map(_time_in, names[len(names) // 2 :][:LABELS])):
         return {}
     times = {name: time for name in names if (time := _time_in(name))}
@@ -59,7 +61,7 @@ def is_sideways(sheet: Sheet, options: Options) -> bool:
 
 
 def _may_be_time(name: Hashable, cells: Any) -> bool:
-    return bool(TIME.fullmatch(str(name))) or dates.looks_like(cells)
+    return dates.looks_like(cells) or (bool(TIME.fullmatch(str(name))) and plain_numbers(cells) is not None)
 
 
 def as_long(sheet: Sheet, options: Options) -> tuple[Sheet, Options]:
@@ -86,6 +88,9 @@ def as_long(sheet: Sheet, options: Options) -> tuple[Sheet, Options]:
     columns = {name: sheet.columns[name].take(rows) for name in recording}
     columns["series"] = pa.array(rows) if labels is None else pa.array(labels, pa.string()).take(rows)
     columns["value"] = pa.chunked_array([part for column in cells for part in getattr(column, "chunks", [column])])
+    if is_text(columns["value"]) and pc.any(pc.match_substring_regex(columns["value"], FLAGGED)).as_py():
+        columns["value"] = pc.replace_substring_regex(columns["value"], FLAGGED, r"\1")
+        sheet = sheet.noting("Flags after the values, such as p for provisional, were dropped.")
     if times:
         columns["time"] = pa.array([times[name] for name in across]).take(np.arange(len(rows)) // len(sheet.lines))
     long = replace(sheet, columns=columns, lines=np.asarray(sheet.lines)[rows], index=None)

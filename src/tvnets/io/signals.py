@@ -18,7 +18,7 @@ TRIGGERS = "Status"  # what a BDF file calls its channel of event codes
 
 
 def read_edf(path: Path, options: Options) -> pd.DataFrame:
-    """The channels that `columns` names, or else those at the commonest rate."""
+    """The channels that `columns` names, or else those at the rate that has the most samples."""
     import edfio
 
     reader = edfio.read_bdf if path.suffix.lower() == ".bdf" else edfio.read_edf
@@ -28,15 +28,18 @@ def read_edf(path: Path, options: Options) -> pd.DataFrame:
     if not file.is_continuous:
         raise DataError("The recording has interruptions (EDF+D). Export each unbroken stretch, and give the list.")
     named = find("columns", options.columns, file.labels)
+    excluded = find("exclude", options.exclude, file.labels)
     signals = [signal for signal in file.signals if (signal.label in named if named else signal.label != TRIGGERS)]
+    signals = [signal for signal in signals if signal.label not in excluded]
     rates = Counter(signal.sampling_frequency for signal in signals or file.signals)
     if named and len(rates) > 1:
         raise DataError(f"The channels have {listed(rates, prose=True)} rows a second. In `columns`, keep to one rate.")
-    rate = max(rates, key=lambda rate: (rates[rate], rate))
+    rate = max(rates, key=lambda rate: rates[rate] * rate)
     signals = [signal for signal in signals or file.signals if signal.sampling_frequency == rate]
     values, names = np.column_stack([signal.data for signal in signals]), [signal.label for signal in signals]
     frame = pd.DataFrame(values, elapsed(np.arange(len(values)), rate), names, copy=False)
-    if not named and (left := [label for label in file.labels if label not in names]):
+    frame[[label for label in excluded if label not in names]] = np.nan  # the option is applied later, to every format
+    if not named and (left := [label for label in file.labels if label not in names + excluded]):
         frame.attrs["notes"] = [f"Channels left out as triggers, or as not at {rate:g} Hz: {listed(left)}."]
     return frame
 

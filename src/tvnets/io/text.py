@@ -67,6 +67,8 @@ def encoding_of(start: bytes) -> str:
     """The first of `ENCODINGS` that fits the start of a text, which may be cut inside a character."""
     from charset_normalizer import from_bytes
 
+    if start[1:4:2] == b"\0\0":  # UTF-16 without its opening mark, which would pass for UTF-8
+        return "utf-16-le"
     # Any UTF-8 also passes for cp1252, and a table has too few words for the library's own ranking.
     matches = from_bytes(start.rstrip(bytes(range(128, 256))), cp_isolation=list(ENCODINGS), threshold=1)
     fitting = {name for match in matches for name in match.could_be_from_charset}
