@@ -14,6 +14,8 @@ import pytest
 import tvnets
 from tvnets import DataError, Tracker, simulate
 from tvnets.cli.stream import run_stream
+from tvnets.cli.stream.checkpoint import reserved
+from tvnets.results.atomic import replacing
 
 COMMAND = [sys.executable, "-c", "from tvnets.cli import main; main()", "track", "-"]
 
@@ -31,8 +33,8 @@ def lines(frame):
 
 @pytest.fixture
 def run(tmp_path, capsys):
-    def run(lines, checkpoint=None, read_options=None, **options):
-        (tmp_path / "feed.csv").write_text("\n".join(lines), encoding="utf-8")
+    def run(lines, checkpoint=None, read_options=None, end="\n", **options):
+        (tmp_path / "feed.csv").write_text("\n".join(lines) + end, encoding="utf-8")
         run_stream({"data": str(tmp_path / "feed.csv"), **options}, read_options or {}, checkpoint)
         out, err = capsys.readouterr()
         return [json.loads(line) for line in out.splitlines()], err
@@ -190,3 +192,59 @@ def test_events_come_while_the_pipe_is_open_and_a_signal_saves(lines, tmp_path):
         last = json.loads(process.stdout.readlines()[-1])
         assert process.wait() == 143
     assert last["event"] == "network" and tvnets.load(tmp_path / "state.npz").n_rows_ == last["row"] + 1 == 200
+
+
+def test_incidents_sensors_and_spikes_are_events_once_each(run, frame, tmp_path):
+    frame[:450].to_csv(healthy := tmp_path / "healthy.csv")
+    data, options = frame[:450].copy(), {"reference": [str(healthy)]}
+    data.iloc[201, 1] += 50
+    data.iloc[300:340, 3] = np.nan
+    lines = data.to_csv().splitlines()
+    events = [event for event in run(lines, **options)[0] if "raised" in event]
+    assert [(event["event"], event.get("kind"), event["series"][0]) for event in events] == [
+        ("alarm", "level", "b"),
+        ("outlier", None, "b"),
+        ("ended", "ended", "b"),
+        ("alarm", "missing", "d"),
+        ("ended", "ended", "d"),
+    ]
+    first, _ = run(lines[:203], tmp_path / "state.npz", **options)
+    assert first[-2] == events[0] and events[0]["raised"] == 201  # in the middle of a block
+    second, _ = run(lines, tmp_path / "state.npz", **options)
+    assert [event for event in first + second if "raised" in event] == events
+    with pytest.raises(DataError, match="reference=none"):
+        run(lines, tmp_path / "state.npz")
+
+
+def test_a_half_written_line_waits_for_the_next_run(run, lines, tmp_path):
+    first, err = run([*lines[:300], lines[300][:-3]], tmp_path / "state.npz", end="")
+    assert "half written" in err and tvnets.load(tmp_path / "state.npz").n_rows_ == 299
+    assert first[:-1] + run(lines, tmp_path / "state.npz")[0] == run(lines)[0] == run(lines, end="")[0]
+
+
+@pytest.mark.parametrize(("stop", "again"), [(300, 1), (330, 1), (330, 331)])
+def test_the_hour_that_summer_time_repeats_is_as_in_the_file(run, frame, tmp_path, stop, again):
+    local = pd.date_range("2024-10-26 22:00", periods=900, freq="min", tz="Europe/Berlin").tz_localize(None)
+    lines = frame.set_axis(local.rename("time")).to_csv().splitlines()
+    run(lines)
+    expected = tvnets.track(tmp_path / "feed.csv")
+    run(lines[: stop + 1], tmp_path / "state.npz")
+    run([lines[0], *lines[again:]], tmp_path / "state.npz")
+    by_row = Tracker()
+    for chunk in np.array_split(np.arange(900), 70):
+        by_row.partial_fit(frame.set_axis(local).iloc[chunk])
+    for tracker in (tvnets.load(tmp_path / "state.npz"), by_row):
+        np.testing.assert_array_equal(tracker.network_.coef, expected.networks[-1].coef)
+        np.testing.assert_array_equal(tracker.scores_.index, expected.scores.index)
+
+
+def test_a_checkpoint_serves_one_stream_which_clears_its_drafts(run, lines, tmp_path):
+    path = tmp_path / "state.npz"
+    with reserved(path), pytest.raises(DataError, match="Another stream"):
+        run(lines, path)
+    with replacing(path):
+        [draft] = tmp_path.glob("*.tmp")
+    path.rename(draft)  # as after a kill
+    with replacing(tmp_path / "other.npz"):
+        run(lines[:200], path)
+        assert not draft.exists() and len(list(tmp_path.glob("*.tmp"))) == 1

@@ -96,6 +96,25 @@ def test_a_fixed_half_life_is_weighted_least_squares():
     np.testing.assert_allclose(tracker.network_.coef[0], expected[:3].T, atol=5e-3)
 
 
+@pytest.mark.parametrize("options", [{}, {"half_life": 10_000}])
+def test_the_network_is_never_over_128_rows_old(options):
+    history = tvnets.track(simulate.stationary(3, 4000, random_state=3).data, every=16, **options)
+    own = np.array([network.coef[0].diagonal() for network in history.networks])
+    renewed = history.rows[1:][(own[1:] != own[:-1]).any(axis=1)]
+    assert np.diff(renewed).max() <= 128 and renewed[-1] >= 4000 - 128
+
+
+def test_slow_switches_get_a_network_and_no_alarm():
+    history = tvnets.track(np.cumsum(np.random.default_rng(0).random((6000, 8)) < 0.002, axis=0) % 2 * 1.0)
+    assert history.rows[0] < 500 and history.breaks.empty
+
+
+def test_a_tracker_too_large_for_the_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("os.sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 10**6}.get)
+    with pytest.raises(DataError, match="this machine has 4"):
+        Tracker().partial_fit(np.zeros(2000))
+
+
 def test_units_and_column_order_change_no_edge():
     data = simulate.jumping(6, 900, 1, breaks=[500], random_state=4).data
     order, units = np.array([3, 0, 5, 1, 4, 2]), 10.0 ** np.arange(-3, 3)

@@ -166,3 +166,16 @@ def test_no_alarms_means_none_of_any_kind(healthy):
 def test_an_unfit_reference_is_refused(healthy, spoil, message):
     with pytest.raises(DataError, match=message):
         tvnets.track(healthy[:200], reference=spoil(healthy))
+
+
+def test_the_summary_and_the_chart_tell_of_incidents(healthy):
+    data = plant(400, 15, adding(13, slice(100, 150), 0))
+    data.loc[300:, "e"] = 0.5
+    history = tvnets.track(data, reference=healthy)
+    text = " ".join(history.findings())
+    assert "2 alarms came, in 2 incidents" in text and "e froze" in text and "still open" in text
+    datasets = history.plot(view="scores").to_dict()["datasets"]
+    assert datasets["spans"][0]["in_alarm"] == history.scores["in_alarm"].tolist()
+    assert [lane["series"] for lane in datasets["lanes"][:2]] == [0, 4]
+    with pytest.raises(DataError, match="no scores"):
+        tvnets.segment(healthy).plot(view="scores")

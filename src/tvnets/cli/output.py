@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tvnets.views.tables import Result
 
 RESULT, REPORT = "result.npz", "report.html"
-_OUTPUTS = (RESULT, "edges.csv", "breaks.csv", "changes.csv", "outliers.csv", REPORT)
+_OUTPUTS = (RESULT, "edges.csv", "breaks.csv", "changes.csv", "outliers.csv", "scores.csv", REPORT)
 
 
 def check_writable(path: Path, spare: Iterable[str | Path] = ()) -> None:
@@ -54,13 +54,15 @@ def write_folder(result: Result, folder: Path) -> None:
     """Write to a temporary folder, and only then move the files in, so that a failure leaves an earlier run whole."""
     from tvnets.views.exports import write_csv
     from tvnets.views.report import write_report
-    from tvnets.views.tables import tidy_tables
+    from tvnets.views.tables import score_table, tidy_tables
 
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".tvnets-", dir=folder) as staging:
         tables = tidy_tables(result)
         for name, table in tables.items():
             write_csv(table, Path(staging, f"{name}.csv"))
+        if (scores := score_table(result)) is not None:
+            write_csv(scores, Path(staging, "scores.csv"))
         result.save(Path(staging, RESULT))
         write_report(result, Path(staging, REPORT), tables)
         written = [name for name in _OUTPUTS if Path(staging, name).exists()]

@@ -97,7 +97,7 @@ def export(saved: Path, output: Path, kind: str | None = None, at: str | None = 
         str,
         "VIEW",
         "graph, matrix, spillover, responses or spectra; of networks over time also breaks, timeline, connectedness, "
-        "bands, directional and net.",
+        "bands, directional and net; and from track, scores.",
     ),
     _KIND,
     option("max_edges", int, "N", "Show only this many edges, the strongest."),

@@ -1,5 +1,7 @@
 """What the rows' times say: their order, where recordings restart, and where there are gaps."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -118,7 +120,25 @@ def across_clock_changes(times: pd.Index) -> pd.Index:
         return across_clock_changes(times[::-1])[::-1]
     back = np.flatnonzero(times[1:] < times[:-1])
     before, after = times[back], times[back + 1]
-    repeated_hour = (before - after < pd.Timedelta(hours=1)) & (after.hour <= 3) & after.month.isin((3, 4, 9, 10, 11))
-    if not repeated_hour.all() or not after.year.is_unique or times[0] >= after[0].floor("h"):
+    if not _repeat_an_hour(before, after).all() or not after.year.is_unique or times[0] >= after[0].floor("h"):
         return times
     return pd.DatetimeIndex(np.maximum.accumulate(times.to_numpy()), name=times.name)
+
+
+def across_live_clock_changes(times: pd.Index, last: Any, first: Any) -> pd.Index:
+    """The same for a stream's next times, given the `last` before them, and the `first` unless it is long ago."""
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None:
+        return times
+    if times.is_monotonic_increasing and (last is None or times[0] >= last):
+        return times
+    labels = times.tolist()
+    for k, time in enumerate(labels):
+        if last is not None and time < last and (first is None or first < time.floor("h")):
+            labels[k] = last if _repeat_an_hour(last, time) else time
+        last = labels[k]
+    return pd.DatetimeIndex(labels, name=times.name).as_unit(times.unit)
+
+
+def _repeat_an_hour(before: Any, after: Any) -> Any:
+    """Whether steps back in time are those of a clock at the end of summer time, in either hemisphere."""
+    return (before - after < pd.Timedelta(hours=1)) & (after.hour <= 3) & np.isin(after.month, (3, 4, 9, 10, 11))

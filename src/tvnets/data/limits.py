@@ -11,7 +11,7 @@ MOMENT_COPIES = 4  # held at once: the sum so far, a block's, their sum, and a s
 SIDEWAYS = "If each row is a series and each column a time, the table is sideways: transpose it."
 
 
-def check_size(n_series: int, lags: int, rows: int) -> None:
+def check_size(n_series: int, lags: int, rows: int, copies: int = MOMENT_COPIES) -> None:
     """Refuse a table that looks sideways, or a problem past the stated limits or this machine's memory."""
     shape = f"The table has {n_series:,} series and {rows:,} rows"
     hint = f" {SIDEWAYS}" if n_series > rows else ""
@@ -26,7 +26,7 @@ def check_size(n_series: int, lags: int, rows: int) -> None:
         raise DataError(
             f"{shape}. With lags={lags}, series × (lags + 1) is {columns:,}. The limit is {MAX_COLUMNS:,}. {way_out}"
         )
-    check_memory(8 * MOMENT_COPIES * columns**2, f"Fitting {n_series:,} series with lags={lags}", way_out)
+    check_memory(8 * copies * columns**2, f"Fitting {n_series:,} series with lags={lags}", way_out)
 
 
 def check_memory(size: float, what: str, way_out: str) -> None:

@@ -145,7 +145,7 @@ WATCH = Record(
     tests=Record(RowTests, "limit gross_rows", series=Fields(TESTED_SERIES)),
     incidents=Record(
         Incidents,
-        "named involved calm_at within_at faulty_at abnormal_at",
+        "named farthest involved calm_at within_at faulty_at abnormal_at",
         filters=Each(Record(Filters, "past means errors"), list),
     ),
 )

@@ -60,12 +60,16 @@ class Alarms:
         """Begin a new regime, and wait for enough of it to compare with."""
         self.since, self.renew_at = row, row + LEAST_REFERENCE
 
-    def renew(self, cleaner: Cleaner, estimate: Estimate) -> None:
+    def renew(self, cleaner: Cleaner, estimate: Estimate, raw: Floats) -> None:
+        """`raw` has the regime's latest rows as they came."""
         stop = cleaner.stop // BIN * BIN
         design = cleaner.lagged(self.since, stop, estimate.model.lags)
         if len(design.rows) < LEAST_REFERENCE - estimate.model.lags or len(design.rows) < 2 * BIN:
             self.monitor = None if self.watching else self.monitor
             self.renew_at = stop + BIN
+            return
+        if (raw[1:] != raw[:-1]).sum(axis=0).max() < 2 * BIN:  # series that seldom move show too little noise
+            self.monitor, self.renew_at = None, stop + max(BIN, min(stop - self.since, LONGEST_WAIT) // 4)
             return
         self.monitor = Monitor.start(design, stop, estimate, self.monitor)
         self.screen = Screen.start(design.n_series, design.lags)

@@ -12,7 +12,7 @@ import pandas as pd
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
-from tvnets.data.clock import ticks
+from tvnets.data.clock import across_live_clock_changes, ticks
 from tvnets.io.frames import as_pandas, native_times
 from tvnets.io.numbers import refuse_infinity
 from tvnets.tracking.settings import BUFFER
@@ -129,9 +129,22 @@ class Timeline:
             if (clock := _clock(times)) is not None:
                 before = _clock(self.pieces[-1][-1:]) if self.pieces else None
                 steps[1:], steps[0] = clock[1:] - clock[:-1], 0 if before is None else clock[0] - before[0]
+                if steps.min() < 0 and not (kept := self._in_order(times)).equals(times):
+                    return self.extend(kept, count)
             self.pieces.append(times.rename(self.pieces[0].name) if self.pieces else times)  # a single row has no name
         self.stop += count
         return steps
+
+    def _in_order(self, times: pd.Index) -> pd.Index:
+        """As in a table, local time stands still in the hour that summer time repeats."""
+        early = times[: max(BUFFER - self.stop, 0)]
+        if len(early):
+            early = across_live_clock_changes(early, self.last, self.pieces[0][0] if self.pieces else times[0])
+        if len(early) == len(times):
+            return early
+        return early.append(
+            across_live_clock_changes(times[len(early) :], early[-1] if len(early) else self.last, None)
+        )
 
     def at(self, rows: Any) -> pd.Index:
         rows = np.asarray(rows, dtype=np.int64)

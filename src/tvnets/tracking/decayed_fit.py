@@ -20,8 +20,9 @@ from tvnets.tracking.revising import brought_forward, carried_over
 from tvnets.tracking.volatility import Volatility
 
 REFITS = 4  # in a half-life, or in the member's life so far
-IDLE_REFITS = 1.25  # the same for a member that no target uses, which need only be good enough to be noticed
+IDLE_REFITS = 1.0  # the same for a member that no target uses, which need only be good enough to be noticed
 LONGEST_LIFE = 2000  # caps the time between refits, so that the buffer holds the rows that wait
+LONGEST_WAIT = 128  # rows between refits of a member that is in use, so that the network is never older
 TREND_ROWS = 200  # fewer show no trend
 
 
@@ -52,7 +53,8 @@ class DecayedFit:
 
     def is_due(self, row: int, in_use: bool) -> bool:
         """Whether enough rows are new to be worth a refit."""
-        return row - self.stop >= refit_interval(min(self.half_life, self.stop - self.start), in_use)
+        interval = refit_interval(min(self.half_life, self.stop - self.start), in_use)
+        return row - self.stop >= (min(interval, LONGEST_WAIT) if in_use else interval)
 
     def fold(self, cleaner: Cleaner) -> None:
         """Take in the rows that have come since the last time. Only usable ones age the past: outages erase nothing."""

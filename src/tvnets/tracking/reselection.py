@@ -71,7 +71,9 @@ class Rows:
 
     def recipe(self, forms: tuple[str, ...], now: Recipe | None) -> Recipe:
         """Set aside the series that are dormant, that count rows, or that others determine."""
-        transformed, needed = self.sample(forms), np.full(len(forms), max(min(AWAKE, len(self.values) // 4), 1))
+        transformed = self.sample(forms)
+        # Where all series move seldom, as switches do, none is dormant for that.
+        needed = np.full(len(forms), max(min(AWAKE, moves(transformed).max() // 4), 1))
         needed[now.kept if now else []] = 1
         levels = np.where(transformed.stats.count > 0, transformed.stats.mean, np.nan).tolist()
         reasons = np.where(moves(transformed) < needed, DORMANT, np.where(are_counters(transformed.stats), COUNTER, ""))

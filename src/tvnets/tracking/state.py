@@ -167,6 +167,8 @@ class TrackerState:
         """From `start` on, or from the oldest that is held."""
         start = max(start, self.raw.oldest)
         steps = self.steps[start : self.n_rows]
+        if not steps.any():  # rows without times, for which the rest would cost as much as scoring them
+            return Rows(start, self.raw[start : self.n_rows], np.zeros(len(steps), np.int64), np.zeros(len(steps)))
         # A line that could not be read repeats the last time, and stands for a row that would otherwise be absent.
         before = np.append(self.steps[max(start - 1, self.steps.oldest) : start + 1][:1], steps[:-1])
         gaps = steps > np.where(before == 0, max(self.longest_step, FAR * self.usual_step), self.longest_step)
@@ -175,7 +177,8 @@ class TrackerState:
 
     def _renew_monitor(self, fitted: FittedState) -> None:
         if fitted.cleaner.stop >= fitted.alarms.renew_at and self.settings.false_alarm_every < np.inf:
-            fitted.alarms.renew(fitted.cleaner, fitted.ensemble.estimate())
+            raw = self.raw.last(self.n_rows - fitted.alarms.since)
+            fitted.alarms.renew(fitted.cleaner, fitted.ensemble.estimate(), raw)
 
     def _read_clock(self) -> None:
         steps = self.steps.last(4 * CHECK_ROWS)

@@ -27,6 +27,7 @@ from tvnets.tracking.watching.reference import Reference
 from tvnets.tracking.watching.watch import SHARES, Findings
 
 KEPT_ALARMS = 1000
+MOMENT_COPIES = 48  # a tracker's peak memory, as measured, over that of one matrix of moments
 _TOO_FLAT = " So far, too few rows in a row hold a series that varies. Check the columns."
 _BACKWARD = (
     "The rows come newest first, or most start a new recording, so hardly any has a past. Give a new tracker the "
@@ -188,7 +189,7 @@ class Stream:
 
     def _start(self, names: tuple[Hashable, ...]) -> TrackerState:
         settings = self.settings
-        check_size(len(names), settings.lags or settings.max_lags or 1, BUFFER)
+        check_size(len(names), settings.lags or settings.max_lags or 1, BUFFER, MOMENT_COPIES)
         if (settings.factors or 0) > max(len(names) - 2, 0):
             raise DataError(
                 f"factors={settings.factors} leaves no network among {len(names)} series. Hold fewer fixed."

@@ -23,14 +23,21 @@ _WHAT_CHANGED = {
     "scale": "the volatility (scale)",
     "level": "the average level (level)",
 }
+_FAILURES = {"missing": "stopped reporting (missing)", "stuck": "froze at one value (stuck)"}
 
 
 def leading_breaks(context: Context, breaks: Sequence[Break]) -> list[Break]:
     """The largest first. Those saved in format 1 have no size, and come surest first.
 
     A break's size leaves out the jump or shock that began it, so the one with the largest such move is always told.
+    Against a reference, the first come first instead, since later alarms may follow from them.
     """
-    order = np.lexsort([[found.p_value for found in breaks], [-found.size for found in breaks]])
+    breaks = [found for found in breaks if found.kinds != ("ended",)]
+    if _has_reference(context):
+        return breaks[:MOST_BREAKS]
+    order = np.lexsort(
+        [[found.p_value for found in breaks], [-np.inf if _is_failure(found) else -found.size for found in breaks]]
+    )
     sudden = largest_move_row(context)
     return [breaks[k] for rank, k in enumerate(order) if rank < MOST_BREAKS or breaks[k].row == sudden]
 
@@ -42,6 +49,9 @@ def break_findings(series: NetworkSeries, breaks: Sequence[Break]) -> Iterator[s
     if tracked and re.search(r"false_alarm_every=[^,]*inf", context.call or ""):
         yield "Alarms were off, so no row was watched for a change."
         return
+    if _has_reference(context):
+        yield from _incident_findings(series, breaks, shown)
+        return
     yield _headline(breaks, shown) if breaks else "No alarm came." if tracked else _no_break(context)
     yield from (_break_sentence(series, found) for found in shown)
     if len(shown) < len(breaks):
@@ -50,20 +60,45 @@ def break_findings(series: NetworkSeries, breaks: Sequence[Break]) -> Iterator[s
         drift = f"{'Between the breaks there is also' if breaks else 'There is'} gradual drift"
         yield f"{drift} in {_kinds(context.drifting)}. Use smooth to follow it."
     if tracked:
-        unwatched = "The warm-up and the first rows after an alarm were" if breaks else "The warm-up was"
-        yield f"{unwatched} not watched. The first network is at {row_texts(context, [int(series.rows[0])])[0]}."
+        yield f"The warm-up was not watched. The first network is at {row_texts(context, [int(series.rows[0])])[0]}."
     elif context.tested_rows:
         first, last = context.tested_rows
         ends = f"The first {counted(first - context.first_row, 'row')} and the last {context.n_rows - 1 - last:,}"
         yield f"{ends} could not be tested for a break."
 
 
+def _has_reference(context: Context) -> bool:
+    return bool(re.search(r"^tvnets\.track\(.*, reference=", context.call or ""))
+
+
+def _is_failure(found: Break) -> bool:
+    return bool(_FAILURES.keys() & found.kinds)
+
+
+def _incident_findings(series: NetworkSeries, breaks: Sequence[Break], shown: Sequence[Break]) -> Iterator[str]:
+    if not breaks:
+        yield "No row departed from the reference."
+        return
+    ends = [found for found in breaks if found.kinds == ("ended",)]
+    is_open, alarms = breaks[-1].kinds != ("ended",), len(breaks) - len(ends)
+    incidents, share = counted(len(ends) + is_open, "incident"), series.scores["in_alarm"].mean()
+    yield f"{counted(alarms, 'alarm')} came, in {incidents}, and {_rounded(100 * share, 2)}% of the rows were in alarm."
+    yield from (_break_sentence(series, found) for found in shown)
+    if len(shown) < alarms:
+        yield f"The table of breaks has {counted(alarms - len(shown), 'more alarm')}."
+    if is_open:
+        yield "An incident is still open at the last row."
+    else:
+        yield f"All was normal again from {row_texts(series.context, [ends[-1].row])[0]}."
+
+
 def _headline(breaks: Sequence[Break], shown: Sequence[Break]) -> str:
     alarms = breaks[0].raised is not None
     text = f"{counted(len(breaks), 'alarm')} came." if alarms else f"Found {counted(len(breaks), 'break')}."
-    sized = not np.isnan(shown[0].size)
+    sized = not all(np.isnan(found.size) for found in shown)
     if len(breaks) > 1:
-        text += f" The {'largest' if sized else 'surest'} come{'s' * (len(breaks) == 2)} first."
+        order = f"{'largest' if sized else 'surest'} come{'s' * (len(breaks) == 2)}"
+        text += " Failed sensors come first." if _is_failure(shown[0]) else f" The {order} first."
     return text + " A change's size is in standard deviations of one row." * sized
 
 
@@ -79,11 +114,13 @@ def _no_break(context: Context) -> str:
 def _break_sentence(series: NetworkSeries, found: Break) -> str:
     context = series.context
     names = context.kept_names.tolist()
+    affected = listed([name_text(names[k]) for k in found.series], MOST_NAMES, prose=True)
+    if _is_failure(found):
+        return f"At {_place(context, found)}: {affected} {_FAILURES[found.kinds[0]]}."
     size = "" if np.isnan(found.size) else f" of size {_rounded(found.size, 2)}"
     text = f"At {_place(context, found)}: a change{size} in {_kinds(found.kinds)}"
     if found.series:
-        affected = [name_text(names[k]) for k in found.series]
-        text += f", mostly of {listed(affected, MOST_NAMES, prose=True)}"
+        text += f", mostly of {affected}"
     elif found.kinds == ("scale",):
         text += " of the series as a whole"
     text += f"{_evidence(found.p_value)}.{move_at_break(context, found)}"

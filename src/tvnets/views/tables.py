@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tvnets.results.connectedness import Connectedness
@@ -29,6 +30,18 @@ def tidy_tables(result: Result) -> dict[str, pd.DataFrame]:
     if isinstance(result, NetworkSeries) and result.found_breaks is not None:
         tables |= {"breaks": result.breaks, "changes": result.changes()}
     return tables | {"outliers": result.outliers}
+
+
+def score_table(result: Result) -> pd.DataFrame | None:
+    """From `track`: each row's score, and the series that contributes most to it."""
+    if not (isinstance(result, NetworkSeries) and result.row_scores):
+        return None
+    table, shares = result.scores, np.nan_to_num(result.row_scores.shares)
+    table.insert(1, "time", table.index)
+    leading = np.full(len(table), -1)
+    leading[len(table) - len(shares) :] = np.where(shares.any(axis=1), shares.argmax(axis=1), -1)
+    names = pd.Series([*result.names, None], dtype=object).to_numpy()
+    return table.assign(series=names[leading]).reset_index(drop=True)
 
 
 def overview(result: Result) -> dict[str, Any]:

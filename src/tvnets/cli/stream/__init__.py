@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 from time import monotonic
@@ -17,7 +18,7 @@ from tvnets.api.reference import read_reference
 from tvnets.api.tracker import Tracker, stream_of
 from tvnets.cli.notes import note
 from tvnets.cli.stream.arriving import Arriving
-from tvnets.cli.stream.checkpoint import WAY_OUT, Seen, State
+from tvnets.cli.stream.checkpoint import WAY_OUT, Seen, State, reserved
 from tvnets.cli.stream.events import LOOK, EdgeWatch, Event, finding_events, network_event
 from tvnets.cli.stream.parsing import Parser
 from tvnets.core.arrays import Ints
@@ -47,16 +48,23 @@ def run_stream(options: dict[str, Any], read_options: dict[str, Any], checkpoint
         with using_threads(tracker.n_jobs):
             stream_of(tracker).reference = read_reference(reference, stream_of(tracker).settings, read_options)
     state = State(tracker, sorted(map(str, reading.missing or ())))
+    with reserved(checkpoint) if checkpoint else nullcontext():
+        _run(state, path, reading, checkpoint, None if every is None else as_length("every", every))
+
+
+def _run(state: State, path: str, reading: Options, checkpoint: Path | None, every: Length | None) -> None:
     if checkpoint and checkpoint.exists():
         state = state.resumed(checkpoint)
-    stream = _Stream(state, reading, checkpoint, None if every is None else as_length("every", every))
+    stream = _Stream(state, reading, checkpoint, every)
     arriving = Arriving(path, reading.encoding)
-    with arriving.stopping_on_signals(), using_threads(tracker.n_jobs):
+    with arriving.stopping_on_signals(), using_threads(state.tracker.n_jobs):
         for lines in _named(arriving):
             for start in range(0, len(lines), LINES):
                 stream.take(lines[start : start + LINES])
                 stream.save_if_due()
             stream.save_if_due()
+        if arriving.unfinished.strip() and not arriving.stopped_by:
+            stream.take_unfinished(arriving.unfinished)
         stream.finish(interrupted=bool(arriving.stopped_by))
     if arriving.stopped_by:
         raise typer.Exit(128 + arriving.stopped_by)
@@ -91,6 +99,14 @@ class _Stream:
         events = [event for batch in self.parser.parse(lines, self.lines + 1) for event in self._follow(batch)]
         self.lines += len(lines)
         _write(events)
+
+    def take_unfinished(self, line: str) -> None:
+        """The input ended without a line break. A file may, but so does a feed that is cut off within a number."""
+        if self.checkpoint:
+            note("The last line has no line break and may be half written, so it is left for the next run.")
+        else:
+            note("The last line has no line break. It was taken as whole, as in a file.")
+            self.take([line])
 
     def save_if_due(self, now: bool = False) -> None:
         if self.checkpoint and self.tracker.n_rows_ > self.saved_rows and (now or monotonic() >= self.save_at):
@@ -170,6 +186,7 @@ class _Stream:
 
     def _follow(self, batch: Rows) -> Iterator[Event]:
         if self.seen:
+            batch = self.seen.in_order(batch)
             batch = batch[self.seen.leading(batch) :]
             if not len(batch.values):
                 return

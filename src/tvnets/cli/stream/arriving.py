@@ -33,6 +33,8 @@ class Arriving:
         self.path, self._encoding = path, encoding
         self.stopped_by: int | None = None
         """The signal that ended the input, if one did."""
+        self.unfinished = ""
+        """What has come since the last line break."""
         self._decoder: io.IncrementalNewlineDecoder | None = None
         # SimpleQueue is the one queue that a signal handler may use.
         self._queue: SimpleQueue[bytes | Exception | None] = SimpleQueue()
@@ -48,14 +50,14 @@ class Arriving:
     def batches(self) -> Iterator[list[str]]:
         """All the whole lines that have come since the last batch, which may be none."""
         Thread(target=self._read, daemon=True).start()
-        unfinished, ended, stopped = "", False, False
+        ended = stopped = False
         while not (ended or stopped):
             stopped = bool(self.stopped_by)  # what has been read by then cannot be read again, so it is handed on
             data, ended = self._take(0.0 if stopped else IDLE)
-            *lines, unfinished = (unfinished + self._decode(data, ended)).split("\n")
-            if len(unfinished) > LONGEST_LINE:
-                unfinished = "\0"  # which marks the line as malformed when it ends
-            yield [*lines, unfinished] if ended and unfinished and not self.stopped_by else lines
+            *lines, self.unfinished = (self.unfinished + self._decode(data, ended)).split("\n")
+            if len(self.unfinished) > LONGEST_LINE:
+                self.unfinished = "\0"  # which marks the line as malformed when it ends
+            yield lines
 
     def _decode(self, data: bytes, ended: bool) -> str:
         if data and not self._decoder:

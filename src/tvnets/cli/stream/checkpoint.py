@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from tvnets.api.tracker import Tracker, load_tracker, stream_of
 from tvnets.cli.stream.events import EdgeWatch
 from tvnets.core.errors import DataError
+from tvnets.data.clock import across_live_clock_changes
 from tvnets.io.schema import Rows
 from tvnets.results import archive
+from tvnets.results.atomic import drafts_of
 from tvnets.results.checkpoint import SETTINGS, dump_stream
 from tvnets.results.codec import Record
 
 KEPT_RECORDINGS = 10_000
 WAY_OUT = "It was left as it is. Run with what it was made with, or name another file."
+
+
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Keep other streams from a checkpoint, and clear away the drafts of one that was killed as it saved."""
+    target = path.resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise DataError(f"Another stream is using {path}. Stop it first, or name another file.") from None
+    try:
+        for draft in drafts_of(target):
+            draft.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass
@@ -80,14 +101,22 @@ class Seen:
         self._recordings, self._recording = set(state.recordings), state.recordings[-1:]
         self._repeats = not state.recordings and not times[~np.isnan(values).all(axis=1)].is_unique
         self._from_last = list(zip(times[times >= times[-1]], values[times >= times[-1]], strict=True))
+        self._latest = times[-1] if (times[-2:] == times[-1]).sum() == 2 and not np.isnan(values[-1]).all() else None
         # If a wrong clock dated the last row far ahead, the rows that it leapt over are still to come.
         leapt = after_gap and not np.isnan(values[-2]).all()
         self._passed = times[-2] if leapt else times[-1]
 
+    def in_order(self, batch: Rows) -> Rows:
+        """With the times that the checkpoint has for an hour that summer time repeats."""
+        assert batch.times is not None
+        self._timeline.check(batch.times)
+        times = across_live_clock_changes(batch.times, self._latest, None)
+        self._latest = times[-1]
+        return replace(batch, times=times)
+
     def leading(self, batch: Rows) -> int:
         """How many of the batch's first rows have been seen."""
         assert batch.times is not None
-        self._timeline.check(batch.times)
         earlier = np.asarray((batch.times < self.last[0]) & (batch.times <= self._passed))
         for row in range(len(earlier)):
             if batch.recordings is not None and [batch.recordings[row]] != self._recording:
@@ -104,5 +133,6 @@ class Seen:
         for k, (when, known) in enumerate(self._from_last):
             if when == time and np.array_equal(known, row, equal_nan=True):
                 del self._from_last[k]
+                self._repeats = True  # a further row at that time is new
                 return True
         return time == self.last[0] and not self._repeats and not np.isnan(row).all()

@@ -55,6 +55,8 @@ class Incidents:
     filters: list[Filters]
     named: Bools
     """The series that alarms have blamed for the fault that is going on."""
+    farthest: Floats
+    """How far from its mean each series has been during that fault, in standard deviations."""
     involved: tuple[int, ...] = ()
     """All that the open incident's alarms have named. It is empty while there is none."""
     calm_at: int = -1
@@ -67,7 +69,8 @@ class Incidents:
 
     @classmethod
     def start(cls, modes: tuple[Mode, ...]) -> Self:
-        return cls([Filters.start(mode.fit) for mode in modes], np.zeros(len(modes[0].mean), bool))
+        n = len(modes[0].mean)
+        return cls([Filters.start(mode.fit) for mode in modes], np.zeros(n, bool), np.zeros(n))
 
     def add(
         self, modes: tuple[Mode, ...], values: Floats, restarts: Bools, down: Bools | None, first: int, every: float
@@ -102,10 +105,11 @@ class Incidents:
     def _raise(self, mode: Mode, evidence: Evidence, row: int, every: float) -> list[Break]:
         """An alarm for a faulty row, unless it only goes on with a fault that has had one."""
         is_new, limit = row > self.faulty_at + HOLD, naming_limit(len(self.named))
+        self.farthest = np.fmax(np.abs(evidence.levels), GAUSSIAN_LIMIT if is_new else self.farthest)
         if is_new:
             self.named[:], ratios, parts = False, evidence.ratios, evidence.parts[evidence.ratios.argmax()]
         else:
-            own = _own_ratios(mode, evidence, self.named)
+            own = _own_ratios(mode, evidence, self.named, self.farthest)
             ratios = np.append(own[ds.ROW].sum(), own[ds.ROW + 1 :].max(axis=1))
             if ratios.max() <= 1:
                 return []
@@ -137,7 +141,7 @@ def _between(modes: tuple[Mode, ...], values: Floats) -> bool:
     return len(modes) > 1 and not outside.any()
 
 
-def _own_ratios(mode: Mode, evidence: Evidence, named: Bools) -> Floats:
+def _own_ratios(mode: Mode, evidence: Evidence, named: Bools, farthest: Floats) -> Floats:
     """(distances, series): the parts of the series that are not `named`, over the limits, where those are their own.
 
     An error that the named series' readings could have caused does not count.
@@ -146,6 +150,6 @@ def _own_ratios(mode: Mode, evidence: Evidence, named: Bools) -> Floats:
     ratios[ds.ROW] = evidence.parts[ds.ROW] / (len(named) * mode.limits[ds.ROW])
     ratios[ds.OWN_SPREAD :] = evidence.parts[ds.OWN_SPREAD :] / mode.limits[ds.OWN_SPREAD :, None]
     effects = np.abs(mode.fit.model.coef[:, :, named]).sum(axis=0)
-    reach = effects @ np.fmax(np.abs(evidence.levels[named]), GAUSSIAN_LIMIT)
+    reach = effects @ farthest[named]
     noise = GAUSSIAN_LIMIT * mode.tails.knee[ds.ERRORS] / mode.tails.at_knee
     return np.asarray(ratios * (~named & ((reach == 0) | (np.abs(evidence.errors) > reach + noise))))

@@ -30,7 +30,7 @@ def _count(values: Floats) -> int:
     """The gross steps between two levels that each lasted longer than a spike."""
     values, reach = values[~np.isnan(values)], LONGEST_SPIKE
     steps = np.diff(values)
-    limit = GAUSSIAN_LIMIT * usual_sd(steps)
+    limit = GAUSSIAN_LIMIT * np.nan_to_num(usual_sd(steps), posinf=0.0)  # where moves are few, any is gross
     at = np.flatnonzero(np.abs(steps) > limit)
     if not len(at):
         return 0

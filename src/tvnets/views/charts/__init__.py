@@ -19,6 +19,7 @@ from tvnets.views.charts.layout import Positions
 from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
+from tvnets.views.charts.scores import scores_chart
 from tvnets.views.charts.spillover import spillover_chart
 from tvnets.views.charts.style import Spec
 
@@ -73,7 +74,12 @@ def plot_series(
         has_breaks = series.found_breaks is not None and series.context.preview is not None
         view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"
     _check(
-        kind, view, ("breaks", "timeline", *_OVER_TIME, "graph", "matrix", *_OF_NETWORK), max_edges, positions, options
+        kind,
+        view,
+        ("breaks", "timeline", "scores", *_OVER_TIME, "graph", "matrix", *_OF_NETWORK),
+        max_edges,
+        positions,
+        options,
     )
     if view in _OF_NETWORK:
         networks = [network for _, network in _picked(series, at, row)] if picked else [series.networks[-1]]
@@ -88,6 +94,8 @@ def plot_series(
         raise DataError(f"view={view!r} shows all times. Drop at= and row=, or use view='graph' or 'matrix'.")
     if view == "timeline":
         return _as_altair(timeline_chart(scene, kind, max_edges))
+    if view == "scores":
+        return _as_altair(scores_chart(scene, series))
     if view == "breaks":
         return _as_altair(series_chart(scene))
     return _as_altair(_OVER_TIME[view](scene, series, **options))

@@ -14,6 +14,7 @@ from tvnets.views.charts.matrix import MOST_CELLS
 from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import empty_panel
 from tvnets.views.charts.scene import Scene
+from tvnets.views.charts.scores import scores_chart
 from tvnets.views.charts.style import Spec
 
 MOST_EDGES = 400_000
@@ -74,6 +75,8 @@ def _over_time(scene: Scene) -> dict[str, Spec]:
     charts = {}
     if scene.result.context.preview is not None:
         charts["series-chart"] = series_chart(scene)
+    if isinstance(scene.result, NetworkSeries) and scene.result.row_scores:
+        charts["scores-chart"] = scores_chart(scene, scene.result)
     if isinstance(scene.result, NetworkSeries) and len(scene.starts) > 1 and (shown := _affordable(scene.result)):
         charts["connectedness-chart"] = total_chart(scene, shown)
     return charts
