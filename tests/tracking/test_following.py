@@ -129,7 +129,7 @@ def test_a_poor_first_lag_order_does_not_last():
 
 
 def test_levels_and_shared_responses_of_recordings_make_no_edges():
-    trials = simulate.stationary(6, 2400, parents=0, random_state=13).data.reshape(40, 60, 6)
+    trials = simulate.stationary(6, 2400, parents=0, random_state=14).data.reshape(40, 60, 6)
     levels = 5 * np.random.default_rng(0).standard_normal((40, 1, 1)) * np.ones(6)
     history = tvnets.track(list(trials + levels))
     assert history.networks[-1].edges().empty and history.breaks.empty

@@ -83,6 +83,13 @@ def test_a_move_between_modes_is_no_fault(healthy):
     assert tvnets.track(halfway, reference=[healthy, other]).scores["in_alarm"][340:].all()
 
 
+def test_an_error_code_in_the_reference_blinds_nothing(healthy):
+    spoiled = healthy.copy()
+    spoiled.loc[500, "a"] = -9999
+    breaks = tvnets.track(plant(600, 1, adding(5, slice(300, None), 0)), reference=spoiled).breaks
+    assert told(breaks) == [("level", "a")] and breaks["raised"][0] < 305
+
+
 def test_gaps_and_walks_are_no_faults():
     data = plant(3000, 7).assign(f=lambda table: table["f"].cumsum(), g=1.0)
     data = data.mask(np.random.default_rng(0).random(data.shape) < 0.1)

@@ -144,12 +144,12 @@ def _between(modes: tuple[Mode, ...], values: Floats) -> bool:
 def _own_ratios(mode: Mode, evidence: Evidence, named: Bools, farthest: Floats) -> Floats:
     """(distances, series): the parts of the series that are not `named`, over the limits, where those are their own.
 
-    An error that the named series' readings could have caused does not count.
+    An error does not count if readings of other series that are named, or far out of range, could have caused it.
     """
     ratios = np.zeros(evidence.parts.shape)
     ratios[ds.ROW] = evidence.parts[ds.ROW] / (len(named) * mode.limits[ds.ROW])
     ratios[ds.OWN_SPREAD :] = evidence.parts[ds.OWN_SPREAD :] / mode.limits[ds.OWN_SPREAD :, None]
-    effects = np.abs(mode.fit.model.coef[:, :, named]).sum(axis=0)
-    reach = effects @ farthest[named]
+    effects = np.abs(mode.fit.model.coef).sum(axis=0) * ~np.eye(len(named), dtype=bool)
+    reach = effects @ (farthest * (named | (farthest > GAUSSIAN_LIMIT)))
     noise = GAUSSIAN_LIMIT * mode.tails.knee[ds.ERRORS] / mode.tails.at_knee
     return np.asarray(ratios * (~named & ((reach == 0) | (np.abs(evidence.errors) > reach + noise))))

@@ -35,6 +35,7 @@ LEAST_ROWS = 20 * FOLDS
 RIDGE = 1e-3  # relations that hold almost exactly are the best witnesses of a fault, so whitening keeps them
 RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
 BULK, TAIL = 0.1, 0.01  # the shares of a departure's sizes above the two quantiles that give its tail
+WILD = GAUSSIAN_LIMIT / (-2 * ndtri(TAIL))  # widths of the middle 98% of a series: no normal one goes so far
 RECURRING = 3  # times that a departure must come in the reference to count as that series' habit
 
 
@@ -77,10 +78,13 @@ def _check(names: tuple[Hashable, ...], values: Floats) -> None:
 
 def _mode(values: Floats, valid_lags: Ints, settings: Settings) -> Mode:
     values = np.where(valid_lags[:, None] < 0, np.nan, values)
-    mean = np.nanmean(values, axis=0)
-    unit = np.maximum(np.nanstd(values, axis=0), RESOLUTION * np.where(mean == 0, RESOLUTION, np.abs(mean)))
+    # A logger's error code would swamp the fit. It stays among the held-out rows, where it is one value of many.
+    low, high = np.nanquantile(values, [TAIL, 1 - TAIL], axis=0)
+    usual = np.where((high > low) & (np.abs(values - (low + high) / 2) > WILD * (high - low)), np.nan, values)
+    mean = np.nanmean(usual, axis=0)
+    unit = np.maximum(np.nanstd(usual, axis=0), RESOLUTION * np.where(mean == 0, RESOLUTION, np.abs(mean)))
     values = (values - mean) / unit
-    layout, rows, lagged = _lagged(values, valid_lags, settings)
+    layout, rows, lagged = _lagged((usual - mean) / unit, valid_lags, settings)
     fit, estimate = _fit(lagged, layout, settings.fdr)
     held_out = []
     for fold in np.array_split(np.arange(len(rows)), FOLDS):

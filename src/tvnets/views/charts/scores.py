@@ -69,7 +69,7 @@ def _score_layer(scene: Scene, fields: list[str]) -> Spec:
         "mark": {"type": "rect", "color": "#FBE3D1", "stroke": "#FBE3D1", "strokeWidth": 0.8, "aria": False},
         "encoding": {"x": x, "x2": {"field": "to"}, "y": {"value": 0}, "y2": {"value": SCORE_HEIGHT}},
     }
-    styles = {"limit": {"color": NEGATIVE, "strokeDash": [5, 3]}, "score": {"color": INK}}
+    styles: dict[str, Spec] = {"limit": {"color": NEGATIVE, "strokeDash": [5, 3]}, "score": {"color": INK}}
     lines = [
         {
             "mark": {"type": "line", "strokeWidth": 1.1, "aria": False, **style},
