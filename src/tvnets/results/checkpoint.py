@@ -146,7 +146,7 @@ WATCH = Record(
     incidents=Record(
         Incidents,
         "named farthest involved calm_at within_at faulty_at abnormal_at",
-        filters=Each(Record(Filters, "past means errors"), list),
+        filters=Each(Record(Filters, "past means errors ranges"), list),
     ),
 )
 

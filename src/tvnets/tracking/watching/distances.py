@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
 from tvnets.core.model import Model
+from tvnets.noise.outlier_rule import LONGEST_SPIKE
 
 # A row's departures: its one-step errors, the same whitened, and the row itself whitened.
 ERRORS, SHOCKS, LEVELS = range(3)
@@ -87,19 +89,27 @@ class Filters:
     """The moving means behind `SPREAD` and the distances after it."""
     errors: Floats
     """The last `RECENT` rows' normalised errors, oldest first, with 0 for the unknown."""
+    ranges: Floats
 
     @classmethod
     def start(cls, fit: Fit) -> Self:
-        return cls(fit.blank_past(), blank_means(fit.model.n_series), np.zeros((RECENT, fit.model.n_series)))
+        n = fit.model.n_series
+        return cls(fit.blank_past(), blank_means(n), np.zeros((RECENT, n)), np.zeros(LONGEST_SPIKE))
 
 
 def blank_means(n_series: int) -> Floats:
     return np.repeat([[1.0], [0.0], [1.0], [0.0]], n_series, axis=1)
 
 
-def distances_of(parts: Floats) -> Floats:
-    """(rows, distances), from the `parts_of` them."""
-    return np.concatenate([parts[:, :OWN_SPREAD].mean(axis=2), parts[:, OWN_SPREAD:].max(axis=2)], axis=1)
+def distances_of(parts: Floats, ranges: Floats) -> Floats:
+    """(rows, distances), from the `parts_of` them. `ranges`, of the rows before, is updated in place.
+
+    Spikes are for `ROW` to see. `RANGE` is the least of the last rows', so that its limit need not allow for them.
+    """
+    distances = np.concatenate([parts[:, :OWN_SPREAD].mean(axis=2), parts[:, OWN_SPREAD:].max(axis=2)], axis=1)
+    latest = np.append(ranges, distances[:, RANGE])
+    ranges[:], distances[:, RANGE] = latest[-len(ranges) :], sliding_window_view(latest, len(ranges) + 1).min(axis=1)
+    return distances
 
 
 @compiled

@@ -8,7 +8,6 @@ from hashlib import sha256
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri, ndtri
 
 from tvnets.core.arrays import Floats, Ints
@@ -97,7 +96,7 @@ def _mode(values: Floats, valid_lags: Ints, settings: Settings) -> Mode:
     normal, unlimited = tails.normalised(departures), np.full(ds.N_DISTANCES, np.inf)
     squares = ds.parts_of(normal, ds.blank_means(n), np.ones((2, n)), unlimited)[:, [ds.SHIFT, ds.OWN_SHIFT]]
     shift_sizes = np.sqrt(np.maximum(squares.mean(axis=0), ds.RATE / (2 - ds.RATE)), order="C")
-    distances = ds.distances_of(ds.parts_of(normal, ds.blank_means(n), shift_sizes, unlimited))
+    distances = ds.distances_of(ds.parts_of(normal, ds.blank_means(n), shift_sizes, unlimited), np.zeros(LONGEST_SPIKE))
     every = settings.false_alarm_every if settings.false_alarm_every < np.inf else FALSE_ALARM_EVERY
     return Mode(mean, unit, fit, tails, shift_sizes, _limits(distances, n, 1 / (every * ds.N_DISTANCES)))
 
@@ -152,9 +151,7 @@ def _tails(departures: Floats) -> Tails:
 def _limits(distances: Floats, n_series: int, rate: float) -> Floats:
     limits = extrapolated_limit(distances, rate)
     # These wander with slow drift, of which a reference shows few turns, so their tail starts at their highest level.
-    # The moving means are proof against spikes. For the row's own distance, only a level that lasts counts.
     slow, highest = [ds.RANGE, ds.SHIFT, ds.OWN_SPREAD, ds.OWN_SHIFT], distances.max(axis=0)
-    highest[ds.RANGE] = sliding_window_view(distances[:, ds.RANGE], LONGEST_SPIKE + 1).min(axis=1).max()
     beyond = tail_scale(distances)[1] * max(-np.log(rate * len(distances)), 0.0)
     limits[slow] = np.maximum(limits, highest + beyond)[slow]
     least, rows = gaussian_limit(n_series, rate), round((2 - ds.RATE) / ds.RATE)
