@@ -82,8 +82,8 @@ class BreakScan:
         # Breaks that a long `min_length` forbids would pass for drift, and hide the rest. So they are dropped later.
         usual = usual_min_length(panel, self.lags)
         loose = replace(limits, min_length=min(limits.min_length, usual), end_length=min(limits.end_length, usual))
-        prior = self._prior(np.arange(grid[0], grid[-1] + 1))
-        prior = np.bincount((np.arange(len(prior)) + self.length // 2) // self.length, prior)
+        by_row = self._prior(np.arange(grid[0], grid[-1] + 1))
+        prior = np.bincount((np.arange(len(by_row)) + self.length // 2) // self.length, by_row).astype(float)
         self.search = Search(model, bins, grid.clip(panel.start, panel.stop), prior, loose, noise)
 
     def find(self, significance: float, max_breaks: int | None = None, near: Sequence[int] | None = None) -> Findings:
