@@ -110,7 +110,7 @@ class ChangeModel:
             sparsity = Sparsity(np.full((1, n), 1 / n, np.float32), everyone, 1.0)
             families["coupling"] = replace(
                 EdgeFamily.of(bins["coupling"], weight, horizon, sparsity, np.array([COUPLING_EFFECT])),
-                inflation_df=np.full(2, 1e6),
+                inflation_df=np.full(3, 1e6),
             )
         return cls(families, n)
 

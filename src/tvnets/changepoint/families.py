@@ -35,6 +35,7 @@ PRIOR_SERIES = 0.2
 NORMAL_DF = 1e4  # as good as infinite, within single precision
 DRIFT_ODDS = 0.01  # real drift soon overcomes this, and a lone step should not pass for it
 EM_STEPS = 10
+SAMPLED_BINS = 64
 
 
 class Jump(NamedTuple):
@@ -93,7 +94,10 @@ class EdgeFamily:
     noise: Floats
     """Each score's variance in one observation."""
     inflation_df: Floats
-    """How little the variance of the scores varies in time: of all together, and of each column's."""
+    """How little the variance of the scores varies in time: of all together, and of each column's.
+
+    Last comes the part of a column's that is from correlated members, which longer means do not average out.
+    """
     vanishing: Floats
     """The jump in each score if its edge vanished. It is zero unless the edge is known from before the break."""
 
@@ -115,7 +119,7 @@ class EdgeFamily:
         known = information > 0
         total = energy.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
         by_column = _inflation_df((energy / np.maximum(total, 1e-9))[known], len(noise)) if len(noise) > 1 else np.inf
-        inflation_df = np.array([_inflation_df(total[known.any(axis=1)], size), by_column])
+        inflation_df = np.array([_inflation_df(total[known.any(axis=1)], size), by_column, _correlated_df(binned)])
         models = DriftModels.grid(horizon, weight, 1.0, odds)
         return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
 
@@ -187,9 +191,9 @@ class EdgeFamily:
         effects = self.effects / float(noise.mean())
         # Longer means average out what inflates the local ones.
         rows = np.maximum(information.mean(axis=1), SPELL_DF)
-        df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df)
+        df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df[:2])
         # Few rows also inflate a column by chance, as far as the lagged values resemble those of the next row.
-        df[:, 1] = 1 / (1 / df[:, 1] + 1 / (COLUMN_DF * rows))
+        df[:, 1] = 1 / (1 / df[:, 1] + 1 / (COLUMN_DF * rows) + 1 / self.inflation_df[2])
         normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
         return factors, inflation
 
@@ -280,6 +284,20 @@ def _learned_prior(logs: Floats, log_prior: Floats) -> Floats:
         return log_prior
     prior = np.exp(log_prior)
     return np.log(mixing_shares(np.exp(logs - logs.max(axis=0)), prior, PRIOR_SERIES, EM_STEPS))
+
+
+def _correlated_df(binned: Binned) -> float:
+    """Of the inverse χ² that makes a column's sum of squares vary as much as its members' correlations do.
+
+    The two halves of the columns estimate those correlations apart, so that their noise drops out of the product.
+    """
+    _, members, columns = binned.means.shape
+    if min(members, columns) < 2:
+        return NORMAL_DF
+    steps = np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0)
+    first, second = (np.tensordot(half, half, ((0, 2), (0, 2))) for half in (steps[..., ::2], steps[..., 1::2]))
+    shared = np.vdot(first, second) - first.diagonal() @ second.diagonal()
+    return float(1 / max(shared / (np.trace(first) * np.trace(second) + 1e-30), 1 / NORMAL_DF))
 
 
 def _inflation_df(energies: Floats, size: int) -> float:

@@ -12,17 +12,19 @@ from tvnets.changepoint.dating import FDR, Date, date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.families import EdgeFamily
 from tvnets.changepoint.mixtures import log_sum_exp
+from tvnets.changepoint.pilot import continuous_fit
 from tvnets.changepoint.scores import FilterState, Scorer, Sizes
 from tvnets.changepoint.search import peak_around
 from tvnets.changepoint.steadying import Steadier
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import Design
-from tvnets.core.model import Estimate
+from tvnets.core.model import Estimate, Model
 from tvnets.solvers.subset import fit_subset
 
 BIN = 16  # rows
 HORIZON = 128  # bins: the longest that are merged into one, and the most on which the drift is learned
 STREAM_SPELL = 64.0  # rows: a stream is tested again and again, and so meets longer spells than a record does
+FEW_BINS = 32  # too few to tell drift from a break, so that a fresh fit halves them
 EQUAL_BINS = 4  # of each length, beyond which the oldest are merged: a break stays within an eighth of its age of one
 
 
@@ -56,14 +58,13 @@ class Monitor:
     @classmethod
     def start(cls, design: Design, stop: int, estimate: Estimate, earlier: Monitor | None) -> Self:
         """From a regime's rows before `stop`. If they are few, an `earlier` monitor tells how the scores drift."""
-        monitor = cls._of(design, stop, estimate)
+        monitor = cls._of(design, stop, estimate, estimate.model.whole, BIN)
         model, history, n_bins = monitor.model, monitor.history, len(monitor.boundaries) - 1
         history |= model.likelihood(monitor.steady(monitor.bins), np.ones(n_bins))
         for name, before in earlier.history.items() if earlier else ():
             if name in history.keys() - LEVELS and before.shape == history[name].shape:
-                room = history[name][2].max() * max(
-                    HORIZON / n_bins - 1, 0
-                )  # in degrees of freedom, so old regimes fade
+                # In degrees of freedom, so that old regimes fade.
+                room = history[name][2].max() * max(HORIZON / n_bins - 1, 0)
                 history[name] += before * min(room / max(before[2].max(), 1), 1)
 
         # The fit's errors on its own rows are smaller than those to come, by an amount that is only roughly known.
@@ -76,12 +77,12 @@ class Monitor:
         return monitor
 
     @classmethod
-    def _of(cls, design: Design, stop: int, estimate: Estimate) -> Self:
-        """With bins of equal length, and no history."""
-        fitted, n_bins = estimate.model.whole, max(-(-(stop - int(design.rows[0])) // BIN), 2)
-        scorer, boundaries = Scorer.of(fitted, design), stop - BIN * np.arange(n_bins, -1, -1)
+    def _of(cls, design: Design, stop: int, estimate: Estimate, fitted: Model, length: int) -> Self:
+        """With bins of one `length`, and no history. The `estimate` gives the edges, and `fitted` the scores."""
+        n_bins = max(-(-(stop - int(design.rows[0])) // length), 2)
+        scorer, boundaries = Scorer.of(fitted, design), stop - length * np.arange(n_bins, -1, -1)
         scores, filters = scorer.scores(design, scorer.first_state(design))
-        bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, BIN).means()
+        bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, length).means()
         steady = Steadier.of(bins)
         model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON)
         model = replace(model, spell=STREAM_SPELL)
@@ -119,8 +120,9 @@ class Monitor:
 
         The monitor's own fit suits the earlier rows better than later ones, and goes stale, which can pass for a break.
         """
-        fresh = self._of(design, self.stop, fit_subset(design.moments(), FDR))
-        bins, lengths = fresh.steady(fresh.bins), fresh._lengths
+        moments, length = design.moments(), BIN if len(design.rows) >= FEW_BINS * BIN else BIN // 2
+        fresh = self._of(design, self.stop, fit_subset(moments, FDR), continuous_fit(moments), length)
+        bins, lengths = fresh.steady(fresh.bins), np.ones(len(fresh.boundaries) - 1)
         split = int(np.clip(np.searchsorted(fresh.boundaries, look.row), 1, len(lengths) - 1))
         before, after, whole = (
             fresh.model.likelihood({name: binned[part] for name, binned in bins.items()}, lengths[part])
@@ -128,7 +130,7 @@ class Monitor:
         )
         apart: Likelihood = {name: before[name] + after[name] for name in whole}
         factors = fresh.model.log_bayes_factors(bins, lengths, whole, apart, range(len(lengths) - 1))
-        return float(log_sum_exp(combined(factors)))
+        return float(log_sum_exp(combined(factors)) + np.log(length / BIN))
 
     def explain(self, look: Look, design: Design) -> tuple[Date, Description]:
         """The likeliest break of a `look`. `design` has the regime's latest rows."""
