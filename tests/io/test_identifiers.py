@@ -128,7 +128,7 @@ def test_a_counter_that_was_asked_for_stays(opened):
 
 
 def test_settings_and_rates_name_no_recordings(opened):
-    for levels in ([20, 40, 60, 80], [25, 50, 75, 100], [0, 10, 20, 30]):
+    for levels in ([20, 40, 60, 80], [25, 50, 75, 100], [0, 10, 20, 30], [199, 249, 299, 349]):
         frame = with_series(pd.DataFrame({"x": np.repeat(levels, 30)}))
         for table in (frame, frame[[*NAMES, "x"]]):
             has_series(opened(table), table, list(table))
@@ -172,6 +172,21 @@ def test_a_counter_that_overflows_does_not_cut_the_recording(opened, name, perio
     frame = with_series(pd.DataFrame({name: np.delete(np.arange(rows + 2), [50, 300]) % period}))
     has_series(found := opened(frame), frame)
     assert found.index.equals(pd.RangeIndex(rows))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"x": np.arange(480) % 24},
+        {"x": np.arange(480) % 128},
+        {"x": np.delete(np.arange(500, 1000), np.arange(3, 500, 25))},
+    ],
+    ids=["hours", "whole bytes", "row numbers of a selection"],
+)
+def test_counters_of_one_recording(opened, columns):
+    frame = with_series(pd.DataFrame(columns))
+    has_series(found := opened(frame), frame)
+    assert found.index.nlevels == 1
 
 
 def test_clocks_under_any_name(opened):

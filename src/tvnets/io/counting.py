@@ -136,7 +136,7 @@ class Steps:
     def counts_rows(self) -> bool:
         """Whether it moves on at every row by the same step. A cumulative count or a population moves unevenly."""
         moves = self.rises if len(self.rises) else -self.steps[self.falls]
-        if self.is_text or len(self.values) < max(FEWEST_TICKS, self.n_rows / 2) or not len(moves):
+        if len(self.values) < max(FEWEST_TICKS, self.n_rows / 2) or not len(moves):
             return False
         usual, restarts = float(np.median(moves)), len(self.falls) if len(self.rises) else 0
         # A controller's ramp is nearly even too, so only a clock that starts from zero may be rounded.

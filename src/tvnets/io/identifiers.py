@@ -92,7 +92,7 @@ def _beside_times(steps: Floats, labels: Columns, known: Bools) -> Identifiers:
     people = {
         name: label
         for name, label in labels.items()
-        if back.any() and label.names_runs and label.has_long_runs
+        if label.names_runs and label.has_long_runs
         if (label.changes & back).sum() >= max(MOST * back.sum(), label.changes.sum() / 4)
     }
     recording, boundaries = _recording(people, known)
@@ -131,6 +131,7 @@ def _without_times(
     restarting |= {name: steps for name, steps in labels.items() if steps.alternates}
     nestings = [nesting for name, steps in restarting.items() if (nesting := _nested(name, steps, labels, known))]
     if nestings:
+        # The one whose restarts are accounted for, and then the one with the most levels.
         found, _ = max(nestings, key=lambda nesting: (nesting[1], len(nesting[0].time)))
         if found.time or found.recording:
             return found
@@ -157,13 +158,12 @@ def _nested(name: Hashable, counter: Steps, labels: Columns, known: Bools) -> tu
     if not (counter.counts_rows or likely):
         return None
     restarts = counter.boundaries(counter.steps <= 0)
-    slower = {
-        other: label for other, label in labels.items() if other != name and label.share_of_changes_at(restarts) >= MOST
-    }
+    slower = {other: label for other, label in labels.items() if label.share_of_changes_at(restarts) >= MOST}
+    counting = [other for other, label in slower.items() if not label.is_text and label.rises_by_one(MOST)]
     recording, ends = _recording(_people(slower), known)
     time, boundaries, left, wraps = [name], ends | restarts, restarts & ~ends, _wraps(name, counter)
     while left.any() and not wraps and counter.is_whole and 0 <= counter.values.min() <= counter.values.max() < PLACE:
-        levels = [other for other, label in slower.items() if other not in time and _moves_on_at(label, left)]
+        levels = [other for other in counting if other not in time and slower[other].changes[left].mean() >= NEARLY_ALL]
         if not levels:
             break
         level = min(levels, key=lambda other: len(slower[other].falls))
@@ -176,14 +176,6 @@ def _nested(name: Hashable, counter: Steps, labels: Columns, known: Bools) -> tu
     if wraps and left.any():
         return Identifiers(ends, recording, others=[name], restarts=True), False
     return Identifiers(boundaries, recording, time, restarts=True), explained
-
-
-def _moves_on_at(label: Steps, restarts: Bools) -> bool:
-    """Whether it is the next slower counter: it changes where the finer one restarts, and mostly upwards."""
-    if label.is_text or not (label.names_runs or label.rises_by_one(MOST)):
-        return False
-    rises = label.boundaries(label.steps > 0)
-    return bool(label.changes[restarts].mean() >= NEARLY_ALL and rises[restarts].mean() >= 1 / 2)
 
 
 def _days(name: Hashable, days: Steps, labels: Columns, known: Bools) -> Identifiers | None:
@@ -235,7 +227,7 @@ def _is_sorted_label(name: Hashable, steps: Steps, leads: bool) -> bool:
     """Long runs of rising numbers that stand before the series, or whose runs are of even length."""
     if not _people({name: steps}) or len(steps.falls) or not steps.has_long_runs:
         return False
-    if steps.values[-1] <= 1 or not (steps.values % 5).any():  # a dummy, or the round numbers of a setting or a rate
+    if steps.values[-1] <= 1 or not (steps.rises % 5).any():  # a dummy, or the round steps of a setting or a price
         return False
     return bool(leads and steps.values[0] > 0) or steps.run_spread <= (EVEN if steps.starts_within(1) else 0)
 
