@@ -170,3 +170,13 @@ def test_shared_trends_and_cycles_make_no_edges_and_are_forecast(tmp_path):
     assert tracker.network_.edges().empty and tracker.breaks_.empty
     np.testing.assert_allclose(tracker.forecast(12)["mean"][-6:], course[-1], atol=0.5)
     pd.testing.assert_frame_equal(tracker.forecast(3), Tracker().partial_fit(frame).forecast(3), check_exact=True)
+
+
+def test_heavy_tailed_days_on_which_all_move_together_keep_the_correlations_unbiased():
+    random, n = np.random.default_rng(1017), 20
+    data = (random.standard_normal((3000, 1)) + random.standard_normal((3000, n))) / random.gamma(
+        3, 1, (3000, 1)
+    ) ** 0.5
+    covariance = tvnets.track(data, lags=1, transform="none").networks[-1].dynamics.covariance
+    correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    assert correlation[np.triu_indices(n, 1)].mean() == pytest.approx(0.5, abs=0.03)

@@ -50,7 +50,7 @@ class Innovations:
         half_lives = np.array([half_lives_for(Layout(n, 0)), SHORTEST_SCALE * RATIO ** np.arange(HALF_LIVES)], float)
         products, missing = np.zeros((2, HALF_LIVES, n, n))
         sums = products, missing, np.zeros((HALF_LIVES, 2)), np.zeros((2, HALF_LIVES, n))
-        _accumulate(errors, lagged.cells, lagged.weights, half_lives, *sums)
+        _accumulate(errors, lagged.cells, lagged.weights, lagged.weights, half_lives, *sums)
         regret = np.full((2, HALF_LIVES + 1), REGRET / 2)
         regret[:, 0] = 0.0
         fits = [_fit(solver, None, *parts) for parts in zip(*sums[:3], strict=True)]
@@ -70,8 +70,10 @@ class Innovations:
         """
         first = own.precision, log_determinant, own.covariance.diagonal().copy()
         rows = errors, lagged.cells, lagged.weights
-        _add_regret(*rows, *first, self.models.precision, self.models.log_determinant, self.squares, self.regret)
-        _accumulate(*rows, self.half_lives, self.products, self.missing, self.counts, self.squares)
+        others = self.models.precision, self.models.log_determinant
+        joint_weights = _add_regret(*rows, *first, *others, self.squares, self.regret)
+        joint_weights *= lagged.weights.sum() / joint_weights.sum()  # or the rows after a change would all be muted
+        _accumulate(*rows, joint_weights, self.half_lives, self.products, self.missing, self.counts, self.squares)
         self.waiting += len(errors)
         due = self._due()
         for k in due:
@@ -146,6 +148,7 @@ def _accumulate(
     errors: Floats,
     cells: Floats,
     weights: Floats,
+    joint_weights: Floats,
     half_lives: Floats,
     products: Floats,
     missing: Floats,
@@ -164,7 +167,7 @@ def _accumulate(
         counts[k, 0], counts[k, 1] = counts[k, 0] * left, counts[k, 1] * left**2
         for t in range(rows - 1, -1, -1):
             counts[k, 0], counts[k, 1] = counts[k, 0] + kernel, counts[k, 1] + kernel**2
-            root = np.sqrt(kernel * weights[t])
+            root = np.sqrt(kernel * joint_weights[t])
             for i in range(n):
                 weighted[t, i] = root * min(max(errors[t, i] / cells[t, SIZE, i], -CLIP), CLIP)
                 if cells[t, FILLED, i]:
@@ -197,10 +200,14 @@ def _add_regret(
     determinants: Floats,
     squares: Floats,
     regret: Floats,
-) -> None:
-    """Score correlations on the standardised errors, and variances on each series alone, both by t likelihoods."""
+) -> Floats:
+    """Score correlations on the standardised errors, and variances on each series alone, both by t likelihoods.
+
+    Returns each row's weight in that likelihood's estimate of the correlations, under the candidate that it suits best.
+    `weights` would bias them down: those ignore the correlations, and so fall on the rows where all move together.
+    """
     rows, n = errors.shape
-    shocks = np.empty((rows, n))
+    shocks, joint_weights = np.empty((rows, n)), np.zeros(rows)
     for m in range(regret.shape[1]):
         determinant = determinants[m - 1] if m else own_determinant
         for i in range(n):
@@ -217,6 +224,7 @@ def _add_regret(
             distance = 0.0
             for i in range(n):
                 distance += product[t, i] * shocks[t, i]
+            joint_weights[t] = max(joint_weights[t], (TAILS + n) / (TAILS + max(distance, 0.0)))
             regret[CORRELATION, m] += ((TAILS + n) * np.log1p(max(distance, 0.0) / TAILS) - determinant) / 2
     for kind in range(len(regret)):
         least = np.inf
@@ -224,3 +232,4 @@ def _add_regret(
             least = min(least, regret[kind, m])
         for m in range(regret.shape[1]):
             regret[kind, m] = min(regret[kind, m] - least, JOINT_REGRET)
+    return joint_weights
