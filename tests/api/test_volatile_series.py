@@ -1,5 +1,7 @@
 """The verbs, on series whose volatilities wander apart."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,7 +139,8 @@ def test_intervals_follow_the_last_rows_and_revert(tmp_path):
 
 def test_the_intervals_are_those_of_a_covariance_that_reverts_at_the_fitted_persistence():
     network = tvnets.fit(DATA, lags=1)
-    variances = (widths(network.forecast(30)) / (2 * 1.959964)) ** 2
+    estimate = replace(network.estimate, residuals=None)  # which leaves out weak effects and the coefficients' error
+    variances = (widths(tvnets.Network(estimate, network.context).forecast(30)) / (2 * 1.959964)) ** 2
     usual = np.linalg.inv(network.precision)
     ratios = np.sqrt(variances[0] / usual.diagonal())
     error = np.zeros((N, N))
@@ -145,12 +148,15 @@ def test_the_intervals_are_those_of_a_covariance_that_reverts_at_the_fitted_pers
         kept = network.settings["volatility_persistence"] ** step
         error = network.coef[0] @ error @ network.coef[0].T + usual * (1 + kept * (np.outer(ratios, ratios) - 1))
         np.testing.assert_allclose(error.diagonal(), expected, rtol=1e-5)
+    np.testing.assert_allclose(widths(network.forecast(30)), 2 * 1.959964 * np.sqrt(variances), rtol=0.02)
 
 
 def test_steady_series_and_least_squares_keep_constant_intervals():
     for network in (tvnets.fit(volatile(4000, 23, 1.0)[0]), tvnets.fit(DATA, lags=1, method="ols")):
         assert "volatility_rate" not in network.settings
-        np.testing.assert_allclose(widths(network.forecast(3, data=DATA[:900])), widths(network.forecast(3)))
+        # Both end in the same rows, since the coefficients' error counts for more after unusual ones.
+        loud, calm = (np.vstack([size * DATA[:900], DATA[900 : 900 + network.lags]]) for size in (5, 1))
+        np.testing.assert_allclose(widths(network.forecast(3, data=loud)), widths(network.forecast(3, data=calm)))
 
 
 def test_a_trackers_intervals_widen_within_a_few_loud_rows_and_survive_a_checkpoint(tmp_path):
