@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 import tvnets
 from tvnets.core.model import EdgeTests, Estimate, Model
+from tvnets.core.own_filter import error_roots
 from tvnets.results import residual_store
 from tvnets.results.context import Context
 from tvnets.solvers.roots import are_stable, moduli
@@ -241,8 +243,33 @@ def test_weak_effects_pass_through_prewhitening():
     errors = [(fit.predict(rows) - rows)[100:] for fit, rows in ((network, data), (plain, inner))]
     assert np.abs(errors[0].mean(axis=0)).max() < 0.05
     assert errors[0].std() < 1.02 * errors[1].std()
-    # At later steps the two models differ, since one's cross effects pass through its filters.
-    table = network.impulse_response(1, interval=True)
-    assert plain.impulse_response(1)["response"].between(table["low"] - 0.01, table["high"] + 0.01).all()
+    table = network.impulse_response(3, interval=True)
+    assert plain.impulse_response(3)["response"].between(table["low"] - 0.01, table["high"] + 0.01).mean() > 0.95
     assert network.spectral_granger(3)["p_value"].notna().all() and not network.diagnostics().problems
     assert (network.forecast(2)["high"] - 100).abs().max() < 12
+
+
+def test_intervals_of_a_prewhitened_fit_cover_beyond_its_lags():
+    random, covered = np.random.default_rng(1015), []
+    for truth in (market(random, 6) for _ in range(10)):
+        data = lfilter([1], [1, *[0] * 19, -0.8], rows_of(truth, 1500, random), axis=0)
+        table = tvnets.fit(data).impulse_response(3, interval=True)
+        inside = network_of(truth).impulse_response(3)["response"].between(table["low"], table["high"])
+        covered.append(inside.groupby(table["step"]).mean()[1:])
+    assert (np.mean(covered, axis=0) > [0.88, 0.88, 0.8]).all()
+
+
+def test_a_filters_error_is_that_of_least_squares_on_its_later_lags():
+    taps = np.array([1, -0.9, 0.4, 0.1, -0.3])
+    response = lfilter([1], taps, np.eye(1, 2000)[0])
+    covariances = toeplitz([response[k:] @ response[: 2000 - k] for k in range(3)])
+    (root,) = error_roots(taps[:, None], 1)
+    np.testing.assert_allclose(root @ root.T, np.pad(np.linalg.inv(covariances), (1, 0)), atol=1e-10)
+
+
+def test_spectra_are_the_same_with_and_without_the_filters():
+    random = np.random.default_rng(1016)
+    network = tvnets.fit(lfilter([1], [1, *[0] * 19, -0.8], rows_of(market(random, 4), 1500, random), axis=0))
+    deep = network_of(network.whole.model)
+    for name, column in (("pdc", "pdc"), ("dtf", "dtf"), ("spectral_granger", "granger")):
+        np.testing.assert_allclose(getattr(network, name)(9)[column], getattr(deep, name)(9)[column], atol=1e-7)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from tvnets.core.arrays import Floats
 from tvnets.core.events import Change
@@ -31,14 +32,11 @@ class OwnFilter:
         return np.asarray(self.taps.sum(axis=0))
 
     def unfiltered_model(self, model: Model) -> Model:
-        """The same model, written for y. Its lag polynomial is that for z times the filters."""
-        polynomial = np.concatenate([-np.eye(model.n_series)[None], model.coef])
-        product = np.zeros((len(polynomial) + self.order, *polynomial.shape[1:]))
-        for back, matrix in enumerate(polynomial):
-            product[back : back + len(self.taps)] += matrix * self.taps[:, None]
-        intercept = model.intercept - product.sum(axis=0) @ self.mean
+        """The same model, written for y."""
+        coef = with_filter(model.coef, self.taps)
+        intercept = model.intercept + self.mean - coef.sum(axis=0) @ self.mean
         factors = model.with_factors and self.unfiltered_model(model.with_factors)
-        return Model(product[1:], intercept, model.precision, factors)
+        return Model(coef, intercept, model.precision, factors)
 
     def unfiltered(self, estimate: Estimate) -> Estimate:
         """The same estimate, written for y. Its tests stay, and its `settings` keep the order that they are of."""
@@ -61,17 +59,45 @@ class OwnFilter:
         return replace(change, before=own + gain * change.before, after=own + gain * change.after)
 
 
-def without_filter(coef: Floats, taps: Floats | None) -> Floats:
-    """The coefficients for z, from (…, lags, targets, sources) for y. It undoes `OwnFilter.unfiltered_model`.
+def with_filter(coef: Floats, taps: Floats) -> Floats:
+    """The coefficients for y, from (…, lags, targets, sources) for z: the lag polynomial times the filters.
 
-    The filters are stable, so these far fewer lags decide whether the model is.
+    `taps` may have the same leading axes.
     """
+    lags, n, depth = coef.shape[-3], coef.shape[-1], taps.shape[-2]
+    found = np.zeros((*coef.shape[:-3], lags + depth - 1, n, n))
+    found[..., : depth - 1, range(n), range(n)] = -taps[..., 1:, :]
+    for back in range(lags):
+        found[..., back : back + depth, :, :] += coef[..., back, None, :, :] * taps[..., None, :]
+    return found
+
+
+def without_filter(coef: Floats, taps: Floats | None) -> Floats:
+    """Undo `with_filter`. The filters are stable, so these far fewer lags decide whether the model is."""
     if taps is None:
         return coef
-    lags, n = coef.shape[-3] - len(taps) + 1, coef.shape[-1]
-    found = np.array(coef[..., :lags, :, :])
-    for back in range(lags):
-        found[..., back, :, :] += np.eye(n) * taps[back + 1] if back + 1 < len(taps) else 0.0
-        for step, tap in enumerate(taps[1 : back + 1], 1):
-            found[..., back, :, :] -= found[..., back - step, :, :] * tap
+    n, depth = coef.shape[-1], taps.shape[-2]
+    found = np.array(coef[..., : coef.shape[-3] - depth + 1, :, :])
+    for back in range(found.shape[-3]):
+        if back + 1 < depth:
+            found[..., back, range(n), range(n)] += taps[..., back + 1, :]
+        for step in range(1, min(back + 1, depth)):
+            found[..., back, :, :] -= found[..., back - step, :, :] * taps[..., step, None, :]
     return found
+
+
+def error_roots(taps: Floats, lags: int) -> Floats:
+    """For each series, a root of the covariance of its taps from lag 1 on, times the rows that they were fitted to.
+
+    That is the inverse of its autocovariance matrix, which Gohberg and Semencul's formula gives from the taps. The
+    first `lags` taps are held, since a model's own lags make up for any error in them.
+    """
+    roots = np.zeros((taps.shape[1], len(taps) - 1, len(taps) - 1))
+    for root, own in zip(roots, taps.T, strict=True):
+        if (order := np.flatnonzero(own)[-1]) > lags:
+            forward, backward = np.tril(toeplitz(own[:order])), np.tril(toeplitz(own[order:0:-1]))
+            values, vectors = np.linalg.eigh(forward @ forward.T - backward @ backward.T)
+            whole = vectors * np.sqrt(values.clip(min=0))
+            held = np.linalg.qr(whole[:lags].T)[0]
+            root[:order, :order] = whole - whole @ held @ held.T
+    return roots

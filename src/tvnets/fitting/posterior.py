@@ -1,7 +1,8 @@
 """What the rows leave uncertain about a whole model, as draws of it and as the error of its forecasts.
 
 The weak effects have their normal posterior. The edges have the error of least squares, scaled to the standard errors
-that they are reported with, which allow for gaps and volatility. The covariance has a Wishart's error.
+that they are reported with, which allow for gaps and volatility. The covariance has a Wishart's error, and
+a prewhitened series' filter that of its own autoregression.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ import numpy as np
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import Estimate, by_lag
+from tvnets.core.moments import standard_deviations
+from tvnets.core.own_filter import error_roots, with_filter, without_filter
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.weak_effects import support_inverses
 from tvnets.fitting.whole_model import WholeModel
@@ -34,8 +37,10 @@ class Posterior:
         implied = _implied_residuals(estimate)
         return cls(WholeModel(replace(estimate, residuals=implied)), implied)
 
-    def draws(self, count: int, random: np.random.Generator, excess: bool = False) -> tuple[Floats, Floats]:
-        """That many coefficients and covariances, in pairs on opposite sides of the estimate.
+    def draws(
+        self, count: int, random: np.random.Generator, excess: bool = False
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """That many coefficients, covariances and any filters, in pairs on opposite sides of the estimate.
 
         Noise raises any sum of squares. With `excess`, it does so in these draws by as much as the plain draws' sums
         exceed the truth: once for the noise in the draws, and once more for any that the estimate has not shrunk.
@@ -48,10 +53,11 @@ class Posterior:
         for targets, columns, inverse in self._inverses:
             at = slice(None), targets[:, None], columns
             errors[at] = scores[at] @ inverse
-        errors *= self._edge_scales * (np.sqrt(2) if excess else 1)
+        unshrunk = np.sqrt(2) if excess else 1.0
+        errors *= self._edge_scales * unshrunk
         if not excess:
             errors += weak.targets @ (shocks[1] * np.sqrt(weak.gains)) @ weak.past.T
-        moves = by_lag(kept.on_lags(errors))
+        coef = without_filter(model.coef, kept.taps) + by_lag(np.concatenate([errors, -errors]))
 
         size = (1 - correlation.sample_share) * (1 + correlation.fitted_share) if excess else 1.0
         turns = random.standard_normal((half, n, n)) * np.sqrt(size / (8 * kept.pair_rows))
@@ -59,7 +65,14 @@ class Posterior:
         turns = root @ (turns + turns.mT)
         roots = np.concatenate([root + turns, root - turns])
         covariances = roots @ roots.mT / (1 + size * (n + 1) / (4 * kept.pair_rows))
-        return np.concatenate([model.coef + moves, model.coef - moves]), covariances
+        if kept.taps is None:
+            return coef, covariances, None
+
+        moves = (self._filter_roots @ random.standard_normal((n, len(kept.taps) - 1, half))).T * unshrunk
+        taps = np.tile(kept.taps, (2 * half, 1, 1))
+        taps[:, 1:] += np.concatenate([moves, -moves])
+        beyond = self._next_lag_errors * random.standard_normal((2 * half, n, n))
+        return with_filter(np.concatenate([coef, beyond[:, None]], axis=1), taps), covariances, taps
 
     def leverages(self, past: Floats) -> Floats:
         """For rows of the past, a root of the covariance of their predictions' errors, in units of the innovations'.
@@ -68,7 +81,35 @@ class Posterior:
         """
         weak, kept = self.whole.weak, self.residuals
         whitened = past @ kept.on_lags(weak.past.T).T - kept.mean @ weak.past
-        return np.asarray(whitened @ weak.prediction_root / np.sqrt(kept.rows))
+        parts = [whitened @ weak.prediction_root / np.sqrt(kept.rows)]
+        if kept.taps is not None and kept.lags:
+            n, order = len(kept.covariance), len(kept.taps) - 1
+            mean = kept.mean[:n] / kept.taps.sum(axis=0)
+            own = (past.reshape(len(past), -1, n)[:, :order] - mean) / np.sqrt(
+                n * self.whole.model.covariance.diagonal()
+            )
+            parts += list(own.transpose(2, 0, 1) @ self._filter_roots)
+        return np.hstack(parts)
+
+    @cached_property
+    def _next_lag_errors(self) -> Floats:
+        """A source's filter carries its effects beyond the last lag, where no row has checked them.
+
+        At the next lag they are in doubt by the standard error below which the search for lags misses an effect.
+        """
+        kept, n = self.residuals, len(self.residuals.covariance)
+        assert kept.taps is not None
+        if not kept.lags:
+            return np.zeros((n, n))
+        carried = kept.support.reshape(n, -1, n).any(axis=1) & kept.taps[1:].any(axis=0)
+        noise = np.sqrt(kept.covariance.diagonal() / kept.rows)
+        return np.asarray(carried * noise[:, None] / standard_deviations(kept.gram.diagonal()[:n]))
+
+    @cached_property
+    def _filter_roots(self) -> Floats:
+        kept = self.residuals
+        assert kept.taps is not None
+        return np.asarray(error_roots(kept.taps, kept.lags) / np.sqrt(kept.rows))
 
     @cached_property
     def _inverses(self) -> list[tuple[Ints, Ints, Floats]]:

@@ -72,9 +72,8 @@ def _batches(
     model = posterior.whole.model
     step = 2 * max(BATCH_CELLS // (model.coef.size + cells) // 2, 1)
     for done in range(0, count, step):
-        yield Systems.of(
-            *posterior.draws(min(step, count - done), random, excess), rebuilding, posterior.residuals.taps
-        )
+        coef, covariance, taps = posterior.draws(min(step, count - done), random, excess)
+        yield Systems.of(coef, covariance, rebuilding, taps)
 
 
 def _ends(draws: Floats) -> Floats:

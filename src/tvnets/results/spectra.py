@@ -26,6 +26,7 @@ from tvnets.results.options import check_frequencies, check_rate
 from tvnets.results.responses import check_size, tidy
 from tvnets.results.systems import Systems, unstable
 from tvnets.solvers.geweke import spectral_granger, squared_gains
+from tvnets.solvers.transfer import unit_transfer
 from tvnets.solvers.wald import source_blocks
 
 FREQUENCIES = 65
@@ -85,7 +86,7 @@ class Spectrum:
         return tidy(self.axis, self.points, padded, context)
 
     def _measure(self, name: str, systems: Systems) -> Measures:
-        coef, correlation = systems.analysed()
+        coef, correlation = systems.prewhitened(), systems.analysed_correlation()
         step = max(BATCH_CELLS // (max(map(len, self.cycles)) * correlation[0].size + coef[0].size * coef.shape[1]), 1)
         function = {"granger": spectral_granger, "pdc": _pdc, "dtf": _dtf}[name]
         parts = (slice(first, first + step) for first in range(0, len(coef), step))
@@ -129,13 +130,8 @@ def _pdc(coef: Floats, correlation: Floats, cycles: Floats) -> Floats:
 
 def _dtf(coef: Floats, correlation: Floats, cycles: Floats) -> Floats:
     """|Ā⁻¹| with unit rows."""
-    (count, lags, n, _), gains = coef.shape, []
-    for part in np.array_split(cycles, min(len(cycles), 1 + len(cycles) * correlation.size // BATCH_CELLS)):
-        phases = np.exp(-2j * np.pi * np.outer(part, np.arange(lags + 1)))
-        transfer = np.linalg.inv((phases @ _polynomial(coef).reshape(count, -1, n * n)).reshape(count, -1, n, n))
-        squares = transfer.real**2 + transfer.imag**2
-        gains.append(np.sqrt(squares / squares.sum(axis=3, keepdims=True)))
-    return np.concatenate(gains, axis=1)
+    angles = 2 * np.pi * np.outer(cycles, np.arange(coef.shape[1] + 1))
+    return unit_transfer(np.ascontiguousarray(_polynomial(coef)), np.cos(angles), -np.sin(angles))
 
 
 def _polynomial(coef: Floats) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -30,33 +30,37 @@ class Systems:
     """Those standard deviations."""
     rebuilding: Rebuilding
     taps: Floats | None
-    """As `Estimate.taps`, which the networks share."""
+    """Each network's `Estimate.taps`."""
 
     @classmethod
     def of(cls, coef: Floats, covariance: Floats, rebuilding: Rebuilding, taps: Floats | None = None) -> Self:
-        """From stacked models of the analysed series."""
+        """From stacked models of the analysed series, which may share their `taps`."""
         if len(rebuilding.rebuilt):
             coef, covariance = rebuilding.extended(coef), rebuilding.mixing @ covariance @ rebuilding.mixing.T
         scales = np.sqrt(np.einsum("tii->ti", covariance))
         coef = coef * (scales[:, None, :] / scales[:, :, None])[:, None]
+        taps = None if taps is None else np.broadcast_to(taps, (len(coef), *taps.shape[-2:]))
         return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding, taps)
 
     def __len__(self) -> int:
         return len(self.scales)
 
     def __getitem__(self, part: slice) -> Self:
-        return replace(self, coef=self.coef[part], correlation=self.correlation[part], scales=self.scales[part])
+        taps = None if self.taps is None else self.taps[part]
+        return type(self)(self.coef[part], self.correlation[part], self.scales[part], self.rebuilding, taps)
 
     @property
     def series(self) -> Ints:
         """Their positions among all input series."""
         return self.rebuilding.series
 
-    def analysed(self) -> tuple[Floats, Floats]:
-        """The coefficients and correlations without the rebuilt series, which have no shocks of their own."""
-        if not len(self.rebuilding.rebuilt):
-            return self.coef, self.correlation
-        return self.coef[:, :, self._own[:, None], self._own], self.correlation[:, self._own[:, None], self._own]
+    def prewhitened(self) -> Floats:
+        """The coefficients of the analysed series without their filters, which change neither stability nor spectra."""
+        return without_filter(self._analysed(self.coef), self.taps)
+
+    def analysed_correlation(self) -> Floats:
+        """Without the rebuilt series, which have no shocks of their own."""
+        return self._analysed(self.correlation)
 
     def responses(self, method: str, steps: int) -> Iterator[Floats]:
         """The responses at each step to generalized, Cholesky or isolated shocks."""
@@ -64,11 +68,16 @@ class Systems:
             return moving_average(self.coef, self.correlation, steps)
         mixing = self.rebuilding.mixing * self.scales[:, None, self._own] / self.scales[:, :, None]
         impact = np.zeros_like(self.correlation)
-        impact[:, :, self._own] = mixing @ np.linalg.cholesky(self.analysed()[1]) if method == "cholesky" else mixing
+        impact[:, :, self._own] = (
+            mixing @ np.linalg.cholesky(self.analysed_correlation()) if method == "cholesky" else mixing
+        )
         return moving_average(self.coef, impact, steps)
 
     def stable(self) -> Bools:
-        return are_stable(without_filter(self.analysed()[0], self.taps))
+        return are_stable(self.prewhitened())
+
+    def _analysed(self, matrices: Floats) -> Floats:
+        return matrices[..., self._own[:, None], self._own] if len(self.rebuilding.rebuilt) else matrices
 
     @property
     def _own(self) -> Ints:
