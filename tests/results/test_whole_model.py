@@ -273,3 +273,13 @@ def test_spectra_are_the_same_with_and_without_the_filters():
     deep = network_of(network.whole.model)
     for name, column in (("pdc", "pdc"), ("dtf", "dtf"), ("spectral_granger", "granger")):
         np.testing.assert_allclose(getattr(network, name)(9)[column], getattr(deep, name)(9)[column], atol=1e-7)
+
+
+def test_a_spectrums_interval_holds_zero_where_nothing_links_a_pair():
+    data = np.random.default_rng(1018).standard_normal((1500, 4))
+    for source in (0, 1):
+        data[1:, source + 1] += 0.6 * data[:-1, source]
+    network, direct = tvnets.fit(data), {(0, 1), (1, 2)}
+    for measure, expected in (("spectral_granger", direct), ("pdc", direct), ("dtf", direct | {(0, 2)})):
+        table = getattr(network, measure)(3, interval=True).query("source != target and low > 0")
+        assert set(zip(table["source"], table["target"], strict=True)) == expected

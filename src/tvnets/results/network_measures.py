@@ -174,7 +174,7 @@ class NetworkMeasures(Result):
         >>> network.pdc(3, sampling_rate=100)["frequency"].unique().tolist()
         [0.0, 25.0, 50.0]
         """
-        spectrum = Spectrum.of(self.context, self.whole.model.lags, frequencies, bands, periods, sampling_rate)
+        spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
         return spectrum.table("pdc", self._systems, self.context, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
@@ -208,7 +208,7 @@ class NetworkMeasures(Result):
         >>> network.dtf([0.1, 0.2]).shape
         (18, 4)
         """
-        spectrum = Spectrum.of(self.context, self.whole.model.lags, frequencies, bands, periods, sampling_rate)
+        spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
         return spectrum.table("dtf", self._systems, self.context, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
@@ -247,7 +247,7 @@ class NetworkMeasures(Result):
             band  source  target  granger
         3  alpha       0       1      0.5
         """
-        spectrum = Spectrum.of(self.context, self.whole.model.lags, frequencies, bands, periods, sampling_rate)
+        spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
         table = spectrum.table("granger", self._systems, self.context, self._drawn(interval))
         # An influence at some frequency is an influence, so it must pass the pair's own test too.
         pairs = pair_p_values(Stack.of(self.estimate, self.context.kept), "granger")

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from tvnets.core.arrays import Floats
+from tvnets.core.arrays import Bools, Floats
 from tvnets.core.errors import DataError
 from tvnets.core.layout import Layout
-from tvnets.core.model import by_lag
+from tvnets.core.model import Model, by_lag
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.posterior import Posterior
 from tvnets.fitting.whole_model import WholeModel
@@ -79,7 +79,7 @@ class Spectrum:
         if whole:
             low, high = intervals(measure, whole, systems.rebuilding, columns, squares=True)
             columns |= {
-                "low": low[name].clip(min=0),
+                "low": low[name].clip(min=0) * _linked(whole.estimate.model, indirectly=name == "dtf"),
                 "high": high[name].clip(max=None if name == "granger" else 1, min=0),
             }
         padded = {key: context.padded(values) for key, values in columns.items()}
@@ -111,6 +111,12 @@ class Spectrum:
         mean, square = np.einsum("fjaa->fj", products)[:, None], np.einsum("fjab,fjba->fj", products, products)[:, None]
         gains = np.einsum("fab,aij,bij->fij", forms, coef, coef, optimize=True).clip(min=0) * spare / noise[:, None]
         return np.asarray(chdtrc(mean**2 / square, gains * mean / square))
+
+
+def _linked(sparse: Model, indirectly: bool) -> Bools:
+    """The pairs with an edge, or a path of edges. The rest may have no influence, though no draw is exactly zero."""
+    edges = sparse.coef.any(axis=0) | np.eye(sparse.n_series, dtype=bool)
+    return np.asarray(np.linalg.matrix_power(edges, sparse.n_series if indirectly else 1))
 
 
 def _least_squares(kept: ResidualMoments, whitening: Floats) -> tuple[Floats, Floats, Floats]:
