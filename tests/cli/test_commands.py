@@ -269,3 +269,5 @@ def test_the_whole_models_commands_answer_as_python_does(run, folder, tmp_path):
     assert run("connectedness ~/result.npz --table table.tex")[0] == 2
     assert run("connectedness ~/result.npz --row 0 --table table.tex")[0] == 0
     assert files_in(tmp_path) == ["groups.csv", "table.tex"]
+    assert run("plot ~/fit.npz groups.svg --view spillover --groups groups.csv --group =1+1=rest")[0] == 0
+    assert ">rest<" in (tmp_path / "groups.svg").read_text()

@@ -24,6 +24,7 @@ def history():
         ("spillover", {"groups": dict(zip(NAMES, ["if", "if", "x'y"], strict=True))}, "x'y"),
         ("directional", {"interval": True}, "&lt;/script&gt;"),
         ("bands", {"periods": {"it's slow": (5, 50)}}, "it's slow"),
+        ("bands", {"bands": [0.1], "interval": True}, "95% intervals"),
         ("connectedness", {"interval": True, "horizon": 3}, "3-step"),
     ],
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,19 @@ from tvnets.cli import options
 from tvnets.cli.notes import note
 from tvnets.cli.options import option, takes
 from tvnets.cli.output import check_writable, deliver_table, print_json
-from tvnets.cli.saved import BANDS, CUMULATIVE, INTERVAL, SAVED, STANDARDIZE, WHEN, one_network, open_result, read_rows
+from tvnets.cli.saved import (
+    BANDS,
+    CUMULATIVE,
+    GROUPS,
+    INTERVAL,
+    SAVED,
+    STANDARDIZE,
+    WHEN,
+    one_network,
+    open_result,
+    read_rows,
+    with_groups,
+)
 from tvnets.core.errors import DataError
 
 _SPECTRA = {"granger": "spectral_granger", "pdc": "pdc", "dtf": "dtf"}
@@ -21,8 +32,7 @@ _SPECTRA = {"granger": "spectral_granger", "pdc": "pdc", "dtf": "dtf"}
     option("horizon", int, "STEPS", "How far ahead the forecasts look.", default="10, or 100 with bands"),
     option("method", str, "NAME", "One of: generalized, cholesky.", default="generalized"),
     *BANDS,
-    option("group", list[str], "SERIES=GROUP", "Give shares between groups. Repeat it for every series."),
-    option("groups", Path, "FILE", "Or a CSV file with each series in its first column, and its group in the last."),
+    *GROUPS,
     INTERVAL,
     *WHEN,
     options.TABLE,
@@ -55,8 +65,7 @@ each series' shares at each time.
     for path in filter(None, (output, table)):
         check_writable(path, spare=[saved, file or saved])
     result = open_result(saved, None, at, row)
-    if file or "group" in given:
-        given["groups"] = _groups(file, given.pop("group", []), result.names)
+    given = with_groups(given, result.names)
     if isinstance(result, NetworkSeries):
         if table:
             raise DataError("--table is for one network. Pick one with --at or --row.")
@@ -72,21 +81,6 @@ each series' shares at each time.
         print_json(connectedness_overview(shares))
     else:
         print(f"Total connectedness: {shares.total_text}", flush=True)
-
-
-def _groups(file: Path | None, texts: list[str], names: list[Hashable]) -> dict[Hashable, str]:
-    """A line that names no series, such as a header, is passed over."""
-    import pandas as pd
-
-    pairs = [text.rpartition("=")[::2] for text in texts]
-    if file:
-        try:
-            lines = pd.read_csv(file, header=None, dtype=str, keep_default_na=False)
-        except ValueError as error:
-            raise DataError(f"Cannot read {file} as a CSV file of series and their groups: {error}") from error
-        pairs = [*zip(lines.iloc[:, 0], lines.iloc[:, -1], strict=True), *pairs]
-    found = {series.strip(): group.strip() for series, group in pairs}
-    return {name: found[str(name)] for name in names if found.get(str(name))}
 
 
 @takes(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,10 @@ BANDS = (
     option("bands", list[float], "FREQUENCY", "Split into bands at this frequency. Repeat it for more.", "--cut"),
     option("periods", list[float], "ROWS", "Or split at cycles of this many rows. Repeat it for more.", "--period"),
     option("sampling_rate", float, "HZ", "Rows per second, if the data had no rate and frequencies are in Hz."),
+)
+GROUPS = (
+    option("group", list[str], "SERIES=GROUP", "Give shares between groups. Repeat it for every series."),
+    option("groups", Path, "FILE", "Or a CSV file with each series in its first column, and its group in the last."),
 )
 INTERVAL = option("interval", bool, None, "Add 95% intervals.", "--interval/--no-interval")
 STANDARDIZE = option(
@@ -109,6 +114,7 @@ def export(saved: Path, output: Path, kind: str | None = None, at: str | None = 
     option("method", str, "NAME", "Their shocks: generalized, cholesky, or for responses isolated."),
     option("measure", str, "NAME", "Of spectra: granger, pdc or dtf."),
     *BANDS,
+    *GROUPS,
     STANDARDIZE,
     CUMULATIVE,
     INTERVAL,
@@ -128,7 +134,7 @@ def plot(saved: Path, output: Path, **given: Any) -> None:
     result = open_result(saved, output)
     if "at" in given or "row" in given:
         result = _over_time(result, saved)
-    write_picture(result.plot(**given), output)
+    write_picture(result.plot(**with_groups(given, result.names)), output)
     note(f"Wrote {output}")
 
 
@@ -162,6 +168,25 @@ def read_rows(data: str | None, reading: dict[str, Any]) -> Any:
     if reading and data is None:
         raise DataError(f"--{next(iter(reading))} says how to read a file. Name the file with --data.")
     return read(data, **reading) if data else None
+
+
+def with_groups(given: dict[str, Any], names: list[Hashable]) -> dict[str, Any]:
+    """The options, with --group and --groups as one mapping. A line that names no series is passed over."""
+    import pandas as pd
+
+    rest = dict(given)
+    file, texts = rest.pop("groups", None), rest.pop("group", [])
+    if not (file or texts):
+        return rest
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    if file:
+        try:
+            lines = pd.read_csv(file, header=None, dtype=str, keep_default_na=False)
+        except ValueError as error:
+            raise DataError(f"Cannot read {file} as a CSV file of series and their groups: {error}") from error
+        pairs = [*zip(lines.iloc[:, 0], lines.iloc[:, -1], strict=True), *pairs]
+    found = {series.strip(): group.strip() for series, group in pairs}
+    return rest | {"groups": {name: found[str(name)] for name in names if found.get(str(name))}}
 
 
 def _over_time(result: Result, saved: Path) -> NetworkSeries:

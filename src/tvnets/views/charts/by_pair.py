@@ -8,6 +8,7 @@ import pandas as pd
 
 from tvnets.core.checks import one_of
 from tvnets.core.errors import DataError
+from tvnets.results.context import Context
 from tvnets.results.intervals import has_intervals
 from tvnets.results.network import Network
 from tvnets.views.charts.style import FAINT, POSITIVE, Spec, band, complete, header, number, short_numbers, title
@@ -50,9 +51,13 @@ def spectra_chart(
     one_of("measure", measure, SPECTRA)
     method, heading = SPECTRA[measure]
     table = getattr(network, method)(frequencies, sampling_rate=sampling_rate, interval=interval)
-    unit = "Hz" if sampling_rate or network.context.sampling_rate else "Cycles per row"
+    unit = frequency_unit(network.context, sampling_rate)
     x = number("x", title=unit, axis={"grid": False, "tickCount": 4}, scale={"nice": False})
     return _grid(network, table, sources, targets, x, heading, ["Each row is a target."], own=False)
+
+
+def frequency_unit(context: Context, sampling_rate: float | None) -> str:
+    return "Hz" if sampling_rate or context.sampling_rate else "Cycles per row"
 
 
 def positions_of(option: str, given: Any, names: Sequence[Hashable]) -> list[int]:
@@ -99,14 +104,9 @@ def _grid(
         for row, i in enumerate(rows)
         for column, j in enumerate(columns)
     ]
-    top = (
-        None
-        if own
-        else max(
-            float(np.max(values[:, rows][:, :, columns], where=np.not_equal.outer(rows, columns), initial=0))
-            for values in curves.values()
-        )
-    )
+    apart = np.not_equal.outer(rows, columns)
+    highest = curves.get("high", curves["y"])[:, rows][:, :, columns]
+    top = None if own else float(np.max(highest, where=apart, initial=0))
     charts = [_row(rows, row, columns, x, "low" in fields, top) for row in range(len(rows))]
     chart = {"title": title(heading, " ".join(remarks)), "concat": charts, "columns": 1, "spacing": 10}
     return complete(chart, [str(name) for name in network.names], {"cells": cells})

@@ -9,7 +9,7 @@ from tvnets.core.errors import DataError
 from tvnets.results.bands import Bands
 from tvnets.results.decomposition import BAND_HORIZON, Groups
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.by_pair import positions_of
+from tvnets.views.charts.by_pair import frequency_unit, positions_of
 from tvnets.views.charts.over_time import MOST_LANES, along_time, left_axis, stripe_layer
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import (
@@ -41,7 +41,7 @@ def total_chart(
 ) -> Spec:
     """Diebold and Yilmaz's total, as a step for each network."""
     totals = series.connectedness(horizon, method, groups=groups, interval=interval).drop_duplicates("row")
-    steps = _steps(scene, totals, total="total", **({"low": "total_low", "high": "total_high"} if interval else {}))
+    steps = _total_steps(scene, totals)
     x, y = scene.clock.x("time"), {"scale": {"zero": False}, "axis": _PERCENT}
     mark = {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2}
     layers = [band(x, y, interpolate="step-after")] * interval + [
@@ -66,35 +66,31 @@ def bands_chart(
     periods: Bands | None = None,
     sampling_rate: float | None = None,
     groups: Groups | None = None,
+    interval: bool = False,
 ) -> Spec:
     """A line for each frequency band, and one for their whole."""
     if bands is None and periods is None:
         raise DataError('view="bands" needs the bands, as in periods=[5, 20].')
     table = series.connectedness(
-        horizon, method, bands=bands, periods=periods, sampling_rate=sampling_rate, groups=groups
+        horizon, method, bands=bands, periods=periods, sampling_rate=sampling_rate, groups=groups, interval=interval
     )
     parts = dict(iter(table.drop_duplicates(["row", "band"]).groupby("band", sort=False)))
-    steps = [_steps(scene, part, total="total") | {"band": k} for k, part in enumerate(parts.values())]
-    unit = (
-        "Rows per cycle"
-        if bands is None
-        else "Hz"
-        if sampling_rate or series.context.sampling_rate
-        else "Cycles per row"
-    )
+    steps = [_total_steps(scene, part) | {"band": k} for k, part in enumerate(parts.values())]
+    unit = "Rows per cycle" if bands is None else frequency_unit(series.context, sampling_rate)
     legend = {"labelExpr": "bands[datum.value]", "title": unit}
+    color = {"field": "band", "type": "nominal", "scale": {"range": CATEGORIES}, "legend": legend}
+    x, y = scene.clock.x("time"), {"axis": _PERCENT}
+    mark = {"type": "line", "interpolate": "step-after", "strokeWidth": 1.6}
+    layers = [band(x, y, interpolate="step-after")] * interval + [
+        {"mark": mark, "encoding": {"x": x, "y": number("total", **y)}}
+    ]
     lines = {
         "data": {"name": "steps"},
-        "transform": [{"flatten": ["time", "total"]}],
-        "mark": {"type": "line", "interpolate": "step-after", "strokeWidth": 1.6},
-        "encoding": {
-            "x": scene.clock.x("time"),
-            "y": number("total", axis=_PERCENT),
-            "color": {"field": "band", "type": "nominal", "scale": {"range": CATEGORIES}, "legend": legend},
-        },
+        "transform": [{"flatten": ["time", "total", *["low", "high"] * interval]}],
+        "layer": [layer | {"encoding": layer["encoding"] | {"color": color}} for layer in layers],
     }
     remark = "The share of the variance that comes from others, and its part in each band."
-    remark += " A gap is an unstable fit." * bool(table["total"].isna().any())
+    remark += " Shades are 95% intervals." * interval + " A gap is an unstable fit." * bool(table["total"].isna().any())
     chart = along_time(scene, title("Connectedness by frequency", remark), 220, lines, {"steps": steps})
     return chart | {"params": [*chart["params"], {"name": "bands", **literal(list(parts))}]}
 
@@ -141,6 +137,11 @@ def directional_chart(
         "spacing": 16,
     }
     return complete(chart, [str(name) for name in names], {"cells": cells})
+
+
+def _total_steps(scene: Scene, table: pd.DataFrame) -> Spec:
+    ends = {end: f"total_{end}" for end in ("low", "high") if f"total_{end}" in table}
+    return _steps(scene, table, total="total", **ends)
 
 
 def _steps(scene: Scene, table: pd.DataFrame, **columns: str) -> Spec:
