@@ -121,6 +121,7 @@ def test_without_a_reference_a_burst_is_raised_at_once_and_hides_no_jump():
     assert history.breaks["raised"][0] <= 505 and history.breaks["series"][1] == ("f",)
     scores = history.scores
     assert scores["score"][:96].isna().all() and (scores["score"] < scores["limit"])[96:500].all()
+    assert scores["in_alarm"].idxmax() == 500
     assert 0.9 < (scores["score"][96:500] ** 2).mean() < 1.15
 
 

@@ -17,7 +17,7 @@ from tvnets.preprocessing.transforms import apply_transforms, rows_lost
 from tvnets.tracking.alarms import LEAST_REFERENCE, Alarm
 from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import Cleaner
-from tvnets.tracking.reselection import Rows
+from tvnets.tracking.reselection import SWITCH_ROWS, Rows
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.watching import changes
 from tvnets.tracking.watching.changes import LONG_AGO, Told
@@ -123,7 +123,9 @@ class Watch:
         if self.incidents or self.told.covers(alarm):
             return False
         found = alarm.found
-        if "level" in found.kinds and found.series and not _unexpected(found, rows, kept, every)[found.series[0]]:
+        # Any recurring jump explains a new level. Edges and scales are swayed only by those of a busy switch.
+        every = every if "level" in found.kinds else min(every, SWITCH_ROWS)
+        if found.series and not _unexpected(found, rows, kept, every)[found.series[0]]:
             return False
         self.told.note(found)
         self.raised_at, self.scored.last(1)[0, IN_ALARM] = self.stop - 1, 1.0
@@ -189,8 +191,9 @@ class Watch:
                 yield found
 
     def _mark(self, scored: Floats, first: int, found: list[Break], down: Bools | None) -> None:
-        """A row is in alarm while a sensor is down, and after an alarm until the monitor knows the new regime."""
-        scored[:, IN_ALARM] = 0.0 if down is None else down.any(axis=1)
+        """A row is in alarm beyond its limit, while a sensor is down, and until the monitor knows a new regime."""
+        beyond = scored[:, SCORE] > scored[:, LIMIT]
+        scored[:, IN_ALARM] = beyond if down is None else beyond | down.any(axis=1)
         for raised in (self.raised_at, *(one.raised or 0 for one in found)):
             if raised + LEAST_REFERENCE > first:
                 scored[max(raised - first, 0) : raised + LEAST_REFERENCE - first, IN_ALARM] = 1.0
