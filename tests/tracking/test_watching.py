@@ -26,7 +26,7 @@ def adding(size, rows, series):
 
 
 def told(breaks):
-    return [(kind, series[0]) for kind, series in zip(breaks["kind"], breaks["series"], strict=True)]
+    return [(kind, *series[:1]) for kind, series in zip(breaks["kind"], breaks["series"], strict=True)]
 
 
 @pytest.fixture(scope="module")

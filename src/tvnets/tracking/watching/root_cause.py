@@ -7,6 +7,7 @@ from scipy.special import chdtri
 
 from tvnets.changepoint.dating import Date, date_of
 from tvnets.core.arrays import Floats, Ints
+from tvnets.noise.outlier_rule import ORDINARY_LIMIT
 from tvnets.tracking.watching.distances import ERRORS, Mode
 
 NAMING_RATE = 1e-4  # of the tests of all series, at one onset, name a healthy one
@@ -28,11 +29,17 @@ class Faults(NamedTuple):
         spread = np.maximum(np.cumsum(recent**2, axis=0) / counts, 1.0)
         # An offset shows in the sensor's own errors and, as it enters the lags, in those of the series it predicts.
         effects = (np.eye(n) - np.cumsum([np.zeros((n, n)), *coef], axis=0)) / size[:, None]
-        matches, lengths, offsets = recent @ effects, (effects**2).sum(axis=1), np.empty((rows, n))
+        own, offsets = effects.diagonal(axis1=1, axis2=2), np.empty((rows, n))
+        matches = np.array([recent @ effects, own[:, None] * recent])  # with all the errors, and with its own alone
+        lengths = np.array([(effects**2).sum(axis=1), own**2])
         for age in range(rows):
             ages = np.arange(age + 1)
             lags = np.minimum(age - ages, len(coef))
-            offsets[age] = matches[lags, ages].sum(axis=0) ** 2 / lengths[lags].sum(axis=0)
+            (match, own_match), (length, own_length) = matches[:, lags, ages].sum(axis=1), lengths[:, lags].sum(axis=1)
+            # Others' errors cannot prove an offset that the sensor's own rule out.
+            centre, doubt = own_match / own_length, ORDINARY_LIMIT / np.sqrt(own_length)
+            offset = np.clip(match / length, centre - doubt, centre + doubt)
+            offsets[age] = offset * (2 * match - offset * length)
         shifts, noise = np.cumsum(recent, axis=0) ** 2 / counts, counts * (spread - 1 - np.log(spread))
         return cls(np.array([shifts, offsets, noise]))
 
