@@ -1,4 +1,4 @@
-"""Random walks: the null distributions behind the test of cointegration, and how often `transform="auto"` errs.
+"""Random walks: the null distributions behind the tests of unit roots, and how often `transform="auto"` errs.
 
 Run it with `python -m benchmarks.calibration.walks`.
 """
@@ -13,6 +13,7 @@ from scipy.signal import lfilter
 from benchmarks.calibration.__main__ import markdown
 from tvnets.core.arrays import Floats
 from tvnets.preprocessing import cointegration
+from tvnets.preprocessing.mean_reversion import gls_statistic, revert
 from tvnets.preprocessing.transforms import choose_transforms
 
 BURN_IN = 500
@@ -43,12 +44,21 @@ def choices(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
         yield {"Root": root, "Rows": rows, "Differenced": f"{np.mean(differenced):.1%}", "Pair": f"{np.mean(tied):.1%}"}
 
 
+def swings(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+    """Five walks whose steps persist: the tail that gives `NULL`, and tables with one left in levels."""
+    for rows in (150, 500, 1200):
+        tables = [_autoregressions(rng, 0.5, rows, 5).cumsum(axis=0) for _ in range(runs)]
+        low, high = np.quantile([gls_statistic(walk) for table in tables for walk in table.T], [0.01, 0.05])
+        kept = np.mean([revert(table).any() for table in tables])
+        yield {"Rows": rows, "1%": f"{low:.2f}", "5%": f"{high:.2f}", "In levels": f"{kept:.1%}"}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.walks", description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for table in (statistics, choices):
+    for table in (statistics, choices, swings):
         print(f"\n{table.__doc__} {options.runs:,} runs each.\n")
         for line in markdown(table(options.runs, np.random.default_rng(options.seed))):
             print(line, flush=True)

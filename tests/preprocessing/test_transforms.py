@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from statsmodels.tsa.stattools import coint
+from statsmodels.tsa.stattools import adfuller, coint
 
 import tvnets
 from tvnets import DataError, simulate
 from tvnets.preprocessing.cointegration import keep_cointegrated, reversion, spreads
+from tvnets.preprocessing.mean_reversion import gls_statistic
 from tvnets.preprocessing.restoring import undo
 from tvnets.preprocessing.transforms import ROWS_LOST, apply_transforms, choose_transforms
 
@@ -125,6 +126,33 @@ def test_rates_are_not_logged_and_prices_that_grew_from_near_zero_are():
         [rate, 6 + 0.02 * autoregressions(1, 3000, 1), prices(3000, 3) * np.exp(np.arange(3000) / 300)[:, None]]
     )
     assert choose_transforms(raw) == ("diff",) * 2 + ("log-diff",) * 3
+
+
+def persistent_steps(root, n, seed):
+    return lfilter([1], [1, -0.6], autoregressions(root, 500, n, seed), axis=0)
+
+
+def test_rates_that_swing_stay_in_levels_beside_growing_prices():
+    growth = 0.01 * np.arange(500)[:, None]
+    logs = (
+        np.hstack([growth + 0.01 * persistent_steps(1, 4, seed), 2 + 0.03 * persistent_steps(0.97, 1, seed + 500)])
+        for seed in range(1000, 1100)
+    )
+    forms = np.array([choose_transforms(np.exp(table)) for table in logs])
+    assert (forms[:, :4] == "log-diff").all()
+    assert (forms[:, 4] == "none").mean() >= 0.6
+
+
+def test_walks_whose_steps_persist_are_seldom_left_in_levels():
+    assert sum("none" in choose_transforms(persistent_steps(1, 8, seed)) for seed in range(1000, 1060)) <= 6
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_test_of_a_unit_root_is_that_of_statsmodels_about_the_gls_mean():
+    values, root = 5 + persistent_steps(0.97, 1, 1000)[:, 0], 1 - 7 / 500
+    constant, filtered = (lfilter([1, -root], [1], x) for x in (np.ones(500), values))
+    expected = adfuller(values - constant @ filtered / (constant @ constant), 17, "n", autolag=None)[0]
+    assert gls_statistic(values) == pytest.approx(expected)
 
 
 def cointegrated(seed):

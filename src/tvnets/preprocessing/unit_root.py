@@ -14,6 +14,7 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.noise.outlier_rule import SD_PER_MEDIAN
 from tvnets.preprocessing.logs import scale_with_level
+from tvnets.preprocessing.mean_reversion import revert
 from tvnets.preprocessing.series_stats import SeriesStats, flat_rows
 
 LEAST_PERSISTENCE = 2.2  # standard deviation over mean step, which a first-order root of 0.84 gives; below it, no walk
@@ -42,7 +43,12 @@ def find_walks(rows: Floats, valid_lags: Ints, stats: SeriesStats) -> list[str]:
             _are_walks(flat_rows(rows[:, persistent]), valid_lags, stats.count[persistent], moving.sum())
         ]
         if len(walks):
-            forms[walks] = np.where(scale_with_level(flat_rows(rows[:, walks]), valid_lags), "log-diff", "diff")
+            levels = flat_rows(rows[:, walks])
+            logged = scale_with_level(levels, valid_lags)
+            forms[walks] = np.where(logged, "log-diff", "diff")
+            if valid_lags[-1] + 1 == len(rows) < 5 * LONGEST_HORIZON:  # in more rows, the fall shows a return
+                logs = np.log(np.where(levels > 0, levels, np.nan))
+                forms[walks[revert(np.where(logged, logs, levels))]] = "none"
     return list(forms.tolist())
 
 
