@@ -127,3 +127,33 @@ def test_a_tracker_raises_no_alarm_for_a_loggers_zeros_or_a_noisy_switch():
     switch = np.arange(ROWS) // 41 % 3 // 2 + 0.02 * noise(root=0, seed=1035)[:, 0]
     assert tvnets.track(data).breaks.empty
     assert tvnets.track(np.c_[noise(root=0.5), switch]).breaks.empty
+
+
+def resumed_at(row, data, path):
+    tvnets.Tracker().partial_fit(data[:row]).save(path)
+    return tvnets.load(path).partial_fit(data[row:])
+
+
+def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero_at_night(tmp_path):
+    daylight, others = np.maximum(np.sin(np.arange(ROWS) * np.pi / 12), 0)[:, None], []
+    for seed in range(1040, 1046):
+        data = noise(root=0.5, seed=seed)
+        data[1:, 1] += 0.5 * data[:-1, 0]
+        data = daylight * (8 + data)
+        whole = tvnets.Tracker().partial_fit(data)
+        found = {*map(tuple, pairs(whole.network_))}
+        assert (0, 1) in found
+        assert whole.breaks_.empty
+        others.append(len(found) - 1 + len(whole.network_.edges("contemporaneous")))
+    assert np.mean(others) <= 1
+    resumed = resumed_at(1003, data, tmp_path / "state.npz")
+    np.testing.assert_array_equal(resumed.network_.p_values(), whole.network_.p_values())
+
+
+def test_a_tracker_does_not_count_pasted_rows_again(tmp_path):
+    data = np.tile(linked(700, root=0.5), (4, 1))
+    whole = tvnets.Tracker().partial_fit(data)
+    assert pairs(whole.network_) == [[0, 1]]
+    assert whole.breaks_.empty
+    assert any("repeat" in note for note in whole.network_.context.notes)
+    np.testing.assert_array_equal(resumed_at(1003, data, tmp_path / "state.npz").network_.coef, whole.network_.coef)

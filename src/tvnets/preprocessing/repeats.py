@@ -12,7 +12,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Ints
 from tvnets.data.clock import rows_since
-from tvnets.data.panel import Block
+from tvnets.data.panel import Block, Panel
 from tvnets.data.table import Table
 from tvnets.preprocessing.series_stats import Sample
 
@@ -37,16 +37,20 @@ def without_repeats(table: Table, found: tuple[Ints, ...]) -> Table | None:
     if np.diff(np.sort(np.concatenate(found))).all():
         return None
     panel = table.panel
-    hashes, firsts, lasts = np.concatenate(list(panel.map(partial(_runs, np.arange(panel.n_series), 0), RUN)), axis=1)
-    again = np.ones(len(hashes), bool)
-    again[np.unique(hashes, return_index=True)[1]] = False
-    if not again.any():
+    if not (repeated := repeated_rows(panel)).any():
         return None
-    repeated = _covered(firsts[again], lasts[again], panel.stop)
     since = rows_since(np.union1d(0, np.flatnonzero(repeated[:-1]) + 1), panel.stop)
     valid_lags = np.where(repeated, -1, np.minimum(panel.valid_lags, since))
     note = f"Left out {repeated.sum():,} rows that repeat earlier ones exactly, the first at row {repeated.argmax():,}."
     return replace(table, panel=replace(panel, valid_lags=valid_lags), notes=(*table.notes, note))
+
+
+def repeated_rows(panel: Panel) -> Bools:
+    """One pass. Which rows lie in a run that came before."""
+    hashes, firsts, lasts = np.concatenate(list(panel.map(partial(_runs, np.arange(panel.n_series), 0), RUN)), axis=1)
+    again = np.ones(len(hashes), bool)
+    again[np.unique(hashes, return_index=True)[1]] = False
+    return _covered(firsts[again], lasts[again], panel.stop)
 
 
 def _runs(series: Ints, bits: int, block: Block) -> Ints:

@@ -102,7 +102,7 @@ INTAKE = Record(Intake, "recording starts", schema=SCHEMA, head=Custom(_dump_fra
 
 # Cleaning
 
-CLEANER = Record(Cleaner, "valid_lags shock", cells=ROWS, rows=ROWS, series=Fields(SERIES), rows_lost="lost")
+CLEANER = Record(Cleaner, "valid_lags shock resting", cells=ROWS, rows=ROWS, series=Fields(SERIES), rows_lost="lost")
 OUTLIER_LOG = Record(OutlierLog, "times stop", records=OUTLIERS)
 
 # Alarms
@@ -195,7 +195,7 @@ SETTINGS = Record(
 )
 STATE = Record(
     TrackerState,
-    "names half_life longest_step usual_step reselect_at age_from regime_start breaks repairs",
+    "names half_life longest_step usual_step reselect_at age_from regime_start repeating breaks repairs",
     raw=ROWS,
     steps=ROWS,
     slower=Record(SlowerSeries, "series tolerance reach"),

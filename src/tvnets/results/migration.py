@@ -85,6 +85,7 @@ def _state(old: Content) -> Content:
         "proposal": old["proposal"] and old["proposal"] | {"long_past": False},
         "repairs": np.vstack([old["repairs"], np.zeros(len(old["names"]))]),
         "slower": None,
+        "repeating": False,
         "reselect_at": old["review_at"],
         "age_from": old["unsettled"],
         "regime_start": old["regime"],
@@ -136,6 +137,7 @@ def _cleaner(old: Content) -> Content:
         "rows": _rows(old["lines"]),
         "series": series | {key: np.full(len(mean), value) for key, value in new.items()},
         "shock": np.inf,
+        "resting": (),
         "rows_lost": old["lost"],
         "valid_lags": old["age"],
     }

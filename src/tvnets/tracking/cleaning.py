@@ -74,6 +74,7 @@ class CleanedDesign(Design):
 
     weights: Floats
     cells: Floats = field(kw_only=True)
+    resting: tuple[int, ...] = field(kw_only=True, default=())
 
 
 @dataclass
@@ -88,6 +89,8 @@ class Cleaner:
     """Rows that differencing costs after each gap."""
     valid_lags: int = 0
     shock: float = np.inf
+    resting: tuple[int, ...] = ()
+    """The series that are flat for part of a cycle, as at night, which the rows no longer show once it is taken out."""
 
     @classmethod
     def start(cls, sample: Floats, boundaries: Ints, first: int, keep: int, lost: int, limits: OutlierLimits) -> Self:
@@ -151,7 +154,9 @@ class Cleaner:
             # A filled cell has no noise of its own, which would make its series look too predictable.
             filled, covariance, own = cells[:, FILLED] > 0, np.zeros((layout.width,) * 2), np.arange(layout.n_series)
             covariance[own, own] = weights @ (filled * cells[:, SIZE] ** 2)
-        return CleanedDesign(layout, rows + start, values, weights, filled, covariance, cells=cells)
+        return CleanedDesign(
+            layout, rows + start, values, weights, filled, covariance, cells=cells, resting=self.resting
+        )
 
 
 @compiled

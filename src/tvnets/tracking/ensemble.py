@@ -163,7 +163,8 @@ class ForgettingEnsemble:
         return replace(residuals, innovations=covariance, pair_rows=rows)
 
     def _follow_innovations(self, lagged: CleanedDesign, errors: Floats, cleaner: Cleaner) -> None:
-        solver = self.members[self.n_half_lives - 1].volatility.for_standardised(default_solver(self.fdr, self.factors))
+        volatility = self.members[self.n_half_lives - 1].volatility
+        solver = volatility.for_standardised(default_solver(self.fdr, self.factors), cleaner.resting)
         if self.innovations:
             k = self.choice[-1]
             own, determinant = self._fits[k].model.whole, self.models.log_determinant[k]

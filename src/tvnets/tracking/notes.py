@@ -21,6 +21,8 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
         if counts.any():
             worst = listed(names[k] for k in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)])
             notes.append(f"{what} cells were filled from the forecast, {counts.sum():,.0f} in all: {worst}.")
+    if state.repeating:
+        notes.append("Rows that repeat recent ones exactly are taken as missing.")
     if len(detrended := fitted.recipe.kept[fitted.detrended]):
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in detrended)}.")
     if prewhitening := fitted.prewhitening:

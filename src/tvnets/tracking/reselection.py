@@ -8,22 +8,24 @@ from functools import cached_property
 
 import numpy as np
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.data.clock import rows_since
+from tvnets.data.panel import Panel
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE, SD_PER_MEDIAN, OutlierLimits
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.prepare import choose_forms, drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
+from tvnets.preprocessing.repeats import repeated_rows
 from tvnets.preprocessing.screening import outlier_limits
 from tvnets.preprocessing.series_stats import Sample, varies
-from tvnets.preprocessing.slower import SlowerSeries, find_spacings
+from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
 from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.preprocessing.unusable import are_counters
 from tvnets.tracking.cleaning import RECORDING, Cleaner
 from tvnets.tracking.settings import BUFFER, Settings
-from tvnets.tracking.trend_forecast import TrendForecast
+from tvnets.tracking.trend_forecast import TrendForecast, has_terms
 from tvnets.tracking.volatility import discounted
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
@@ -65,6 +67,11 @@ class Rows:
         values, part = slower.apply(valid_lags[None], self.values[None])[0], slice(start - self.first, None)
         values[:, late] = np.where(valid_lags[:, None] > 0, np.roll(values[:, late], 1, axis=0), np.nan)
         return Rows(start, values[part], self.boundaries[part], self.skipped[part])
+
+    @property
+    def repeated(self) -> Bools:
+        """Which rows repeat earlier ones of these, as when an export is pasted twice."""
+        return repeated_rows(Panel.of(self.values[None], self.valid_lags[None]))
 
     def sample(self, forms: tuple[str, ...]) -> Sample:
         return Sample.of(apply_transforms(self.values, forms), self.valid_lags - rows_lost(forms))
@@ -159,7 +166,12 @@ class BufferRefit:
         return cleaner
 
     def _cleaner(self) -> Cleaner:
-        return Cleaner.start(self.values, self.rows.boundaries, self.rows.first, BUFFER, self.lost, self.limits)
+        cleaner = Cleaner.start(self.values, self.rows.boundaries, self.rows.first, BUFFER, self.lost, self.limits)
+        if self.trend:
+            inputs = Sample.of(self.inputs, self.rows.valid_lags - self.lost)
+            resting = find_held(inputs, inputs) & has_terms(self.trend.ahead, self.inputs.shape[1])
+            cleaner.resting = tuple(np.flatnonzero(resting).tolist())
+        return cleaner
 
 
 def _switch_limits(values: Floats, limits: OutlierLimits) -> Floats:

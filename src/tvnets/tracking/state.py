@@ -66,6 +66,8 @@ class TrackerState:
     regime_start: int = 0
     """The row at which the latest alarm's regime began."""
     slower: SlowerSeries | None = None
+    repeating: bool = False
+    """Whether some rows in the buffer repeated earlier ones, when it was last checked."""
     breaks: tuple[int, ...] = ()
     """The rows of the recent alarms' breaks."""
     reference: Reference | None = None
@@ -107,6 +109,7 @@ class TrackerState:
         watch.renew_limit(every)
         if stop % CHECK_ROWS == 0 or stop == self.reselect_at:
             self._read_clock()
+            self._find_repeats()
             if self.fitted and self._has_woken(self.fitted.recipe):
                 self.age_from, self.reselect_at = stop - self.settings.warm_up, stop
         if stop == self.reselect_at:
@@ -158,10 +161,15 @@ class TrackerState:
         return counts
 
     def rows(self, start: int) -> Rows:
-        """The rows from `start` on, with slower series held."""
-        if not self.slower:
-            return self._raw_rows(start)
-        return self._raw_rows(max(start - self.slower.margin - 1, self.raw.oldest)).held(self.slower, start)
+        """The rows from `start` on, with slower series held, and no value in those that repeat earlier ones."""
+        if self.slower:
+            rows = self._raw_rows(start - self.slower.margin - 1).held(self.slower, start)
+        else:
+            rows = self._raw_rows(start)
+        if not self.repeating:
+            return rows
+        repeated = self._raw_rows(0).repeated[rows.first - self.raw.oldest :]
+        return replace(rows, values=np.where(repeated[:, None], np.nan, rows.values))
 
     def _raw_rows(self, start: int) -> Rows:
         """From `start` on, or from the oldest that is held."""
@@ -185,6 +193,11 @@ class TrackerState:
         self.longest_step = gap_limit(steps)
         if self.longest_step < np.inf:
             self.usual_step = float(steps[(steps >= 0) & (steps <= self.longest_step)].mean())
+
+    def _find_repeats(self) -> None:
+        cells = self.raw.held.view(np.int64)  # so that missing cells are equal
+        suspect = self.repeating or (cells[:-1][cells[:-1, 0] == cells[-1, 0]] == cells[-1]).all(axis=1).any()
+        self.repeating = bool(suspect and self._raw_rows(0).repeated.any())
 
     @cached_property
     def _compared(self) -> tuple[Reference, Ints] | None:

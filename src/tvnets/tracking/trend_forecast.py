@@ -13,7 +13,8 @@ from tvnets.preprocessing.grid import FULLEST, Grid
 from tvnets.preprocessing.trends import DEGREE
 
 FEWEST_ROWS = 150  # fewer give curves that do not extrapolate well
-CLIP = 8.0  # median deviations, beyond which a cell is a spike
+# A cell is a spike beyond so many times this quantile of the deviations. Their median is 0 if nights are flat.
+CLIP, CLIP_QUANTILE = 3.3, 0.9
 STRONG = 0.1  # a new trend with this share of a series' variance has the ensemble rebuilt
 
 
@@ -40,7 +41,7 @@ class TrendForecast:
         if not seen.all():
             values = np.where(seen, values, np.nanmean(values, axis=0))
         centre = np.median(values, axis=0)
-        reach = CLIP * np.median(np.abs(values - centre), axis=0)
+        reach = CLIP * np.quantile(np.abs(values - centre), CLIP_QUANTILE, axis=0)
         values = np.where(reach > 0, np.clip(values, centre - reach, centre + reach), values)
         mean = np.sum(values * seen, axis=0) / seen.sum(axis=0)
         scores = (values - mean) * seen
@@ -73,8 +74,10 @@ def succeeding(old: DeterministicTerms, trend: TrendForecast | None, level: Floa
     if trend is None:
         line = replace(old, frequencies=np.zeros(0), weights=old.weights[[*range(DEGREE), -1]])
         return replace(line, weights=np.vstack([np.zeros((DEGREE, len(level))), line.at(at)]))
-    weights, n = trend.ahead.weights.copy(), len(level)
-    weights[-1] += np.where(has_terms(old, n) | has_terms(trend.ahead, n), trend.rest - level, old.weights[-1])
+    weights = trend.ahead.weights.copy()
+    # Waves average zero, so they keep the old constant. Following the noisy `level` would make the series wander.
+    sloping = (old.weights[0] != 0) | (weights[0] != 0)
+    weights[-1] = np.where(sloping, weights[-1] + trend.rest - level, old.weights[-1])
     return replace(trend.ahead, weights=weights)
 
 

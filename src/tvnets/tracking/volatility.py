@@ -13,7 +13,7 @@ from tvnets.fitting.factors import Solver
 from tvnets.fitting.sandwich import sandwich_ratios
 from tvnets.noise.garch import Garch, fit_garch
 from tvnets.noise.shocks import Residuals, unit_variance
-from tvnets.tracking.cleaning import FILLED, SIZE, CleanedDesign
+from tvnets.tracking.cleaning import ERROR, FILLED, SIZE, CleanedDesign
 
 ROUNDING = 1e-9  # of a usual step
 
@@ -35,6 +35,9 @@ class Volatility:
     def add(self, lines: CleanedDesign, kernel: Floats, left: float) -> None:
         """`left` is what remains of the earlier rows' weights."""
         variances = (lines.cells[:, SIZE] / self.units) ** 2 * kernel[:, None]
+        if resting := list(lines.resting):  # the filter is too slow for day and night, so the squares themselves serve
+            squares = (lines.cells[:, ERROR, resting] / self.units[resting]) ** 2 * (kernel * lines.weights)[:, None]
+            variances[:, resting] = np.where(np.isnan(squares), variances[:, resting], squares)
         sums, products = variances.sum(axis=0), variances.T @ variances
         if lines.lags:  # series that are held for the same rows have all their errors in the same few
             steps = lines.values[:, lines.layout.targets] - lines.values[:, lines.layout.at_lags(1, 1)]
@@ -48,14 +51,16 @@ class Volatility:
             moments, sandwich=np.maximum(sandwich_ratios(self.products, self.sums, self.sums, moments.rows), 1.0)
         )
 
-    def for_standardised(self, solver: Solver) -> Solver:
-        """A solver for errors that are divided by their volatility, which leaves only the held rows' factor."""
+    def for_standardised(self, solver: Solver, resting: tuple[int, ...]) -> Solver:
+        """A solver for errors that are divided by their volatility, which leaves only the factor of flat rows."""
 
         def solve(moments: Moments, start: Estimate | None) -> Estimate:
-            if (self.sums[0] == self.sums[1]).all():
+            if not resting and (self.sums[0] == self.sums[1]).all():
                 return solver(moments, start)
             ratios = sandwich_ratios(self.products, self.sums, self.sums, 1.0)
-            return solver(replace(moments, sandwich=np.maximum(ratios / ratios[0], 1.0)), start)
+            filtered = ratios[0].copy()
+            filtered[np.ix_(resting, resting)] = 1.0
+            return solver(replace(moments, sandwich=np.maximum(ratios / filtered, 1.0)), start)
 
         return solve
 
