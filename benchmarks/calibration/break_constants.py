@@ -34,7 +34,7 @@ CONSTANTS = {
     "changepoint.dating": "FDR MOST_OPTIMISM",
     "changepoint.pilot": "DOUBT",
     "changepoint.monitor": "STREAM_SPELL",
-    "tracking.alarms": "LOOK_EVERY SECOND_SHARE SUSPICIOUS",
+    "tracking.alarms": "LOOK_EVERY SECOND_SHARE HINT SUSPICIOUS",
     "tracking.screen": "BASELINE LEVEL RATE SIZE_RATE",
 }
 MODULES = {name: module for module, names in CONSTANTS.items() for name in names.split()}

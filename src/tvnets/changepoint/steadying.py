@@ -46,7 +46,7 @@ class Steadier:
         ratios = np.where(seen, squares[:, 0] / self.level_noise, 1)
         inflation = np.maximum(np.sort(_around(ratios, LEVEL_STEPS))[..., LEVEL_STEPS // 2 - 1], 1)
         steadied = {"level": Binned.of(level.means, level.weights / inflation, level.drift_scales * inflation)}
-        # In one series' burst of volatility its edges' scores follow the burst, and say little of the network.
+        # In one series' burst of volatility its correlations follow the burst, and say little of the network.
         loudness = bins["level"].drift_scales
         loudness = np.maximum(loudness / (LOUD * np.exp(np.log(loudness).mean(axis=1, keepdims=True))), 1)
         if coupling := bins.get("coupling"):
@@ -54,8 +54,6 @@ class Steadier:
             centred, weights = coupling.means[:, 0] - self.coupling_mean, coupling.weights
             common = (centred * weights).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + 1e-9)
             steadied["coupling"] = Binned.of(centred - common, weights / loudness)
-        if granger := bins.get("granger"):
-            steadied["granger"] = Binned.of(granger.means, granger.weights / loudness)
         if pairs := bins.get("pairs"):
             first, second = np.triu_indices(loudness.shape[1], 1)
             steadied["pairs"] = Binned.of(

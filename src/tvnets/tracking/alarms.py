@@ -27,6 +27,7 @@ MOST_NAMED = 20  # edges of a kind in one alarm
 # A look costs far more than a block's other work. These decide only how soon one comes.
 LOOK_EVERY = 32 * BIN  # rows, where nothing calls for one
 SCREEN_START = 24 * BIN  # rows before a fresh fit, from which the screen learns its baseline
+HINT = 2.0  # the log Bayes factor from which the fit is not renewed
 SUSPICIOUS = 4.0  # the log Bayes factor from which a break is followed
 
 
@@ -89,19 +90,21 @@ class Alarms:
             return None
         monitor.add(cleaner.lagged(monitor.stop, stop, lags), stop)
         look, threshold = monitor.look(), np.log(false_alarm_every / (BIN * LOOSENESS))
-        evidence, suspicious = look.evidence, look.best > SUSPICIOUS
+        evidence, stale = look.evidence, False
         if evidence >= SECOND_SHARE * threshold:
             fresh = monitor.afresh(look, cleaner.lagged(self.since, stop, lags))
             evidence = min(max(evidence, fresh), min(evidence, fresh) / SECOND_SHARE)
-            suspicious = fresh > SUSPICIOUS / 2
-            if not suspicious:  # the monitor's fit has gone stale
-                self.renew_at = stop
+            # A fresh fit absorbs gross errors in the latest rows, and a stale one does not make them in a few series.
+            evidence = max(evidence, SECOND_SHARE * float(np.max(look.factors.get("own_scale", -np.inf))))
+            stale = fresh < HINT
         if evidence < threshold:
             self.look_at = stop + LOOK_EVERY
-            if suspicious:  # evidence grows with a break's age
+            if stale:
+                self.renew_at = stop
+            elif look.best > HINT and stop - look.row < SCREEN_START:  # a fresh fit would learn the change as noise
+                self.renew_at = max(self.renew_at, stop + 2 * BIN)
+            if look.best > SUSPICIOUS:  # evidence grows with a break's age
                 self.look_at = stop + min(int((stop - look.row) * (1 - max(evidence, 0) / threshold) / 2), LOOK_EVERY)
-                if stop - look.row < SCREEN_START:  # a fresh fit would learn the change as noise
-                    self.renew_at = max(self.renew_at, stop + BIN)
             return None
         design = cleaner.lagged(self.since, stop, lags)
         date, found = monitor.explain(look, design)
