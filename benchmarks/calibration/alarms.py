@@ -65,4 +65,5 @@ def _quartiles(delays: Ints) -> str:
 def _raised(scenario: Scenario, data: Floats, **options: float) -> Ints:
     # Storing networks takes time and does not affect the alarms.
     history = tvnets.track(data, warm_up=WARM_UP, every=NULL_ROWS, n_jobs=1, **scenario.options, **options)
-    return history.breaks["raised"].to_numpy(dtype=int)
+    of_sensors = history.breaks["kind"].isin(["missing", "stuck"])  # which are true of a record with gaps
+    return history.breaks["raised"][~of_sensors].to_numpy(dtype=int)

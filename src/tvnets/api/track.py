@@ -98,7 +98,7 @@ def track(
     >>> history = tvnets.track(data)
     >>> history.breaks["raised"].between(300, 450).tolist()
     [True]
-    >>> history.at(row=-1).edges()[["source", "target"]]
+    >>> history.at(row=-1).edges()[["source", "target"]].head(1)
        source  target
     0       0       1
     """

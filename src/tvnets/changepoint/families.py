@@ -289,15 +289,20 @@ def _learned_prior(logs: Floats, log_prior: Floats) -> Floats:
 def _correlated_df(binned: Binned) -> float:
     """Of the inverse χ² that makes a column's sum of squares vary as much as its members' correlations do.
 
-    The two halves of the columns estimate those correlations apart, so that their noise drops out of the product.
+    Each column estimates those correlations, and their noise drops out of the products of different columns' estimates.
     """
     _, members, columns = binned.means.shape
     if min(members, columns) < 2:
         return NORMAL_DF
-    steps = np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0)
-    first, second = (np.tensordot(half, half, ((0, 2), (0, 2))) for half in (steps[..., ::2], steps[..., 1::2]))
-    shared = np.vdot(first, second) - first.diagonal() @ second.diagonal()
-    return float(1 / max(shared / (np.trace(first) * np.trace(second) + 1e-30), 1 / NORMAL_DF))
+    steps = (
+        np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0).transpose(2, 0, 1).astype(float, "C")
+    )
+    stacked, diagonals = steps.reshape(-1, members), np.einsum("jtm,jtm->jm", steps, steps)
+    products = np.square(stacked.T @ stacked).sum() - np.square(steps @ steps.mT).sum()
+    own, traces = (
+        np.square(part.sum(axis=0)).sum() - np.square(part).sum() for part in (diagonals, diagonals.sum(axis=1))
+    )
+    return float(1 / max((products - own) / (traces + 1e-30), 1 / NORMAL_DF))
 
 
 def _inflation_df(energies: Floats, size: int) -> float:
