@@ -68,7 +68,8 @@ class BreakScan:
         if not self.tested_rows:
             return
         sample = join([*chain(*panel.sample(self.lags).map(partial(_trials, self.working), self.lags))])
-        self.scorer, self.length = Scorer.of(continuous_fit(pilot.moments), sample, panel.walks), self._bin_length()
+        self.scorer = Scorer.of(continuous_fit(pilot.moments), sample, panel.walks, pilot.estimate.model.whole)
+        self.length = self._bin_length()
         # Bins are counted from the largest shock, so that adding or dropping rows at either end leaves them in place.
         origin = max(panel.map(partial(_largest_shock, self.scorer, self.working), self.lags))[1]
         origin -= -(-(origin - panel.start) // self.length) * self.length

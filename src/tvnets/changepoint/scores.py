@@ -52,6 +52,8 @@ class Scores(NamedTuple):
     sizes: Sizes
     shocks: Floats
     """The errors over their local volatility, whitened and bounded."""
+    sparse_shocks: Floats
+    """The same under the sparse fit. A dense one predicts a shift in several levels from those series' own past."""
     surprises: Floats
     """The shocks less their recent mean. A slow part that the fit missed would correlate by chance with slow series."""
     past: Floats
@@ -84,9 +86,11 @@ class Scorer:
     whiten_past: Floats
     walks: tuple[int, ...] = ()
     """Series with no mean. Their errors stand in for their levels."""
+    sparse: Model | None = None
+    """A sparse fit of the same rows, unless `model` is one."""
 
     @classmethod
-    def of(cls, model: Model, sample: Design, walks: tuple[int, ...] = ()) -> Self:
+    def of(cls, model: Model, sample: Design, walks: tuple[int, ...] = (), sparse: Model | None = None) -> Self:
         mean, errors = sample.values.mean(axis=0), model.residuals(sample.values) * informative(sample)
         error_size = _typical_size(errors)
         standardised = standardise(errors / error_size)[0]
@@ -101,7 +105,7 @@ class Scorer:
             _less_recent_mean(levels, errors != 0, _first_level(levels), np.full(len(error_size), np.inf), MEAN_RATE)
         )
         whiten_past = whitening(sample.values[:, past] - mean[past])
-        return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks)
+        return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks, sparse)
 
     @cached_property
     def vanishing(self) -> Floats:
@@ -126,7 +130,12 @@ class Scorer:
         level = state.level.copy() if state else _first_level(levels)
         sizes = self._sizes(errors, filled, levels, level)
         standardised, variances, error_variance = standardise(errors, state.error_variance if state else None)
-        shocks = _bounded((standardised + filled) @ self.whiten_errors * sizes.seen)
+        shocks = sparse_shocks = _bounded((standardised + filled) @ self.whiten_errors * sizes.seen)
+        if self.sparse:
+            others = _bounded(
+                self.sparse.residuals(design.values) * sizes.seen / (self.error_size * np.sqrt(variances))
+            )
+            sparse_shocks = _bounded((others + filled) @ self.whiten_errors * sizes.seen)
         coupling = standardised * np.clip((standardised + filled) @ self.predict_errors, -CLIP, CLIP)
         shares = self.predict_errors**2
         coupling_seen = (standardised + filled != 0) @ (shares / (shares.sum(axis=0) + 1e-30)) * sizes.seen
@@ -140,7 +149,7 @@ class Scorer:
         surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, np.full(len(shock_mean), np.inf), SURPRISE_RATE)
         if state is None:  # the recent means are still settling, alike in every trial
             surprises[: int(1 / MEAN_RATE)] = sizes.swings[: int(4 / MEAN_RATE)] = 0.0
-        scores = Scores(sizes, shocks, surprises, past, coupling, coupling_seen, levels, variances)
+        scores = Scores(sizes, shocks, sparse_shocks, surprises, past, coupling, coupling_seen, levels, variances)
         return scores, FilterState(error_variance, past_variances[-1], shock_mean, level)
 
     def _errors_and_levels(self, design: Design) -> tuple[Floats, Floats, Floats | float]:
