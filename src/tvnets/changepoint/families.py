@@ -59,7 +59,6 @@ class Setting(NamedTuple):
     """The same with it, or None while its place is unknown."""
     volatile: float
     """The chance that the record's volatility drifts."""
-
     spell: float
     """The observations in a passing spell."""
     places: range
