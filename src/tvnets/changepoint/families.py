@@ -293,9 +293,7 @@ def _correlated_df(binned: Binned) -> float:
     _, members, columns = binned.means.shape
     if min(members, columns) < 2:
         return NORMAL_DF
-    steps = (
-        np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0).transpose(2, 0, 1).astype(float, "C")
-    )
+    steps = np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0).transpose(2, 0, 1).copy()
     stacked, diagonals = steps.reshape(-1, members), np.einsum("jtm,jtm->jm", steps, steps)
     products = np.square(stacked.T @ stacked).sum() - np.square(steps @ steps.mT).sum()
     own, traces = (

@@ -96,8 +96,8 @@ class RowTests:
 
 @cache
 def _shift_limits(every: float) -> Floats:
-    """By the number of stretches of FAST rows that the variance rests on."""
-    freedom = np.maximum(np.arange(MEMORY // FAST + 1), 1)
+    """By the number of stretches of FAST rows that the variance rests on. The moves that scale it are few too."""
+    freedom = 1 / (1 / np.maximum(np.arange(MEMORY // FAST + 1), 1) + 1 / (2 * FAST - 1))
     return np.asarray(np.abs(stdtrit(freedom, 0.5 / every)))
 
 
