@@ -182,3 +182,13 @@ def test_band_limited_series_are_not_sums_of_each_other():
     assert len(network.context.kept) == 70 and count_edges(network) <= 1
     long = band(rng.standard_normal((2000, 20)))
     assert len(tvnets.fit(long - long.mean(axis=1, keepdims=True)).context.kept) == 19
+
+
+def test_a_series_whose_long_past_comes_from_a_persistent_source_is_not_prewhitened():
+    noise = np.random.default_rng(0).standard_normal((4000, 4))
+    source = signal.lfilter([1], [1, -0.99], noise[:, 0])
+    data = np.c_[source, noise[:, 1:]]
+    data[1:, 1] += 0.05 * source[:-1]
+    network = tvnets.fit(data, transform="none")
+    assert network.coef.shape == (1, 4, 4)
+    assert network.edges()[["source", "target"]].to_numpy().tolist() == [[0, 1]]

@@ -64,12 +64,32 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
         stopped[j] = left[-1, k] / (taps @ taps) < most_floor[j]
         # A splice or a spike may be all that a stop band holds. Amplified, those few rows would decide every test.
         floor[j] = LEAST_FLOOR + min(_outlying_part(squares) / (taps @ taps) / (NEGLIGIBLE - 1), most_floor[j])
-    series = np.flatnonzero(_reach_further(gains, counts, reach) & (stopped | (breaks is not None)))
-    if not len(series):
+    needed = _reach_further(gains, counts, reach) & (stopped | (breaks is not None))
+    if len(doubtful := np.flatnonzero(needed & ~stopped)):
+        own_errors = (left[-1] * variance[candidates])[np.searchsorted(candidates, doubtful)]
+        needed[doubtful] = ~_are_driven(values - mean, valid_lags, doubtful, own_errors, reach, most)
+    if not len(series := np.flatnonzero(needed)):
         return None
     kept = (depths <= orders[series])[: orders[series].max()]
     slopes, left = predictors(with_white_noise(partials[: len(kept), series], floor[series]) * kept)
     return Prewhitening(series, mean[series], slopes, left * variance[series], (floor * variance)[series])
+
+
+def _are_driven(centred: Floats, valid_lags: Ints, series: Ints, own_errors: Floats, reach: int, most: int) -> Bools:
+    """Which of these series owe their long past to persistent sources, whose edges a filter would only blur.
+
+    The last row of all series then leaves them no long past, and a smaller variance than their `own_errors`.
+    """
+    rows, n = np.flatnonzero(valid_lags[1:] > 0) + 1, centred.shape[1]
+    if len(rows) < ROWS_PER_LAG * n:
+        return np.zeros(len(series), bool)
+    past, present = np.nan_to_num(centred[rows - 1]), centred[rows][:, series]
+    past /= np.linalg.norm(past, axis=0).clip(min=1e-300)
+    errors = np.full((len(centred), len(series)), np.nan)
+    errors[rows] = present - past @ np.linalg.lstsq(past.T @ past, past.T @ np.nan_to_num(present))[0]
+    _, variance, partials, counts = partial_autocorrelations(errors, valid_lags - 1, most)
+    better = variance * len(rows) / (len(rows) - n) < own_errors
+    return np.asarray(better & ~_reach_further(-np.log1p(-(partials**2)), counts, reach))
 
 
 def _within_regimes(values: Floats, valid_lags: Ints, starts: Ints) -> tuple[Floats, Ints]:
