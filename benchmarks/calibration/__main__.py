@@ -37,6 +37,20 @@ def markdown(rows: Iterable[dict[str, object]]) -> Iterator[str]:
         yield f"| {' | '.join('–' if cell is None else str(cell) for cell in row.values())} |"
 
 
+def print_tables(
+    module: str, description: str | None, runs: int, *tables: Callable[[int, int], Iterator[dict[str, object]]]
+) -> None:
+    """The command of a module whose tables take the runs and the seed. Each one's docstring is its caption."""
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.calibration.{module}", description=description)
+    parser.add_argument("--runs", type=int, default=runs)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for table in tables:
+        print(f"\n{table.__doc__} {options.runs:,} runs each.\n")
+        for line in markdown(table(options.runs, options.seed)):
+            print(line, flush=True)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of: {', '.join(TOPICS)}")

@@ -3,7 +3,6 @@
 Run it with `python -m benchmarks.calibration.noise`. It prints the tables of docs/methods/noise.md.
 """
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from unittest.mock import patch
@@ -14,7 +13,7 @@ from scipy.stats import sem
 
 import tvnets
 from benchmarks.calibration import edges
-from benchmarks.calibration.__main__ import markdown
+from benchmarks.calibration.__main__ import print_tables
 from benchmarks.calibration.rates import Rate, percent
 from benchmarks.calibration.scenarios import SCENARIOS, Scenario, Shape
 from tvnets.core.arrays import Floats
@@ -105,16 +104,5 @@ def _forecast(data: Floats) -> tuple[bool, Floats, Floats]:
     return "volatility_rate" in network.settings, (low <= later) & (later <= high), loud
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.noise", description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    for table in (constants, forecasts):
-        print(f"\n{table.__doc__} {options.runs:,} runs each.\n")
-        for line in markdown(table(options.runs, options.seed)):
-            print(line, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables("noise", __doc__, 200, constants, forecasts)

@@ -3,7 +3,6 @@
 Run it with `python -m benchmarks.calibration.unrelated`. With `--seed 700` it gives the figures in docs/methods/fit.md.
 """
 
-import argparse
 from collections.abc import Callable, Iterator
 from unittest.mock import patch
 
@@ -12,7 +11,7 @@ from numpy.random import Generator
 from scipy import signal
 
 import tvnets
-from benchmarks.calibration.__main__ import markdown
+from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
 from tvnets.fitting import delays, own_lags
 
@@ -96,16 +95,5 @@ def constants(runs: int, seed: int) -> Iterator[dict[str, object]]:
                 yield _filtered_row(label, runs, seed)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.unrelated", description=__doc__)
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    for table in (few_rows, constants):
-        print(f"\n{table.__doc__} {options.runs} runs each.\n")
-        for line in markdown(table(options.runs, options.seed)):
-            print(line, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables("unrelated", __doc__, 20, few_rows, constants)

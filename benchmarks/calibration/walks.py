@@ -3,14 +3,13 @@
 Run it with `python -m benchmarks.calibration.walks`.
 """
 
-import argparse
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from benchmarks.calibration.__main__ import markdown
+from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
 from tvnets.preprocessing import cointegration
 from tvnets.preprocessing.mean_reversion import gls_statistic, revert
@@ -23,8 +22,9 @@ def _autoregressions(rng: Generator, root: float, rows: int, n_series: int) -> F
     return np.asarray(lfilter([1], [1, -root], rng.standard_normal((rows + BURN_IN, n_series)), axis=0)[BURN_IN:])
 
 
-def statistics(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+def statistics(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """Dickey and Fuller's t among unrelated walks, 100 for each run. It gives `ALONE` and `PAIRED`."""
+    rng = np.random.default_rng(seed)
     rows = cointegration.MOST_ROWS
     one, other = (_autoregressions(rng, 1, rows, 100 * runs) for _ in range(2))
     for name, values in (("one walk", one - one.mean(axis=0)), ("a spread", cointegration.spreads(one, other))):
@@ -32,8 +32,9 @@ def statistics(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
         yield {"Of": name, "Mean": f"{t.mean():.2f}", "SD": f"{t.std():.2f}", "0.1%": f"{np.quantile(t, 0.001):.2f}"}
 
 
-def choices(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+def choices(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """Five series with one root beside five of noise: the share differenced, and tables with a cointegrated pair."""
+    rng = np.random.default_rng(seed)
     for root, rows in ((0.82, 60), (0.982, 1000), (0.982, 3000), (1, 60), (1, 1000), (1, 3000)):
         differenced, tied = [], []
         for _ in range(runs):
@@ -44,8 +45,9 @@ def choices(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
         yield {"Root": root, "Rows": rows, "Differenced": f"{np.mean(differenced):.1%}", "Pair": f"{np.mean(tied):.1%}"}
 
 
-def swings(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
+def swings(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """Five walks whose steps persist: the tail that gives `NULL`, and tables with one left in levels."""
+    rng = np.random.default_rng(seed)
     for rows in (150, 500, 1200):
         tables = [_autoregressions(rng, 0.5, rows, 5).cumsum(axis=0) for _ in range(runs)]
         low, high = np.quantile([gls_statistic(walk) for table in tables for walk in table.T], [0.01, 0.05])
@@ -53,16 +55,5 @@ def swings(runs: int, rng: Generator) -> Iterator[dict[str, object]]:
         yield {"Rows": rows, "1%": f"{low:.2f}", "5%": f"{high:.2f}", "In levels": f"{kept:.1%}"}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.walks", description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    for table in (statistics, choices, swings):
-        print(f"\n{table.__doc__} {options.runs:,} runs each.\n")
-        for line in markdown(table(options.runs, np.random.default_rng(options.seed))):
-            print(line, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables("walks", __doc__, 500, statistics, choices, swings)

@@ -29,6 +29,7 @@ from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.outlier_records import JUMP, Records
+from tvnets.noise.outlier_rule import FAULT_JUMPS
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.segmented import series_of
 from tvnets.results.series import NetworkSeries
@@ -143,7 +144,7 @@ def _with_switches(prepared: PreparedData) -> Panel:
     """The panel, in which a series that jumps more often than there and back counts as having no mean."""
     outliers, kept, panel = prepared.preprocessed.outliers, prepared.preprocessed.recipe.kept, prepared.panel
     jumps = np.bincount(outliers["series"][outliers["kind"] == JUMP], minlength=len(prepared.table.names))[kept]
-    return replace(panel, walks=tuple(sorted({*panel.walks, *np.flatnonzero(jumps > 2).tolist()})))
+    return replace(panel, walks=tuple(sorted({*panel.walks, *np.flatnonzero(jumps > FAULT_JUMPS).tolist()})))
 
 
 def _shortest(prepared: PreparedData, lags: int, min_length: Length | None, refit: str | None) -> int | None:

@@ -58,9 +58,9 @@ class Monitor:
     @classmethod
     def start(cls, design: Design, stop: int, estimate: Estimate, earlier: Monitor | None) -> Self:
         """From a regime's rows before `stop`. If they are few, an `earlier` monitor tells how the scores drift."""
-        monitor = cls._of(design, stop, estimate, estimate.model.whole, BIN)
+        monitor, steadied = cls._of(design, stop, estimate, estimate.model.whole, BIN)
         model, history, n_bins = monitor.model, monitor.history, len(monitor.boundaries) - 1
-        history |= model.likelihood(monitor.steady(monitor.bins), np.ones(n_bins))
+        history |= model.likelihood(steadied, np.ones(n_bins))
         for name, before in earlier.history.items() if earlier else ():
             if name in history.keys() - LEVELS and before.shape == history[name].shape:
                 # In degrees of freedom, so that old regimes fade.
@@ -77,20 +77,21 @@ class Monitor:
         return monitor
 
     @classmethod
-    def _of(cls, design: Design, stop: int, estimate: Estimate, fitted: Model, length: int) -> Self:
-        """With bins of one `length`, and no history. The `estimate` gives the edges, and `fitted` the scores."""
+    def _of(cls, design: Design, stop: int, estimate: Estimate, fitted: Model, length: int) -> tuple[Self, Bins]:
+        """One with no history, and its steadied bins. The `estimate` gives the edges, and `fitted` the scores."""
         n_bins = max(-(-(stop - int(design.rows[0])) // length), 2)
         scorer, boundaries = Scorer.of(fitted, design), stop - length * np.arange(n_bins, -1, -1)
         scores, filters = scorer.scores(design, scorer.first_state(design))
         bins = BinSums.of(scores, design.rows - boundaries[0], n_bins, length).means()
         steady = Steadier.of(bins)
-        model = ChangeModel.of(steady(bins), estimate.evidence, fitted.lags, HORIZON)
+        steadied = steady(bins)
+        model = ChangeModel.of(steadied, estimate.evidence, fitted.lags, HORIZON)
         model = replace(model, spell=STREAM_SPELL)
         if isinstance(family := model.families.get("granger"), EdgeFamily):
             edges = np.tile(estimate.model.coef.any(axis=0).T, (fitted.lags, 1))
             vanishing = np.ascontiguousarray(scorer.vanishing.T * edges, np.float32)
             model.families["granger"] = replace(family, vanishing=vanishing)
-        return cls(scorer, steady, model, {}, filters, bins, boundaries)
+        return cls(scorer, steady, model, {}, filters, bins, boundaries), steadied
 
     @property
     def stop(self) -> int:
@@ -121,8 +122,8 @@ class Monitor:
         The monitor's own fit suits the earlier rows better than later ones, and goes stale, which can pass for a break.
         """
         moments, length = design.moments(), BIN if len(design.rows) >= FEW_BINS * BIN else BIN // 2
-        fresh = self._of(design, self.stop, fit_subset(moments, FDR), continuous_fit(moments), length)
-        bins, lengths = fresh.steady(fresh.bins), np.ones(len(fresh.boundaries) - 1)
+        fresh, bins = self._of(design, self.stop, fit_subset(moments, FDR), continuous_fit(moments), length)
+        lengths = np.ones(len(fresh.boundaries) - 1)
         split = int(np.clip(np.searchsorted(fresh.boundaries, look.row), 1, len(lengths) - 1))
         before, after, whole = (
             fresh.model.likelihood({name: binned[part] for name, binned in bins.items()}, lengths[part])

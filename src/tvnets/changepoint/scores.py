@@ -11,6 +11,7 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.compiled import compiled
 from tvnets.core.design import Design
+from tvnets.core.linalg import inverse_root
 from tvnets.core.model import Model
 from tvnets.noise.volatility import filtered_variances
 
@@ -204,9 +205,8 @@ def whitening(values: Floats) -> Floats:
     size = _root_mean_square(values)
     correlation = values.T @ values / size / size[:, None]
     seen = np.sqrt(np.maximum(np.count_nonzero(values, axis=0), 1))
-    eigenvalues, vectors = np.linalg.eigh(correlation / seen / seen[:, None])
     ridge = RIDGE + 2 * len(size) / len(values)  # few rows understate the smallest eigenvalues
-    return np.asarray((vectors * np.sqrt((1 + ridge) / (eigenvalues + ridge))) @ vectors.T / size[:, None])
+    return np.asarray(inverse_root(correlation / seen / seen[:, None], ridge) * np.sqrt(1 + ridge) / size[:, None])
 
 
 def informative(design: Design) -> Bools:

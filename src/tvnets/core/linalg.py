@@ -21,6 +21,12 @@ def invert_each(matrices: Floats) -> Floats:
     return np.asarray(inverses)
 
 
+def inverse_root(correlation: Floats, ridge: float) -> Floats:
+    """The symmetric (C + ridge·I)^−½. It favours no column order, and each whitened column stays near its series."""
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    return np.asarray((vectors / np.sqrt(eigenvalues + ridge)) @ vectors.T)
+
+
 def diagonal_roots(precision: Floats) -> Floats:
     """√Θᵢᵢ, or 1 where it is 0, as an exact unit root makes it in the long run."""
     diagonal = np.einsum("...ii->...i", precision)

@@ -47,6 +47,7 @@ SD_PER_SCALE = sqrt(FILTER_DF / (FILTER_DF - 2))
 FEWEST_MOVES = 20  # which a 95th percentile needs
 SHORTEST_STUCK = round(log(GAUSSIAN_RATE) / log(0.1))
 LONGEST_SPIKE = SHORTEST_STUCK - 1  # so that a dropout of any length is one or the other
+FAULT_JUMPS = 2  # a fault jumps out and back, so a series that jumps more often is a switch
 
 
 @dataclass(frozen=True)

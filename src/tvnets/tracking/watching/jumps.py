@@ -5,9 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from tvnets.core.arrays import Bools, Floats
-from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LEFT_OVER, LONGEST_SPIKE, usual_sd
-
-FAULT_JUMPS = 2  # a fault jumps out and back
+from tvnets.noise.outlier_rule import FAULT_JUMPS, GAUSSIAN_LIMIT, LEFT_OVER, LONGEST_SPIKE, usual_sd
 
 
 def are_unexpected(earlier: Floats, every: float) -> Bools:

@@ -14,6 +14,7 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import lag
 from tvnets.core.errors import DataError
 from tvnets.core.layout import Layout
+from tvnets.core.linalg import inverse_root
 from tvnets.core.model import Estimate, Model
 from tvnets.core.moments import Moments
 from tvnets.core.wording import listed
@@ -132,8 +133,7 @@ def _whitening(values: Floats) -> Floats:
     size = np.maximum(np.sqrt((values**2).mean(axis=0)), RESOLUTION)
     correlation = (values / size).T @ (values / size) / len(values)
     np.fill_diagonal(correlation, 1.0)
-    eigenvalues, vectors = np.linalg.eigh(correlation)
-    return np.asarray((vectors / np.sqrt(eigenvalues + RIDGE)) @ vectors.T / size[:, None])
+    return np.asarray(inverse_root(correlation, RIDGE) / size[:, None])
 
 
 def _tails(departures: Floats) -> Tails:
