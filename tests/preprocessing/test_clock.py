@@ -70,3 +70,11 @@ def test_a_forecast_can_start_just_after_a_gap():
         tvnets.Tracker(2).partial_fit(frame).network_.forecast(1),
     ):
         assert forecast["mean"].iat[3] == pytest.approx(0.5 * frame.iat[-1, 3], abs=0.3)
+
+
+def test_weekends_are_no_gaps_after_a_join_with_a_longer_monthly_file():
+    days = pd.bdate_range("2020", periods=500)
+    times = days.union(pd.date_range("1995", days[-1], freq="MS"))
+    valid_lags = count_valid_lags(times, np.zeros(1, int))
+    assert valid_lags[-1] == np.count_nonzero(times >= days[0]) - 1
+    assert not valid_lags[times < days[0]].any()

@@ -7,9 +7,10 @@ from statsmodels.stats.multitest import multipletests
 
 import tvnets
 from tvnets import simulate
+from tvnets.core.false_discovery import discoveries
 from tvnets.core.model import Model
 from tvnets.results import stack
-from tvnets.results.significance import discoveries, p_value
+from tvnets.results.significance import p_value
 
 
 def partial(precision):

@@ -28,7 +28,10 @@ def longest_step(steps: Floats | Ints) -> float:
 def gap_limit(steps: Floats | Ints) -> float:
     """The longest step in time that lags may cross. On a regular grid that is any step short of two."""
     usual = grid_step(steps)
-    return TWICE * usual if usual and not _has_weekends(steps, usual) else longest_step(steps)
+    if not usual:
+        return longest_step(steps)
+    # Longer steps say nothing of weekends: they may be those of a monthly file that reaches back further.
+    return longest_step(steps[steps < WEEK * usual]) if _has_weekends(steps, usual) else TWICE * usual
 
 
 def grid_step(steps: Floats | Ints, jitter: float = 0.5) -> float:
@@ -45,11 +48,11 @@ def grid_step(steps: Floats | Ints, jitter: float = 0.5) -> float:
 
 
 def _has_weekends(steps: Floats | Ints, usual: float) -> bool:
-    """Whether most gaps come again a week later. Where rows are absent at random, at most a quarter do."""
+    """Whether most short gaps come again a week later. Where rows are absent at random, at most a quarter do."""
     if steps.max() <= TWICE * usual:
         return False
     days = np.rint(steps.clip(min=0) / usual)
-    ends = np.cumsum(days)[days > 1]
+    ends = np.cumsum(days)[(days > 1) & (days < WEEK)]
     return bool(2 * np.isin(ends + WEEK, ends).sum() >= max(len(ends) - 1, 1))
 
 

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, ndtri
 
 from tvnets.core.arrays import Bools, Floats
+from tvnets.core.false_discovery import discoveries
 
 FEWEST_ROWS = 100  # the test's lags take a dozen
 HORIZON = 16  # rows over which steps are seen to persist
@@ -26,9 +27,7 @@ def revert(levels: Floats) -> Bools:
     if len(levels) < FEWEST_ROWS or not len(tested := np.flatnonzero(_swing(levels))):
         return found
     p_values = ndtr((np.array([gls_statistic(levels[:, j]) for j in tested]) - NULL[0]) / NULL[1])
-    ranked = np.sort(p_values)
-    passed = ranked[ranked <= FALSE_RATE * np.arange(1, len(tested) + 1) / len(tested)]
-    found[tested] = p_values <= passed.max(initial=-1)
+    found[tested] = discoveries(p_values, len(tested), FALSE_RATE)
     return found
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.checks import one_of
+from tvnets.core.false_discovery import discoveries
 from tvnets.core.linalg import partial_correlation
 from tvnets.results.context import Context
 from tvnets.results.long_run import long_run_errors
 from tvnets.results.significance import (
     Z_95,
     correlation_interval,
-    discoveries,
     fisher,
     implied_rows,
     p_value,

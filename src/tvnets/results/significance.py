@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc, erfc
 
-from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.arrays import Bools, Floats
 
 Z_95 = 1.959963984540054
 SMALLEST_P = 1e-290  # leaves room above the smallest float to divide by any statistic
@@ -31,22 +31,6 @@ def source_weights(present: Bools) -> Floats:
     excess = degrees.var(axis=-1, keepdims=True) / (max(n - 1, 1) * density * (1 - density)) - 1
     excess = np.where(excess > HUB_EVIDENCE * np.sqrt(2 / n), excess, 0.0)
     return np.asarray(1 + excess / (1 + excess) * ((degrees - present) / (max(n - 2, 1) * density) - 1))
-
-
-def discoveries(p_values: Floats, tests: int, fdr: Floats | float, family: Ints | None = None) -> Bools:
-    """Which p-values pass Benjamini and Hochberg's rule, in families of `tests` each. Tests not given have p = 1.
-
-    SciPy's needs every test and one level for all families, and importing `scipy.stats` would slow the start.
-    """
-    family = np.zeros(len(p_values), dtype=np.int64) if family is None else family
-    fdr = np.atleast_1d(fdr)
-    order = np.lexsort((p_values, family))
-    ordered, families = p_values[order], family[order]
-    rank = np.arange(1, len(order) + 1) - np.searchsorted(families, families)
-    passing = ordered * tests <= fdr[families] * rank
-    cutoffs = np.zeros(len(fdr))
-    np.maximum.at(cutoffs, families[passing], ordered[passing])
-    return np.asarray(p_values <= cutoffs[family])
 
 
 def correlation_interval(correlation: Floats, error: Floats) -> tuple[Floats, Floats]:

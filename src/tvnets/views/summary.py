@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from tvnets.core.false_discovery import discoveries
 from tvnets.core.wording import listed
 from tvnets.results.diagnostics import problems
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
-from tvnets.results.significance import discoveries
 from tvnets.results.stack import DEFAULT_FDR
 from tvnets.views.break_sentences import break_findings, leading_breaks
 from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
