@@ -8,10 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
+from scipy.special import chdtri
 
 from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
 from tvnets.preprocessing import cointegration
+from tvnets.preprocessing.driven import are_driven, pull_and_effect
 from tvnets.preprocessing.mean_reversion import gls_statistic, revert
 from tvnets.preprocessing.transforms import choose_transforms
 
@@ -55,5 +57,21 @@ def swings(runs: int, seed: int) -> Iterator[dict[str, object]]:
         yield {"Rows": rows, "1%": f"{low:.2f}", "5%": f"{high:.2f}", "In levels": f"{kept:.1%}"}
 
 
+def driven(runs: int, seed: int) -> Iterator[dict[str, object]]:
+    """Five walks beside unrelated persistent series: the tail that gives `SOURCE_INFLATION`, and tables misjudged."""
+    rng = np.random.default_rng(seed)
+    rows = cointegration.MOST_ROWS
+    for root, count in ((0.9, 3), (1, 1), (1, 4), (1, 12)):
+        effects, kept = [], []
+        for _ in range(runs):
+            values = np.hstack([_autoregressions(rng, 1, rows, 5), _autoregressions(rng, root, rows, count)])
+            steps, before = (part - part.mean(axis=0) for part in (np.diff(values, axis=0), values[:-1]))
+            effects.append(pull_and_effect(steps[:, :5], before[:, :5], before[:, 5:], np.full(5, rows - 1))[1])
+            walks = np.arange(5 + count) < 5
+            kept.append(are_driven(values, np.ones(rows - 1, bool), walks, cointegration.ALONE_LIMIT).any())
+        ratio = np.quantile(effects, 0.99) / chdtri(count, 0.01)
+        yield {"Root": root, "Sources": count, "Inflation": f"{ratio:.2f}", "In levels": f"{np.mean(kept):.1%}"}
+
+
 if __name__ == "__main__":
-    print_tables("walks", __doc__, 500, statistics, choices, swings)
+    print_tables("walks", __doc__, 500, statistics, choices, swings, driven)

@@ -188,3 +188,42 @@ def test_the_test_of_a_spread_is_that_of_statsmodels():
 def test_many_unrelated_walks_have_no_pair():
     raw = autoregressions(1, 1000, 150)
     assert not len(keep_cointegrated(raw, np.arange(1000), ("diff",) * 150, [True] * 150)[1])
+
+
+def quoted(steps, levels):
+    return (levels * np.exp(steps - steps.mean(axis=0))).round(2)
+
+
+def test_rates_far_from_zero_are_not_logged_beside_prices_and_wages():
+    forms = []
+    for seed in range(1000, 1020):
+        rates = quoted(0.01 * persistent_steps(1, 3, seed)[:200], 7)
+        wages = quoted(0.002 * persistent_steps(1, 1, seed + 50)[:200] + np.arange(200)[:, None] / 200, 8)
+        forms.append(choose_transforms(np.hstack([rates, wages, prices(200, 2)])))
+    assert np.mean(np.array(forms)[:, :3] == "log-diff") < 0.05
+    assert (np.array(forms)[:, 3] == "log-diff").all()
+
+
+def test_cheap_shares_are_logged_beside_dear_ones():
+    shares = quoted(0.01 * autoregressions(1, 1000, 6), np.array([5, 8, 10, 60, 90, 200]))
+    assert choose_transforms(shares) == ("log-diff",) * 6
+
+
+def test_series_that_persistent_sources_drive_stay_in_levels():
+    differenced = []
+    for seed in range(1000, 1020):
+        raw = autoregressions(0.96, 1500, 6, seed)
+        for j in (1, 2):
+            raw[1:, j] += lfilter([0.08], [1, -0.96], raw[:-1, j - 1])
+        forms = keep_cointegrated(raw, np.arange(1500), ("none", "diff", "diff", "none", "none", "none"), [True] * 6)[0]
+        differenced.append(forms.count("diff"))
+    assert np.count_nonzero(differenced) <= 1
+
+
+def test_a_walk_that_a_persistent_series_moves_is_still_differenced():
+    kept = 0
+    for seed in range(1000, 1040):
+        raw = np.hstack([autoregressions(0.95, 1500, 3, seed), autoregressions(1, 1500, 3, seed + 100)])
+        raw[1:, 3] += 0.05 * np.cumsum(raw[:-1, 0])
+        kept += keep_cointegrated(raw, np.arange(1500), ("none",) * 3 + ("diff",) * 3, [True] * 6)[0].count("none") > 3
+    assert kept <= 2

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.preprocessing.driven import are_driven
 from tvnets.preprocessing.transforms import apply_transforms
 
 IN_LEVELS = {"diff": "none", "log-diff": "log"}
@@ -24,23 +25,27 @@ FEWEST_ROWS = 80  # with fewer, a trend that two series share passes for a walk
 # and for the spread of two. benchmarks/calibration/walks.py measures them.
 ALONE, PAIRED = (-1.51, 0.83), (-2.0, 0.83)
 REVERTS_ALONE = 0.01  # the level at which a series is too near stationary for its spreads to prove anything
+ALONE_LIMIT = ALONE[0] + ALONE[1] * float(ndtri(REVERTS_ALONE))
 
 
 def keep_cointegrated(
     rows: Floats, unbroken: Ints, forms: tuple[str, ...], automatic: Sequence[bool]
 ) -> tuple[tuple[str, ...], Ints]:
-    """The forms with cointegrated series back in levels, and which those are. Only `automatic` choices change.
+    """The forms with cointegrated and driven series back in levels, and which of those have no mean.
 
-    `unbroken` counts the earlier rows of the same recording.
+    Only `automatic` choices change. `unbroken` counts the earlier rows of the same recording.
     """
     walks = np.flatnonzero([form in IN_LEVELS and free for form, free in zip(forms, automatic, strict=True)])
     step = -(-len(rows) // MOST_ROWS)
     follows = unbroken[::step][1:] >= step
-    if len(walks) < 2 or np.count_nonzero(follows) < FEWEST_ROWS:
+    if not len(walks) or np.count_nonzero(follows) < FEWEST_ROWS:
         return forms, walks[:0]
-    levels = apply_transforms(rows[::step][:, walks], [IN_LEVELS[forms[j]] for j in walks])
-    tied = walks[_in_pairs(levels, follows)]
-    return tuple(IN_LEVELS[form] if j in tied else form for j, form in enumerate(forms)), tied
+    used = np.union1d(walks, np.flatnonzero([form in IN_LEVELS.values() for form in forms]))
+    levels = apply_transforms(rows[::step][:, used], [IN_LEVELS.get(forms[j], forms[j]) for j in used])
+    tied = walks[_in_pairs(levels[:, np.isin(used, walks)], follows)] if len(walks) > 1 else walks[:0]
+    loose = np.isin(used, np.setdiff1d(walks, tied))
+    kept = np.union1d(tied, used[are_driven(levels, follows, loose, ALONE_LIMIT)]) if not loose.all() else tied
+    return tuple(IN_LEVELS[form] if j in kept else form for j, form in enumerate(forms)), kept if len(tied) else tied
 
 
 def least_order(rows: Floats, valid_lags: Ints, walks: Ints) -> int:
@@ -59,7 +64,7 @@ def least_order(rows: Floats, valid_lags: Ints, walks: Ints) -> int:
 def _in_pairs(levels: Floats, follows: Bools) -> Bools:
     """Each series is tested with the one whose spread from it reverts fastest, at a level that allows for all pairs."""
     n = levels.shape[1]
-    wanders = reversion(_centred(levels), follows) > ALONE[0] + ALONE[1] * ndtri(REVERTS_ALONE)
+    wanders = reversion(_centred(levels), follows) > ALONE_LIMIT
     partner = _nearest(levels, wanders)
     limit = PAIRED[0] + PAIRED[1] * ndtri(FALSE_RATE / (n * (n - 1)))
     tied: Bools = wanders & wanders[partner] & (reversion(spreads(levels, levels[:, partner]), follows) < limit)

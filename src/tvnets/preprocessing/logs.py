@@ -12,7 +12,9 @@ NARROW = 1e-3  # range over level, below which a log is only a change of units
 CLEAR_GAIN = 0.15  # log-likelihood per row by which a series overrules the rest; prices lose up to 0.11 by chance
 MOST_NON_POSITIVE = 0.01  # the share of cells at or below zero that can be errors in a price
 STEADY_VARIANCE = 0.85  # a block's count times the variance of its log step size: 0.57 for Gaussian steps
-STANDARD_ERRORS = 3  # by which the slope of log step size on log level must be under 1
+STANDARD_ERRORS = 3  # by which the slope of log step size on log level must be under 1, and a price has a drift
+MOST_PERCENT = 25  # that a rate of interest, inflation or unemployment reaches, outside a crisis of the currency
+PERSISTENT = 2.33  # standard errors of the steps' autocorrelation, which 1 table of prices in 100 passes
 
 
 def scale_with_level(rows: Floats, valid_lags: Ints) -> Bools:
@@ -44,9 +46,34 @@ def scale_with_level(rows: Floats, valid_lags: Ints) -> Bools:
     # A rate can come within a step of zero, where a price has been only if it has grown since.
     rates = logged & (low < usual_step)
     rates[rates] = [not _outgrows_root(rows[:, j], valid_lags) for j in np.flatnonzero(rates)]
+    percentages = logged.copy()
+    percentages[logged] = _are_percentages(rows, valid_lags, np.flatnonzero(logged), high[logged])
     like_rates = np.exp(mean_level) < high[rates].max(initial=0)  # in the same units, to all appearances
     logged[logged] = gain > np.where(additive | like_rates, CLEAR_GAIN, -CLEAR_GAIN)
-    return np.asarray(logged & ~rates)
+    return np.asarray(logged & ~rates & ~percentages)
+
+
+def _are_percentages(rows: Floats, valid_lags: Ints, series: Ints, high: Floats) -> Bools:
+    """Which of these positive walks are rates by the way they are quoted: small, in hundredths, and with no drift.
+
+    Far from zero a rate's steps grow with its level just as a price's do, so they cannot tell. Cheap shares are quoted
+    alike, but they come with dearer ones, and their steps do not persist.
+    """
+    found, autocorrelations = high < MOST_PERCENT, []
+    for k in np.flatnonzero(found).tolist():
+        hundredths = 100 * rows[:, series[k]]
+        if np.nanmax(np.abs(hundredths - np.rint(hundredths))) > 1e-3:  # single precision leaves less
+            found[k] = False
+            continue
+        steps = np.diff(hundredths)[valid_lags[1:] > 0]
+        steps = steps[~np.isnan(steps)]
+        centred = steps - steps.mean()
+        squares = max(centred @ centred, 1e-300)
+        follow = centred[1:] @ centred[:-1] / squares
+        found[k] = steps.sum() ** 2 * (1 - follow) < STANDARD_ERRORS**2 * squares * (1 + follow)
+        if found[k]:
+            autocorrelations.append(follow * np.sqrt(len(steps)))
+    return found & bool(found.all() or (found.any() and np.mean(autocorrelations) > PERSISTENT))
 
 
 def _outgrows_root(values: Floats, valid_lags: Ints) -> bool:
