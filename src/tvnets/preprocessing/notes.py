@@ -34,6 +34,7 @@ REASONS = {
     "counter": "changing by the same amount in every row",
 }
 MISSING = "Filled in {count} missing {cells} from the fitted network, in {names}."
+STALE = "Took the stale cells of {names} as missing: they repeat the last value, or are returns of exactly zero."
 BLANKED = {
     SPIKE: "Treated {count} {cells} as missing where a series spiked and came back, in {names}.",
     JUMP: "Left {count} {steps} out of the fit where a series jumped to a new level, in {names}.",
@@ -62,6 +63,8 @@ def slower_notes(slower: SlowerSeries | None, regular: Ints, names: Sequence[Has
     """`regular` are the series that have a new value at regular steps."""
     if slower and len(series := slower.series[slower.tolerance > 0]):
         yield f"Left out the interpolated cells of {named(names, series)}, which would tell of later rows."
+    if slower and len(series := slower.series[slower.stale > 0]):
+        yield STALE.format(names=named(names, series))
     if len(regular):
         yield f"There is a new value only every few rows in {named(names, regular)}. Each counts until the next."
 

@@ -17,9 +17,10 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.data.clock import TWICE, grid_step
 from tvnets.data.panel import Panel
 from tvnets.data.source import Derived
-from tvnets.noise.outlier_rule import HELD_SHARE
+from tvnets.noise.outlier_rule import HELD_SHARE, LONGEST_SPIKE
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.source import materialised
+from tvnets.preprocessing.stale import are_stale, find_stale
 
 FEWEST_VALUES = 12  # that can show a spacing
 LEAST_INTERPOLATED = 0.05  # of a series' cells
@@ -31,13 +32,15 @@ MOST_ROWS = 8192  # that are examined of a series that looks interpolated
 
 @dataclass(frozen=True)
 class SlowerSeries:
-    """Those whose cells between values are missing or interpolated."""
+    """Those whose cells between values are missing, interpolated or stale."""
 
     series: Ints
     tolerance: Floats
     """The second difference up to which a cell is interpolated, or 0 if none is."""
     reach: Ints
     """The rows for which a value holds after its own. With 0, the values come irregularly, and the rest are missing."""
+    stale: Ints
+    """As `find_stale` gives it."""
 
     @classmethod
     def find(cls, sample: Sample) -> Self:
@@ -48,8 +51,11 @@ class SlowerSeries:
         reach = np.zeros(len(tolerance), int)
         for j in np.flatnonzero((tolerance > 0) | (sample.stats.count < len(rows) / TWICE)):
             reach[j] = _reach(~np.isnan(_without_interpolated(rows[None, :, j, None], tolerance[j]).ravel()))
-        series = np.flatnonzero((tolerance > 0) | (reach > 0))
-        return cls(series, tolerance[series], reach[series])
+        stale = find_stale(sample) * (reach == 0)
+        if stale.any():
+            stale *= find_spacings(sample) == 1
+        series = np.flatnonzero((tolerance > 0) | (reach > 0) | (stale > 0))
+        return cls(series, tolerance[series], reach[series], stale[series])
 
     def __bool__(self) -> bool:
         return len(self.series) > 0
@@ -57,7 +63,7 @@ class SlowerSeries:
     @property
     def margin(self) -> int:
         """How many rows on each side of a cell bear on it."""
-        return int(self.reach.max()) + 1
+        return max(int(self.reach.max()), LONGEST_SPIKE * bool(self.stale.any())) + 1
 
     def held(self, panel: Panel) -> Panel:
         return materialised(replace(panel, source=_HeldSource(panel, self)))
@@ -65,6 +71,8 @@ class SlowerSeries:
     def apply(self, valid_lags: Ints, values: Floats) -> Floats:
         """A copy of (trials, rows, series), in which no value holds across a gap in time."""
         own, rows = _without_interpolated(values[..., self.series], self.tolerance), np.arange(values.shape[1])[:, None]
+        if self.stale.any():
+            own[are_stale(own, valid_lags, self.stale)] = np.nan
         latest = np.maximum.accumulate(np.where(np.isnan(own), 0, rows), axis=1)
         holds = rows - latest <= np.minimum(self.reach, valid_lags[..., None])
         values = np.array(values, float)

@@ -198,7 +198,7 @@ STATE = Record(
     "names half_life longest_step usual_step reselect_at age_from regime_start repeating breaks repairs",
     raw=ROWS,
     steps=ROWS,
-    slower=Record(SlowerSeries, "series tolerance reach"),
+    slower=Record(SlowerSeries, "series tolerance reach stale"),
     proposal=Record(Proposal, "forms lags factors long_past"),
     watch=WATCH,
     fitted=Record(

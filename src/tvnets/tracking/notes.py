@@ -3,6 +3,7 @@
 import numpy as np
 
 from tvnets.core.wording import listed
+from tvnets.preprocessing.notes import STALE
 from tvnets.tracking.reselection import COUNTER, DORMANT
 from tvnets.tracking.state import TrackerState
 
@@ -21,6 +22,8 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
         if counts.any():
             worst = listed(names[k] for k in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)])
             notes.append(f"{what} cells were filled from the forecast, {counts.sum():,.0f} in all: {worst}.")
+    if state.slower and len(stale := state.slower.series[state.slower.stale > 0]):
+        notes.append(STALE.format(names=listed(names[k] for k in stale)))
     if state.repeating:
         notes.append("Rows that repeat recent ones exactly are taken as missing.")
     if len(detrended := fitted.recipe.kept[fitted.detrended]):
