@@ -18,7 +18,7 @@ Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 
 def wandering(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
     """Each log volatility has an autocorrelation of 0.99 and a standard deviation of 0.5."""
-    return np.asarray(rng.standard_normal(shape) * np.exp(lfilter([0.07], [1, -0.99], rng.standard_normal(shape), 0)))
+    return np.asarray(np.exp(lfilter([0.07], [1, -0.99], rng.standard_normal(shape), 0)))
 
 
 NOISES: dict[str, Noise] = {
@@ -27,7 +27,10 @@ NOISES: dict[str, Noise] = {
     "the same, with one scale for a row": lambda rng, shape: (
         rng.standard_normal(shape) / np.sqrt(rng.chisquare(5, (shape[0], 1)) / 5)
     ),
-    "wandering volatility": wandering,
+    "wandering volatility": lambda rng, shape: rng.standard_normal(shape) * wandering(rng, shape),
+    "the same, with one volatility for all": lambda rng, shape: (
+        rng.standard_normal(shape) * wandering(rng, (shape[0], 1))
+    ),
 }
 FAULTS: dict[str, Callable[[Floats], Floats]] = {
     "all shocks fourfold": lambda shocks: 4 * shocks,

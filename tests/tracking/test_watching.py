@@ -3,10 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import tvnets
 from tvnets import DataError, Tracker
+from tvnets.api.reference import read_reference
+from tvnets.tracking.settings import Settings
+from tvnets.tracking.watching.incidents import Incidents
 
+SETTINGS = Settings(None, None, "subset", None, "none", 0.05, 0, None, 1e5, 96)
 NAMES = list("abcdef")
 COEF = 0.5 * np.eye(6) + np.diag([0.8, 0.8, 0, 0.4, 0], -1)  # a → b → c, and d → e
 
@@ -39,6 +44,39 @@ def test_healthy_rows_raise_nothing(healthy):
     assert history.breaks.empty
     assert history.scores["score"].between(0, 1).all() and not history.scores["in_alarm"].any()
     np.testing.assert_allclose(history.contributions.sum(axis=1), 1, rtol=1e-5)
+
+
+def wandering(rng, shape):
+    return np.exp(lfilter([0.07], [1, -0.99], rng.standard_normal(shape), axis=0))
+
+
+SIZES = {
+    "heavy tails": lambda rng, shape: np.sqrt(5 / rng.chisquare(5, shape)),
+    "heavy rows": lambda rng, shape: np.sqrt(5 / rng.chisquare(5, (shape[0], 1))),
+    "wandering volatility": wandering,
+}
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+def test_rough_but_healthy_rows_keep_the_rate_of_false_alarms(sizes):
+    """One alarm is expected in these 100,000 rows, and five or more have a chance of 0.4%."""
+    alarms = 0
+    for rng in map(np.random.default_rng, range(10)):
+        shocks = rng.standard_normal((12_000, 6)) * SIZES[sizes](rng, (12_000, 6))
+        data = lfilter([1], [1, -0.5], shocks, axis=0)
+        modes = read_reference(data[:2000], SETTINGS).modes
+        found = Incidents.start(modes).add(modes, data[2000:], np.arange(10_000) == 0, None, 0, 1e5)[3]
+        alarms += sum(alarm.kinds != ("ended",) for alarm in found)
+    assert alarms < 5
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+def test_a_rough_reference_still_shows_a_gross_fault(sizes):
+    rng = np.random.default_rng(16)
+    data = rng.standard_normal((1200, 6)) * SIZES[sizes](rng, (1200, 6))
+    data[1100:, 2] += 100
+    breaks = tvnets.track(data[1000:], reference=data[:1000]).breaks
+    assert told(breaks)[0] == ("level", 2) and 100 <= breaks["raised"][0] <= 108
 
 
 def test_a_fault_is_never_learned_and_its_incident_ends(healthy):

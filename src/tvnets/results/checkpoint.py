@@ -131,7 +131,7 @@ ALARMS = Each(Record(DatedAlarm, "times", alarm=Record(Alarm, found=BREAK, chang
 SENSORS = Record(Sensors, runs=Fields(RUNS))
 MODE = Record(
     Mode,
-    "mean unit shift_sizes limits",
+    "mean unit divisors limits",
     fit=Record(Fit, "centre whiten_errors whiten_levels", model=MODEL),
     tails=Record(Tails, "knee power at_knee"),
 )
@@ -146,7 +146,7 @@ WATCH = Record(
     incidents=Record(
         Incidents,
         "named farthest involved calm_at within_at faulty_at abnormal_at",
-        filters=Each(Record(Filters, "past means errors ranges"), list),
+        filters=Each(Record(Filters, "past means errors earlier"), list),
     ),
 )
 

@@ -1,4 +1,4 @@
-"""How far each row is from one healthy mode of operation, in six ways."""
+"""How far each row is from one healthy mode of operation, in seven ways."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
@@ -18,8 +17,10 @@ from tvnets.noise.outlier_rule import LONGEST_SPIKE
 # A row's departures: its one-step errors, the same whitened, and the row itself whitened.
 ERRORS, SHOCKS, LEVELS = range(3)
 # The distances. Each has a part for every series, and is their mean, or for the last two their largest.
-ROW, RANGE, SPREAD, SHIFT, OWN_SPREAD, OWN_SHIFT = range(6)
-N_DISTANCES = 6
+ROW, BURST, RANGE, SPREAD, SHIFT, OWN_SPREAD, OWN_SHIFT = range(7)
+N_DISTANCES = 7
+# These count at their least over so many rows, so that their limits need not allow for one wild shock, or for a spike.
+LASTING = {BURST: 2, RANGE: LONGEST_SPIKE + 1}
 
 RATE = 0.1  # of the moving means; benchmarks/calibration/reference.py measures the error rates that follow
 CLIP = 4.0  # standard deviations: one wild row takes no moving mean to its limit
@@ -74,8 +75,8 @@ class Mode:
     unit: Floats
     fit: Fit
     tails: Tails
-    shift_sizes: Floats
-    """The usual sizes of the moving means of the shocks, and of the errors."""
+    divisors: Floats
+    """Of each series' part in `SPREAD` and the distances after it."""
     limits: Floats
     """Of each distance."""
 
@@ -89,45 +90,46 @@ class Filters:
     """The moving means behind `SPREAD` and the distances after it."""
     errors: Floats
     """The last `RECENT` rows' normalised errors, oldest first, with 0 for the unknown."""
-    ranges: Floats
+    earlier: Floats
+    """The last rows' distances, each of its own row alone."""
 
     @classmethod
     def start(cls, fit: Fit) -> Self:
         n = fit.model.n_series
-        return cls(fit.blank_past(), blank_means(n), np.zeros((RECENT, n)), np.zeros(LONGEST_SPIKE))
+        means = np.repeat([[1.0], [0.0], [1.0], [0.0]], n, axis=1)
+        return cls(fit.blank_past(), means, np.zeros((RECENT, n)), np.zeros((LONGEST_SPIKE, N_DISTANCES)))
 
 
-def blank_means(n_series: int) -> Floats:
-    return np.repeat([[1.0], [0.0], [1.0], [0.0]], n_series, axis=1)
-
-
-def distances_of(parts: Floats, ranges: Floats) -> Floats:
-    """(rows, distances), from the `parts_of` them. `ranges`, of the rows before, is updated in place.
-
-    Spikes are for `ROW` to see. `RANGE` is the least of the last rows', so that its limit need not allow for them.
-    """
+def distances_of(parts: Floats, earlier: Floats) -> Floats:
+    """(rows, distances), from the `parts_of` them. `Filters.earlier` is updated in place."""
     distances = np.concatenate([parts[:, :OWN_SPREAD].mean(axis=2), parts[:, OWN_SPREAD:].max(axis=2)], axis=1)
-    latest = np.append(ranges, distances[:, RANGE])
-    ranges[:], distances[:, RANGE] = latest[-len(ranges) :], sliding_window_view(latest, len(ranges) + 1).min(axis=1)
+    distances[:, BURST] -= parts[:, BURST].max(axis=1) / parts.shape[2]  # one loud series makes no burst
+    latest = np.concatenate([earlier, distances])
+    earlier[:] = latest[-len(earlier) :]
+    for distance, rows in LASTING.items():
+        for back in range(1, rows):
+            np.minimum(
+                distances[:, distance], latest[len(earlier) - back : -back, distance], out=distances[:, distance]
+            )
     return distances
 
 
 @compiled
-def parts_of(normal: Floats, means: Floats, shift_sizes: Floats, limits: Floats) -> Floats:
+def parts_of(normal: Floats, means: Floats, divisors: Floats, limits: Floats) -> Floats:
     """(rows, distances, series) from normalised departures. The moving `means` are updated in place."""
     rows, n = len(normal), normal.shape[2]
     parts = np.zeros((rows, N_DISTANCES, n))
     for t in range(rows):
         for i in range(n):
-            for distance, source in ((ROW, ERRORS), (RANGE, LEVELS)):
+            for distance, source in ((ROW, ERRORS), (BURST, ERRORS), (RANGE, LEVELS)):
                 parts[t, distance, i] = 0.0 if np.isnan(normal[t, source, i]) else normal[t, source, i] ** 2
             for k, source in enumerate((SHOCKS, ERRORS)):
                 known = not np.isnan(normal[t, source, i])
                 value = min(max(normal[t, source, i], -CLIP), CLIP) if known else 0.0
                 means[2 * k, i] += RATE * ((value**2 if known else 1.0) - means[2 * k, i])
                 means[2 * k + 1, i] += RATE * (value - means[2 * k + 1, i])
-                parts[t, SPREAD + 2 * k, i] = means[2 * k, i]
-                parts[t, SHIFT + 2 * k, i] = (means[2 * k + 1, i] / shift_sizes[k, i]) ** 2
+                parts[t, SPREAD + 2 * k, i] = means[2 * k, i] / divisors[2 * k, i]
+                parts[t, SHIFT + 2 * k, i] = means[2 * k + 1, i] ** 2 / divisors[2 * k + 1, i]
         for distance in range(SPREAD, N_DISTANCES):
             mean = parts[t, distance].sum() / n
             for i in range(n):

@@ -38,10 +38,10 @@ class Evidence(NamedTuple):
         levels = (values - mode.mean) / mode.unit
         departures = mode.fit.departures(levels, restarts, filters.past)
         normal = mode.tails.normalised(departures)
-        parts = ds.parts_of(normal, filters.means, mode.shift_sizes, mode.limits)
+        parts = ds.parts_of(normal, filters.means, mode.divisors, mode.limits)
         errors = np.concatenate([filters.errors, np.nan_to_num(normal[:, ds.ERRORS])])
         filters.errors, recent = errors[-ds.RECENT :], sliding_window_view(errors[1:], ds.RECENT, axis=0)
-        ratios = ds.distances_of(parts, filters.ranges) / mode.limits
+        ratios = ds.distances_of(parts, filters.earlier) / mode.limits
         return cls(ratios, parts, recent.swapaxes(1, 2)[:, ::-1], departures[:, ds.ERRORS], levels)
 
     def at(self, t: int) -> Evidence:

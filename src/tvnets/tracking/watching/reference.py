@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import ndtri
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.design import lag
@@ -20,23 +20,19 @@ from tvnets.core.moments import Moments
 from tvnets.core.wording import listed
 from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
-from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE
+from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT
 from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.solvers.subset import fit_subset
 from tvnets.tracking.settings import FALSE_ALARM_EVERY, Settings
-from tvnets.tracking.watching import distances as ds
-from tvnets.tracking.watching.distances import Fit, Mode, Tails
-from tvnets.tracking.watching.limits import extrapolated_limit, gaussian_limit, tail_scale
+from tvnets.tracking.watching.calibration import RESOLUTION, TAIL, calibrated
+from tvnets.tracking.watching.distances import Fit, Mode
 from tvnets.tracking.watching.sensors import Sensors
 
 FOLDS = 5
 LEAST_ROWS = 20 * FOLDS
 RIDGE = 1e-3  # relations that hold almost exactly are the best witnesses of a fault, so whitening keeps them
-RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
-BULK, TAIL = 0.1, 0.01  # the shares of a departure's sizes above the two quantiles that give its tail
 WILD = GAUSSIAN_LIMIT / (-2 * ndtri(TAIL))  # widths of the middle 98% of a series: no normal one goes so far
-RECURRING = 3  # times that a departure must come in the reference to count as that series' habit
 
 
 @dataclass(frozen=True)
@@ -92,14 +88,8 @@ def _mode(values: Floats, valid_lags: Ints, settings: Settings) -> Mode:
         block = slice(rows[fold[0]] - layout.lags, rows[fold[-1]] + 1)
         found = rest.departures(values[block], valid_lags[block] <= 0, rest.blank_past())
         held_out.append(found[rows[fold] - block.start])
-    departures = np.concatenate(held_out)
-    tails, n = _tails(departures), layout.n_series
-    normal, unlimited = tails.normalised(departures), np.full(ds.N_DISTANCES, np.inf)
-    squares = ds.parts_of(normal, ds.blank_means(n), np.ones((2, n)), unlimited)[:, [ds.SHIFT, ds.OWN_SHIFT]]
-    shift_sizes = np.sqrt(np.maximum(squares.mean(axis=0), ds.RATE / (2 - ds.RATE)), order="C")
-    distances = ds.distances_of(ds.parts_of(normal, ds.blank_means(n), shift_sizes, unlimited), np.zeros(LONGEST_SPIKE))
     every = settings.false_alarm_every if settings.false_alarm_every < np.inf else FALSE_ALARM_EVERY
-    return Mode(mean, unit, fit, tails, shift_sizes, _limits(distances, n, 1 / (every * ds.N_DISTANCES)))
+    return Mode(mean, unit, fit, *calibrated(fit, np.concatenate(held_out), 1 / every))
 
 
 def _lagged(values: Floats, valid_lags: Ints, settings: Settings) -> tuple[Layout, Ints, Floats]:
@@ -134,26 +124,3 @@ def _whitening(values: Floats) -> Floats:
     correlation = (values / size).T @ (values / size) / len(values)
     np.fill_diagonal(correlation, 1.0)
     return np.asarray(inverse_root(correlation, RIDGE) / size[:, None])
-
-
-def _tails(departures: Floats) -> Tails:
-    """Each departure's tail is matched to a normal's, and a size that recurs in the reference to no outlier's."""
-    sizes = np.abs(np.where(np.isnan(departures).all(axis=0), 1.0, departures))
-    knee, high = np.maximum(np.nanquantile(sizes, [1 - BULK, 1 - TAIL], axis=0), RESOLUTION)
-    recurring = np.partition(np.nan_to_num(sizes), -RECURRING, axis=0)[-RECURRING]
-    at_knee, power = -float(ndtri(BULK / 2)), np.ones(knee.shape)
-    for size, normal in ((high, -ndtri(TAIL / 2)), (recurring, GAUSSIAN_LIMIT)):
-        ratio = normal / at_knee
-        power = np.minimum(power, np.log(ratio) / np.log(np.maximum(size / knee, ratio)))
-    return Tails(knee, power, at_knee)
-
-
-def _limits(distances: Floats, n_series: int, rate: float) -> Floats:
-    limits = extrapolated_limit(distances, rate)
-    # These wander with slow drift, of which a reference shows few turns, so their tail starts at their highest level.
-    slow, highest = [ds.RANGE, ds.SHIFT, ds.OWN_SPREAD, ds.OWN_SHIFT], distances.max(axis=0)
-    beyond = tail_scale(distances)[1] * max(-np.log(rate * len(distances)), 0.0)
-    limits[slow] = np.maximum(limits, highest + beyond)[slow]
-    least, rows = gaussian_limit(n_series, rate), round((2 - ds.RATE) / ds.RATE)
-    spread, own_spread = gaussian_limit(n_series * rows, rate), gaussian_limit(rows, rate / n_series)
-    return np.asarray(np.maximum(limits, [least, least, spread, least, own_spread, chdtri(1, rate / n_series)]))
