@@ -169,6 +169,20 @@ def test_without_a_reference_a_shift_gives_one_alarm():
     assert abs(breaks["row"][0] - 700) <= 4 and breaks["raised"][0] < 715
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_without_a_reference_more_noise_in_one_series_is_raised_soon(seed):
+    data = plant(400, seed, lambda shocks: np.multiply(shocks[300:, 5], 5, out=shocks[300:, 5]))
+    breaks = tvnets.track(data).breaks
+    assert "scale" in breaks["kind"][0] and breaks["series"][0][0] == "f"
+    assert 300 <= breaks["raised"][0] < 336 and abs(breaks["row"][0] - 300) <= 8
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+def test_without_a_reference_rough_but_healthy_rows_raise_nothing(sizes):
+    rng = np.random.default_rng(17)
+    assert tvnets.track(rng.standard_normal((4000, 6)) * SIZES[sizes](rng, (4000, 6))).breaks.empty
+
+
 def test_jumps_that_keep_recurring_raise_nothing():
     rng = np.random.default_rng(12)
     switches = np.cumsum(rng.random((2000, 8)) < 0.02, axis=0) % 2 + 0.02 * rng.standard_normal((2000, 8))

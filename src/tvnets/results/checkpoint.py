@@ -52,6 +52,7 @@ from tvnets.tracking.watching.incidents import Incidents
 from tvnets.tracking.watching.reference import Reference
 from tvnets.tracking.watching.row_tests import TESTED_SERIES, RowTests
 from tvnets.tracking.watching.sensors import RUNS, Sensors
+from tvnets.tracking.watching.spreads import SPREADS
 from tvnets.tracking.watching.watch import Watch
 
 
@@ -142,7 +143,7 @@ WATCH = Record(
     scored=ROWS,
     sensors=SENSORS,
     told=Record(Told, "level scale began"),
-    tests=Record(RowTests, "limit gross_rows", series=Fields(TESTED_SERIES)),
+    tests=Record(RowTests, "limit gross_rows rows", series=Fields(TESTED_SERIES), spreads=Fields(SPREADS)),
     incidents=Record(
         Incidents,
         "named farthest involved calm_at within_at faulty_at abnormal_at",

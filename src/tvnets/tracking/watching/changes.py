@@ -16,8 +16,9 @@ from tvnets.core.events import Break
 from tvnets.core.model import Model
 from tvnets.noise.outlier_rule import LONGEST_SPIKE
 from tvnets.tracking.alarms import Alarm
-from tvnets.tracking.cleaning import VALUE, Cleaner
-from tvnets.tracking.watching.row_tests import BURST, FAST, MEMORY, SHIFT_SIZE, SLOW, Tested
+from tvnets.tracking.cleaning import ERROR, FILLED, VALUE, Cleaner
+from tvnets.tracking.watching.row_tests import BURST, SHIFT_SIZE, SPREAD_SIZE, Tested, shift_freedom
+from tvnets.tracking.watching.spreads import FAST, SLOW
 
 SETTLING = 2 * SLOW  # rows in which a series' level, and those that follow it, may still be moving after an alarm
 LONG_AGO = -(10**9)
@@ -61,6 +62,8 @@ class Told:
     def explains(self, found: Break, series: int, kept: Ints, model: Model) -> bool:
         """Whether a shift belongs to the last break, or its series or one that drives it has just had an alarm."""
         moving = self.level[kept] > (found.raised or 0) - SETTLING
+        if "scale" in found.kinds and self.scale >= found.earliest:
+            return True
         return bool(self.began_with(found) or moving[series] or model.coef[:, series][:, moving].any())
 
 
@@ -75,15 +78,17 @@ def bursts(tested: Tested, first: int) -> Iterator[Break]:
 
 
 def shifts(tested: Tested, first: int, cleaner: Cleaner) -> Iterator[Break]:
-    """Each is dated as one step in its leading series."""
-    for t in np.flatnonzero(tested.marks[:, SHIFT_SIZE].any(axis=1)).tolist():
-        statistics, stop = tested.marks[t, SHIFT_SIZE], first + t + 1
+    """Of level or of scale. Each is dated as one step in its leading series' values, or in its errors' sizes."""
+    for t, is_scale in np.argwhere(tested.marks[:, SHIFT_SIZE : SPREAD_SIZE + 1].any(axis=2)).tolist():
+        statistics, stop = tested.marks[t, SHIFT_SIZE + is_scale], first + t + 1
         series = np.argsort(-statistics, kind="stable")[: np.count_nonzero(statistics)]
         start = max(stop - SETTLING, cleaner.cells.first)
-        step, noise, likelihood = _steps(cleaner.cells[start:stop][:, VALUE, series[0]])
-        date = date_of(np.arange(start + 1, stop), likelihood)
-        p_value = float(2 * stdtr(max(min(stop, MEMORY) // FAST, 1), -statistics.max()))
-        yield Break(*date, ("level",), p_value, stop - 1, tuple(series.tolist()), step / noise)
+        cells = cleaner.cells[start:stop][:, :, series[0]]
+        values = np.sqrt(np.abs(cells[:, ERROR])) if is_scale else cells[:, VALUE]  # such roots are about normal
+        step, noise, likelihood = _steps(_filled_back(np.where(cells[:, FILLED], np.nan, values)))
+        date, kind = date_of(np.arange(start + 1, stop), likelihood), "scale" if is_scale else "level"
+        p_value = float(2 * stdtr(shift_freedom(stop // FAST), -statistics.max()))
+        yield Break(*date, (kind,), p_value, stop - 1, tuple(series.tolist()), step / noise)
 
 
 def jumps(rows: Ints, errors: Floats, first: int) -> Iterator[Break]:
@@ -97,6 +102,16 @@ def jumps(rows: Ints, errors: Floats, first: int) -> Iterator[Break]:
         p_value, order = float(2 * stdtr(TAIL_DF, -sizes.max())), np.argsort(-sizes, kind="stable")
         size = float(np.linalg.norm(sizes))
         yield Break(row, row, raised, ("level",), p_value, raised, tuple(series[order].tolist()), size)
+
+
+def _filled_back(values: Floats) -> Floats:
+    """A large change is at first left out as outliers, so each gap gets the value after it, or else the last."""
+    known = np.flatnonzero(~np.isnan(values))
+    return (
+        values[known.take(np.searchsorted(known, np.arange(len(values))), mode="clip")]
+        if len(known)
+        else np.zeros(len(values))
+    )
 
 
 def _steps(values: Floats) -> tuple[float, float, Floats]:

@@ -1,4 +1,4 @@
-"""Without a reference: each row's score, and what shows in a few rows. That is a spike, a burst or a shift."""
+"""Without a reference: each row's score, and what a few rows show: a spike, a burst, a shift or more noise."""
 
 from __future__ import annotations
 
@@ -15,13 +15,11 @@ from tvnets.core.compiled import compiled
 from tvnets.noise.outlier_rule import FEWEST_MOVES, LONGEST_SPIKE, ORDINARY_LIMIT
 from tvnets.tracking.cleaning import ERROR, FILLED, SIZE, VALUE, Cleaner
 from tvnets.tracking.watching.limits import extrapolated_limit, gaussian_limit
+from tvnets.tracking.watching.spreads import DELAY, FAST, MEMORY, SLOW, SPREADS, find_louder, follow_spread
 
 # A burst is this many gross rows, less the ordinary ones among them. A spike makes two, as it comes and as it goes.
 BURST = 3
 WIDESPREAD = 3  # a row is gross only through more series than this
-# A shift parts the means over the last FAST and SLOW rows. benchmarks/calibration/reference.py measures its rates.
-FAST, SLOW, MEMORY = 16, 64, 1024
-DELAY = 2 * FAST  # rows by which the yardsticks lag, so that a shift does not stretch its own
 
 TESTED_SERIES = np.dtype(
     [
@@ -51,7 +49,7 @@ TESTED_SERIES = np.dtype(
 )
 
 # The layers of `Tested.marks`
-SPIKE_ROWS, SPIKE_SIZE, SHIFT_SIZE = range(3)
+SPIKE_ROWS, SPIKE_SIZE, SHIFT_SIZE, SPREAD_SIZE = range(4)
 
 
 class Tested(NamedTuple):
@@ -61,7 +59,7 @@ class Tested(NamedTuple):
     bursts: Floats
     """Not zero in a row that completes a burst."""
     marks: Floats
-    """(rows, 3, series): the length and size of a spike that has just ended, and the t statistic of a shift."""
+    """(rows, 4, series): the length and size of a spike that has just ended, and t statistics of level and noise."""
     eventful: bool
 
 
@@ -69,14 +67,18 @@ class Tested(NamedTuple):
 class RowTests:
     series: NDArray[Any]
     """A `TESTED_SERIES` record for each analysed series."""
+    spreads: NDArray[Any]
+    """And a `SPREADS` record."""
     limit: float = np.inf
     """Of `Tested.squares`."""
     gross_rows: int = 0
+    rows: int = 0
 
     @classmethod
     def start(cls, cleaner: Cleaner, every: float) -> Self:
         """Having seen the rows that the cleaner holds."""
-        tests, cells = cls(np.zeros(len(cleaner.series), TESTED_SERIES)), cleaner.cells.held
+        n, cells = len(cleaner.series), cleaner.cells.held
+        tests = cls(np.zeros(n, TESTED_SERIES), np.zeros(n, SPREADS))
         tests.set_limit(tests.add(cells, np.ascontiguousarray(cells[:, ERROR]), every).squares, every)
         return tests
 
@@ -89,24 +91,34 @@ class RowTests:
     def add(self, cells: Floats, errors: Floats, every: float) -> Tested:
         """Take in a cleaner's `cells`, with their `errors` as they were before outliers were left out."""
         limits = _shift_limits(every * len(self.series))
-        found = _test(cells, errors, self.series, self.limit, self.gross_rows, limits)
-        self.gross_rows = found[0]
+        found = _test(cells, errors, self.series, self.spreads, self.limit, self.gross_rows, self.rows, limits)
+        self.gross_rows, self.rows = found[0], self.rows + len(cells)
         return Tested(*found[1:])
+
+
+def shift_freedom(stretches: Any) -> Any:
+    """Of a shift's t, by the stretches of FAST rows that its variance rests on. The moves that scale it are few too."""
+    return 1 / (1 / np.clip(stretches, 1, MEMORY // FAST) + 1 / (2 * FAST - 1))
 
 
 @cache
 def _shift_limits(every: float) -> Floats:
-    """By the number of stretches of FAST rows that the variance rests on. The moves that scale it are few too."""
-    freedom = 1 / (1 / np.maximum(np.arange(MEMORY // FAST + 1), 1) + 1 / (2 * FAST - 1))
-    return np.asarray(np.abs(stdtrit(freedom, 0.5 / every)))
+    return np.asarray(np.abs(stdtrit(shift_freedom(np.arange(MEMORY // FAST + 1)), 0.5 / every)))
 
 
 @compiled
 def _test(
-    cells: Floats, errors: Floats, series: NDArray[Any], limit: float, gross_rows: int, shift_limits: Floats
+    cells: Floats,
+    errors: Floats,
+    series: NDArray[Any],
+    spreads: NDArray[Any],
+    limit: float,
+    gross_rows: int,
+    first: int,
+    shift_limits: Floats,
 ) -> tuple[int, Floats, Floats, Floats, Floats, bool]:
     rows, n = errors.shape
-    squares, shares, bursts, marks = np.empty(rows), np.zeros((rows, n)), np.zeros(rows), np.zeros((rows, 3, n))
+    squares, shares, bursts, marks = np.empty(rows), np.zeros((rows, n)), np.zeros(rows), np.zeros((rows, 4, n))
     shifts, eventful = np.empty(n), False
     for t in range(rows):
         total = bounded = seen = 0.0
@@ -120,6 +132,8 @@ def _test(
                 shares[t, i], total, seen = size**2, total + size**2, seen + 1
                 # While a step is left out as outliers, it is in every row's error, and is news only in the first.
                 news = min(size, abs(errors[t, i] - own["last_error"]) / own["sd"]) if own["outliers"] else size
+                if cells[t, VALUE, i] != own["last_value"]:  # a held value is not calm
+                    follow_spread(np.copysign(min(news, ORDINARY_LIMIT) * own["sd"], errors[t, i]), spreads[i])
                 bounded, own["last_error"] = bounded + min(news**2, n * limit / WIDESPREAD), errors[t, i]
                 if cells[t, FILLED, i]:
                     own["outliers"], own["peak"] = own["outliers"] + 1, max(own["peak"], size)
@@ -133,6 +147,8 @@ def _test(
                 if shifts[i] > ORDINARY_LIMIT**2:
                     stretches = min(int(own["count"]) - DELAY, MEMORY) // FAST
                     shifted |= shifts[i] > shift_limits[stretches] ** 2
+        if (first + t + 1) % FAST == 0:
+            eventful |= find_louder(spreads, shift_limits, marks[t, SHIFT_SIZE], marks[t, SPREAD_SIZE])
         squares[t] = total / seen if seen else np.nan
         for i in range(n if total else 0):
             shares[t, i] /= total

@@ -171,12 +171,11 @@ class Watch:
         self, tested: Tested, cleaned: Cleaned, first: int, rows: Callable[[int], Rows], every: float
     ) -> Iterator[Break]:
         sizes, kept = np.sqrt(tested.shares * tested.squares[:, None] * len(cleaned.kept)), cleaned.kept
-        jumps = list(changes.jumps(cleaned.jumps, sizes, first))
-        candidates = [*changes.bursts(tested, first), *changes.shifts(tested, first, cleaned.cleaner), *jumps]
+        bursts, jumps = list(changes.bursts(tested, first)), list(changes.jumps(cleaned.jumps, sizes, first))
+        candidates = [*bursts, *changes.shifts(tested, first, cleaned.cleaner), *jumps]
         for found in sorted(candidates, key=lambda one: one.raised or 0):
-            assert found.raised is not None
             series, is_news = np.array(found.series), True
-            if "level" in found.kinds:
+            if found not in bursts:
                 unexpected = _unexpected(found, rows, kept, every)[kept[series]]
                 if not (unexpected.any() if found in jumps else unexpected[0]):
                     continue
