@@ -50,9 +50,9 @@ class Posterior:
         shocks = random.standard_normal((2, half, *weak.gains.shape)) / np.sqrt(kept.rows)
         scores = weak.targets @ (shocks[0] * np.sqrt(1 - weak.gains)) @ (kept.gram @ weak.past).T
         errors = np.zeros(scores.shape)
-        for targets, columns, inverse in self._inverses:
+        for targets, columns, inverses in self._inverses:
             at = slice(None), targets[:, None], columns
-            errors[at] = scores[at] @ inverse
+            errors[at] = (scores[at].swapaxes(0, 1) @ inverses).swapaxes(0, 1)
         unshrunk = np.sqrt(2) if excess else 1.0
         errors *= self._edge_scales * unshrunk
         if not excess:
@@ -121,9 +121,9 @@ class Posterior:
         kept, reported = self.residuals, self.whole.estimate.evidence.weight_error
         n, variances = len(reported), np.zeros(reported.shape)
         sums = np.ones(n) if kept.taps is None else kept.taps.sum(axis=0)
-        for targets, columns, inverse in self._inverses:
-            of_source = np.equal.outer(np.arange(n), columns % n) * sums[:, None]
-            variances[targets] = np.einsum("ij,ij->i", of_source @ inverse, of_source)
+        for targets, columns, inverses in self._inverses:
+            of_source = (np.arange(n)[:, None] == columns[:, None] % n) * sums[:, None]
+            variances[targets] = np.einsum("tij,tij->ti", of_source @ inverses, of_source)
         variances *= kept.covariance.diagonal()[:, None] / kept.rows
         known = (variances > 0) & (reported > 0)
         return np.tile(np.sqrt(np.divide(reported**2, variances, out=np.ones((n, n)), where=known)), kept.lags)

@@ -119,8 +119,8 @@ def _without_edges(residuals: ResidualMoments) -> ResidualMoments:
     """The same rows under each series' own autoregression."""
     support, stacked = residuals.support & _own_lags(residuals), np.zeros(residuals.stacked.shape)
     raw = residuals.cross + residuals.stacked @ residuals.gram
-    for targets, columns, inverse in support_inverses(residuals.gram, support):
-        stacked[targets[:, None], columns] = raw[targets[:, None], columns] @ inverse
+    for targets, columns, inverses in support_inverses(residuals.gram, support):
+        stacked[targets[:, None], columns] = (raw[targets[:, None], columns][:, None] @ inverses)[:, 0]
     dropped = residuals.stacked - stacked
     cross = residuals.cross + dropped @ residuals.gram
     covariance = residuals.covariance + dropped @ residuals.cross.T + cross @ dropped.T
@@ -138,26 +138,29 @@ def _price(edges: Bools, explained: float) -> float:
 
 
 def support_inverses(gram: Floats, support: Bools) -> list[tuple[Ints, Ints, Floats]]:
-    """For each distinct row of `support`: the targets that have it, its columns, and the inverse of their `gram`."""
-    groups: dict[bytes, list[int]] = {}
-    for target, row in enumerate(support):
-        groups.setdefault(row.tobytes(), []).append(target)
-    roots = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+    """For each size of a row of `support`: the targets that have it, each one's columns, and their inverse `gram`.
+
+    Where those targets all have the same columns, as in a dense fit, the last two are given once.
+    """
+    roots, sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)), support.sum(axis=1)
     found: list[tuple[Ints, Ints, Floats]] = []
-    for targets in groups.values():
-        columns = np.flatnonzero(support[targets[0]])
-        units = np.outer(roots[columns], roots[columns])
-        inverse = np.linalg.inv(gram[np.ix_(columns, columns)] / units + JITTER * np.eye(len(columns))) / units
-        found.append((np.array(targets), columns, inverse))
+    for size in np.unique(sizes):
+        targets = np.flatnonzero(sizes == size)
+        columns = np.nonzero(support[targets])[1].reshape(len(targets), size)
+        columns = columns[:1] if (columns == columns[0]).all() else columns
+        left, right = columns[:, :, None], columns[:, None]
+        units = roots[left] * roots[right]
+        found.append((targets, columns, np.linalg.inv(gram[left, right] / units + JITTER * np.eye(size)) / units))
     return found
 
 
 def mean_inverse(gram: Floats, support: Bools) -> Floats:
     """The mean over targets of `support_inverses`, each laid out over all columns."""
-    mean = np.zeros(gram.shape)
-    for targets, columns, inverse in support_inverses(gram, support):
-        mean[np.ix_(columns, columns)] += inverse * (len(targets) / len(support))
-    return mean
+    mean = np.zeros(gram.size)
+    for targets, columns, inverses in support_inverses(gram, support):
+        cells, share = columns[:, :, None] * len(gram) + columns[:, None], len(targets) / len(columns) / len(support)
+        np.add.at(mean, cells.ravel(), share * inverses.ravel())
+    return mean.reshape(gram.shape)
 
 
 def _directions(covariance: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
