@@ -15,6 +15,7 @@ from tvnets.core.own_filter import OwnFilter, without_filter
 from tvnets.data.panel import Panel
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate, gather
+from tvnets.fitting.serial import serial_factors
 from tvnets.simulate import edge_f1
 from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
 from tvnets.solvers.roots import moduli
@@ -139,7 +140,7 @@ def test_ordinary_data_is_left_alone(noise):
         assert choose_prewhitening(Panel.of(data), None) is None
 
 
-def test_given_lags_and_the_textbook_method_are_not_prewhitened():
+def test_given_lags_and_the_textbook_method_cap_the_coefficients():
     data = low_passed(np.random.default_rng(0).standard_normal((1000, 3)))
     assert len(tvnets.fit(data, lags=2).coef) == 2
     textbook = tvnets.fit(data, method="ols")
@@ -192,3 +193,35 @@ def test_a_series_whose_long_past_comes_from_a_persistent_source_is_not_prewhite
     network = tvnets.fit(data, transform="none")
     assert network.coef.shape == (1, 4, 4)
     assert network.edges()[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("lags", [0, 1, 4])
+@pytest.mark.parametrize("name", ["short", "narrow", "humming"])
+def test_unrelated_series_get_no_edges_with_lags_given(name, lags):
+    networks = [tvnets.fit(UNRELATED[name](np.random.default_rng(seed)), lags=lags) for seed in range(3)]
+    assert sum(map(count_edges, networks)) <= 2
+    assert all(len(network.coef) == lags for network in networks)
+
+
+def test_given_lags_keep_the_edges_of_a_filtered_network_and_fit_them_by_least_squares():
+    made = simulate.stationary(8, 2000, random_state=3)
+    data = low_passed(made.data)
+    network = tvnets.fit(data, lags=1)
+    assert edge_f1(network.coef, made.truth.coef) > 0.9
+    assert "stops at the lags" in " ".join(network.context.notes)
+    sources = np.flatnonzero(network.coef[0, 0])
+    expected = np.linalg.lstsq(np.c_[data[:-1, sources], np.ones(1999)], data[1:, 0])[0][:-1]
+    np.testing.assert_allclose(network.coef[0, 0, sources], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("verb", [tvnets.segment, tvnets.smooth, tvnets.track])
+def test_the_other_verbs_allow_for_given_lags_too(verb):
+    assert count_edges(verb(UNRELATED["narrow"](np.random.default_rng(0)), lags=2).networks[-1]) <= 2
+
+
+def test_serial_factors_are_bartletts():
+    white = np.random.default_rng(0).standard_normal((8000, 4))
+    assert serial_factors(white, white, np.ones(8000)) is None
+    errors = signal.lfilter([1], [1, -0.7], white, axis=0)
+    found = serial_factors(errors, errors, np.ones(8000))[:, ~np.eye(4, dtype=bool)]
+    np.testing.assert_allclose(found.mean(axis=1), (1 + 0.7**2) / (1 - 0.7**2), rtol=0.05)

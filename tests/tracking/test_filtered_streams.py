@@ -81,3 +81,24 @@ def test_a_delay_of_20_rows_is_found():
     data = np.random.default_rng(0).standard_normal((1000, 5))
     data[20:, 1] += 0.5 * data[:-20, 0]
     assert tvnets.track(data).at(row=-1).coef[19, 1, 0] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("rise", [0.3, 2.0])
+def test_a_shared_trend_in_the_stop_band_gives_no_edges(rise):
+    sections = signal.butter(4, [0.07, 0.12], "band", fs=1, output="sos")
+    data = signal.sosfiltfilt(sections, np.random.default_rng(1).standard_normal((2000, 10)), axis=0)[250:-250]
+    history = tvnets.track(data / data.std() + np.linspace(0, rise, 1500)[:, None])
+    assert np.mean([count_edges(network) for network in history.networks[::8]]) < 1.5
+
+
+def test_large_values_that_coincide_give_no_edges():
+    for seed in range(2):
+        network = Tracker().partial_fit(np.random.default_rng(seed).lognormal(size=(300, 80))).network_
+        assert count_edges(network) <= 1 and network.lags == 1
+
+
+def test_given_lags_give_the_same_tests_after_saving(tmp_path):
+    data = band(np.random.default_rng(2), 900)
+    Tracker(lags=1).partial_fit(data[:603]).save(tmp_path / "state.npz")
+    resumed, whole = tvnets.load(tmp_path / "state.npz").partial_fit(data[603:]), Tracker(lags=1).partial_fit(data)
+    np.testing.assert_array_equal(resumed.network_.p_values(), whole.network_.p_values())

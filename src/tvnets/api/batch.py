@@ -9,11 +9,15 @@ from tvnets.core.model import Estimate
 from tvnets.core.moments import Moments
 from tvnets.estimators.moments_method import Folds, MomentsMethod
 from tvnets.estimators.registry import Method, methods_of
+from tvnets.fitting.capped import on_edges_of
 from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
+from tvnets.fitting.lags import choose_order
+from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
+from tvnets.preprocessing.notes import named
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,21 @@ class BatchFit:
     def allowing_for_volatility(self, span: int | None = None) -> Self:
         """For least squares, with tests that do so in fits of that many rows, or of all."""
         return replace(self, pilot=with_robust_tests(self.data.panel, self.pilot, span))
+
+    def tested_on_whitened(self) -> Self:
+        """For the default method with lags given, with the edges of the prewhitened series if any need that."""
+        data, pilot = self.data, self.pilot
+        if not (self.is_own_pilot and pilot.working.serial and data.lags) or data.factors:
+            return self
+        if not (prewhitening := choose_prewhitening(data.panel, None)):
+            return self
+        panel = replace(prewhitening.applied(data.panel), lags_given=False)
+        whitened = fit_em(panel, max(choose_order(panel), data.lags), self.runner.estimate).estimate
+        which = named(data.table.names, data.preprocessed.recipe.kept[prewhitening.series])
+        data = replace(data, notes=(*data.notes, prewhitening.note(which, in_coef=False)))
+        return replace(
+            self, data=data, pilot=replace(pilot, estimate=on_edges_of(whitened, pilot.estimate, pilot.moments))
+        )
 
     def estimate(self) -> Estimate:
         """The method's fit of all the rows."""

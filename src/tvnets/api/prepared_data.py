@@ -97,6 +97,8 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
         if lags == limit > 1:
             notes.append(f"The lag order reached the limit of its search, {limit}. A larger max_lags looks further.")
         lags = max(lags, min(preprocessed.least_lags, limit))
+    else:
+        panel = replace(panel, lags_given=True)
     if factors is None:
         factors = choose_factors(accumulate(panel.sample(0), 0))
         method.check_factors(factors)

@@ -73,6 +73,8 @@ class Panel:
     """The differences of such series, which are 0 between their steps."""
     floor: Floats | None = None
     """The autocovariances, as (lags from 0, series), of noise that is not in the rows and that moments must add."""
+    lags_given: bool = False
+    """Whether the order was fixed in advance, so that a fit's residuals may be far from white."""
 
     @classmethod
     def of(cls, values: Floats, valid_lags: Ints | None = None) -> Self:

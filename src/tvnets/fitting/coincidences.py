@@ -5,16 +5,21 @@ products of the two series' own, over √rows and over rows. Its tail is taken t
 those cumulants, which is exact for rare events. benchmarks/calibration/unrelated.py counts the false edges left.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.special import chdtri
 
 from tvnets.core.arrays import Floats
 from tvnets.core.compiled import compiled
 from tvnets.core.linalg import JITTER
+from tvnets.core.moments import FADED
 
 NOT_NORMAL = 0.001  # the level of Jarque and Bera's test over all series. Short of it, nothing changes.
 FALSE_EDGE = 0.05  # the factors are right for the cut-off at which any false edge has this chance
-NEWTON_STEPS = 6
+NEWTON_STEPS = 6  # at most
+CLOSE = 1e-3  # a step of this share of the saddlepoint is the last
+POWERS = (1.0, 2.0, 1.0, 1.5, 2.0)  # of the kernel, in each of the sums of `add_powers`
 
 
 @compiled
@@ -36,40 +41,76 @@ def own_errors(lagged: Floats, coef: Floats, mean: Floats) -> Floats:
 
 def coincidence_factors(errors: Floats, weights: Floats) -> Floats | float:
     """What to divide each pair's likelihood ratio by. `errors` are `own_errors`, with NaN for filled cells."""
-    (rows, n), (counts, skewness, kurtosis) = errors.shape, _shapes(errors, weights)
-    if counts @ (skewness**2 / 6 + kurtosis**2 / 24) < chdtri(2 * n, NOT_NORMAL):
-        return 1.0
-    third, fourth = np.abs(skewness) / counts**0.25, kurtosis.clip(min=0) / counts**0.5
-    return _factors(third, fourth, float(chdtri(1, FALSE_EDGE / n**2)), float(rows))
+    powers = np.zeros((len(POWERS), errors.shape[1]))
+    add_powers(errors, *_centres_and_units(errors, weights), weights, np.ones(len(errors)), 0.0, powers)
+    return factors_of(powers, len(errors))
+
+
+def factors_of(powers: Floats, rows: float) -> Floats | float:
+    """The same from the sums of `add_powers`, for a fit that is worth that many rows."""
+    limit, cutoff = _limits(powers.shape[1])
+    statistic, third, fourth = _shapes(powers)
+    return 1.0 if statistic < limit else _factors(third, fourth, cutoff, float(rows))
 
 
 @compiled
-def _shapes(errors: Floats, weights: Floats) -> Floats:
-    """The count, skewness and excess kurtosis of each series' weighted errors."""
+def add_powers(
+    errors: Floats, centres: Floats, units: Floats, weights: Floats, kernel: Floats, left: float, powers: Floats
+) -> None:
+    """Let `powers` decay to the share `left`, and add rows. The `units` keep fourth powers in range.
+
+    For each series they sum the kernel, its square, and the weighted errors' second to fourth powers.
+    """
+    n, scales = errors.shape[1], 1 / units
+    for k in range(len(POWERS)):
+        share = left ** POWERS[k]
+        for j in range(n):
+            powers[k, j] *= share
+    for t in range(len(errors)):
+        root = np.sqrt(weights[t] * kernel[t])
+        for j in range(n):
+            seen = errors[t, j] == errors[t, j]
+            value = root * (errors[t, j] - centres[j]) * scales[j] if seen else 0.0
+            powers[0, j] += kernel[t] if seen else 0.0
+            powers[1, j] += kernel[t] * kernel[t] if seen else 0.0
+            powers[2, j] += value * value
+            powers[3, j] += value * value * value
+            powers[4, j] += value * value * value * value
+
+
+@cache
+def _limits(n_series: int) -> tuple[float, float]:
+    return float(chdtri(2 * n_series, NOT_NORMAL)), float(chdtri(1, FALSE_EDGE / n_series**2))
+
+
+@compiled
+def _centres_and_units(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
     n = errors.shape[1]
-    sums, found = np.zeros((7, n)), np.zeros((3, n))
+    sums = np.zeros((3, n))
     for t in range(len(errors)):
         for j in range(n):
             seen = errors[t, j] == errors[t, j]
-            sums[0, j] += seen
-            sums[1, j] += weights[t] if seen else 0.0
-            sums[2, j] += weights[t] * errors[t, j] if seen else 0.0
-            sums[3, j] += abs(errors[t, j]) if seen else 0.0
-    for j in range(n):  # the mean, and a unit that keeps fourth powers in range
-        sums[2, j], sums[3, j] = sums[2, j] / max(sums[1, j], JITTER), 1 / sums[3, j] if sums[3, j] > 0 else 0.0
-    for t in range(len(errors)):
-        root = np.sqrt(weights[t])
-        for j in range(n):
-            value = root * (errors[t, j] - sums[2, j]) * sums[3, j] if errors[t, j] == errors[t, j] else 0.0
-            sums[4, j] += value * value
-            sums[5, j] += value * value * value
-            sums[6, j] += value * value * value * value
+            sums[0, j] += weights[t] if seen else 0.0
+            sums[1, j] += weights[t] * errors[t, j] if seen else 0.0
+            sums[2, j] += abs(errors[t, j]) if seen else 0.0
     for j in range(n):
-        count = found[0, j] = max(sums[0, j], 1.0)
-        if sums[4, j] > 0:
-            found[1, j] = np.sqrt(count) * sums[5, j] / sums[4, j] ** 1.5
-            found[2, j] = count * sums[6, j] / sums[4, j] ** 2 - 3
-    return found
+        sums[1, j], sums[2, j] = sums[1, j] / max(sums[0, j], JITTER), sums[2, j] if sums[2, j] > 0 else 1.0
+    return sums[1], sums[2]
+
+
+@compiled
+def _shapes(powers: Floats) -> tuple[float, Floats, Floats]:
+    """Jarque and Bera's statistic, and each series' part of a pair's third and fourth cumulants."""
+    n = powers.shape[1]
+    statistic, third, fourth = 0.0, np.zeros(n), np.zeros(n)
+    for j in range(n):
+        if powers[1, j] > FADED and powers[2, j] > FADED:
+            count = powers[0, j] ** 2 / powers[1, j]
+            skewness = np.sqrt(count) * powers[3, j] / powers[2, j] ** 1.5
+            kurtosis = count * powers[4, j] / powers[2, j] ** 2 - 3
+            statistic += count * (skewness**2 / 6 + kurtosis**2 / 24)
+            third[j], fourth[j] = abs(skewness) / count**0.25, max(kurtosis, 0.0) / count**0.5
+    return statistic, third, fourth
 
 
 @compiled
@@ -90,7 +131,10 @@ def _factors(third: Floats, fourth: Floats, cutoff: float, rows: float) -> Float
                 rise = np.exp(point)
                 cosh, sinh = (rise + 1 / rise) / 2, (rise - 1 / rise) / 2
                 slope, value = sinh + tilt * (cosh - 1), cosh - 1 + tilt * (sinh - point)
-                point -= (point * slope - value - goal / 2) / (point * (cosh + tilt * sinh))
+                step = (point * slope - value - goal / 2) / (point * (cosh + tilt * sinh))
+                if abs(step) < CLOSE * point:
+                    break
+                point -= step
             left = max(1 - normal * slope**2 / goal, 1e-300)  # where none is left, no fit could prove the edge
             factors[i, j] = factors[j, i] = max(-rows * np.log(left) / cutoff, 1.0)
     return factors

@@ -12,6 +12,7 @@ from tvnets.data.panel import Block, Panel
 from tvnets.fitting.coincidences import coincidence_factors, own_errors
 from tvnets.fitting.passes import WorkingModel, design, trial_order
 from tvnets.fitting.sandwich import NEGLIGIBLE, Squares, past_squares, sandwich_factors
+from tvnets.fitting.serial import MOST_ROWS, serial_factors
 from tvnets.noise.garch import fit_garch
 from tvnets.noise.shocks import Residuals, Standardiser, completed, unit_precision, unit_variance
 from tvnets.noise.tails import fit_tails, tail_likelihood
@@ -25,6 +26,8 @@ class _Part:
     past: Floats
     own: Floats
     residuals: Residuals | None
+    first: Floats
+    """The errors and the values of its first rows, if the lags were given."""
 
 
 def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool) -> WorkingModel:
@@ -32,7 +35,8 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
 
     The volatility's parameters are kept unless `find_volatility`, since they barely depend on the coefficients.
     """
-    work = partial(_part, replace(working, tails=None), find_volatility or working.standardiser is not None, panel.held)
+    with_residuals = find_volatility or working.standardiser is not None
+    work = partial(_part, replace(working, tails=None), with_residuals, panel.held, MOST_ROWS * panel.lags_given)
     parts = list(panel.map(work, working.model.lags))
     squares, blocks = Squares.joined([part.squares for part in parts]), [p.residuals for p in parts if p.residuals]
     tails = fit_tails(squares.distances, squares.observed, panel.held)
@@ -43,7 +47,10 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     # Series that step in the same rows are as loud together one step apart, which the sum over all lags hides.
     pulsed = np.ix_(panel.pulsed, panel.pulsed)
     sandwich[0][pulsed] = np.maximum(sandwich[0][pulsed], sandwich[1][pulsed])
+    serial = serial_factors(*_joined([part.first for part in parts]).swapaxes(0, 1), weights)
+    sandwich = sandwich if serial is None else sandwich * serial
     working = replace(working, tails=tails, sandwich=sandwich if sandwich.max() > NEGLIGIBLE else None)
+    working = replace(working, serial=working.serial or serial is not None)
     if find_volatility:
         errors = _joined([block.informative for block in blocks])
         if garch := fit_garch(errors):
@@ -58,25 +65,27 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     own_tails, n = fit_tails(standardised.distances, standardised.observed, panel.held), len(precision)
     efficiencies = [found.efficiency(n) if found else 1.0 for found in (tails, own_tails)]
     factors = np.maximum(sandwich_factors(standardised, None, own_tails, precision), coincidences)
-    factors *= efficiencies[0] / efficiencies[1]
+    factors *= efficiencies[0] / efficiencies[1] * (1.0 if serial is None else serial[1])
     return replace(
         working, standardiser=replace(standardiser, tails=own_tails), sandwich=np.vstack([sandwich, factors])
     )
 
 
-def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], block: Block) -> _Part:
+def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], rows: int, block: Block) -> _Part:
     model, order = working.model, trial_order(block, working.model.lags)
     lagged = design(block, model.lags, working)
     lagged.layout.require_plain()
     values, filled = lagged.values[order], None if lagged.filled is None else lagged.filled[order]
     errors, own = model.residuals(values), own_errors(values, np.einsum("kii->ki", model.coef).copy(), working.mean)
+    first = np.stack([errors[:rows], values[:rows, lagged.layout.targets]], axis=1)
     if filled is not None:
-        own[filled] = np.nan
+        own[filled], first[:, 0][filled[:rows]] = np.nan, 0.0
     return _Part(
         Squares.of(errors, filled, model.precision, held),
         past_squares(values, working.mean, working.scales),
         own,
         Residuals.of(errors, values, filled, model) if with_residuals else None,
+        first,
     )
 
 

@@ -12,17 +12,16 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.moments import standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
-from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.fitting.prewhitening import MOST_FLOOR, Prewhitening
 from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
 from tvnets.solvers.lag_order import LEAST_GAIN
 
 FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
-# benchmarks/calibration/unrelated.py shows what other values of these four would do.
+# benchmarks/calibration/unrelated.py shows what other values of these three, and of MOST_FLOOR, would do.
 MOST_OWN_LAGS = 40
 ROWS_PER_LAG = 4  # at least
 LEAST_FLOOR = 1e-8  # of the variance, which keeps half of the digits
-MOST_FLOOR = 0.01  # of the variance that one lag leaves, so that it matters only in a stop band
 # Times the rows, the variance of a normal sample's mean square is 2, and that of the estimate from its median is this:
 MEDIAN_VARIANCE = np.pi / 2 * np.exp(chdtri(1, 0.5)) / chdtri(1, 0.5)
 

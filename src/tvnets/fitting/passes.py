@@ -37,6 +37,8 @@ class WorkingModel:
     """How the series' volatilities move, unless they are steady."""
     standardiser: Standardiser | None = None
     """For `Moments.shocks`, where each series has a volatility of its own."""
+    serial: bool = False
+    """Whether `sandwich` allows for residuals that are not white."""
 
     def with_lags(self, lags: int) -> WorkingModel:
         """The same fit, written with more lags."""

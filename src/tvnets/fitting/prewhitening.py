@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tvnets.noise.imputation import fill
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, next_sd
 from tvnets.preprocessing.source import materialised
 
+MOST_FLOOR = 0.01  # of the variance that one lag leaves, so that it matters only in a stop band
 FLOOR_SEED = 7_340_021  # any that a simulated stream is unlikely to share
 
 
@@ -38,10 +39,17 @@ class Prewhitening:
     def order(self) -> int:
         return len(self.slopes) - 1
 
-    def note(self, which: str) -> str:
+    @cached_property
+    def stopped(self) -> Ints:
+        """The series with a stop band, whose lowest level is at most that of the data's floor and the added one."""
+        lowest = self.variances[-1] / (1 + (self.slopes[-1] ** 2).sum(axis=0))
+        return self.series[lowest < 2 * MOST_FLOOR * self.variances[1]]
+
+    def note(self, which: str, in_coef: bool = True) -> str:
+        coef = "and `coef` includes it" if in_coef else "but `coef` stops at the lags that were given"
         return (
             f"The data looks filtered, or has a hum, a season or a long memory: the own past of {which} matters up to "
-            f"{self.order} rows back. It was taken out before edges were sought (prewhitening), and `coef` includes it."
+            f"{self.order} rows back. It was taken out before edges were sought (prewhitening), {coef}."
         )
 
     def own_filter(self, n_series: int) -> OwnFilter:

@@ -103,7 +103,9 @@ INTAKE = Record(Intake, "recording starts", schema=SCHEMA, head=Custom(_dump_fra
 
 # Cleaning
 
-CLEANER = Record(Cleaner, "valid_lags shock resting", cells=ROWS, rows=ROWS, series=Fields(SERIES), rows_lost="lost")
+CLEANER = Record(
+    Cleaner, "valid_lags shock resting serial", cells=ROWS, rows=ROWS, series=Fields(SERIES), rows_lost="lost"
+)
 OUTLIER_LOG = Record(OutlierLog, "times stop", records=OUTLIERS)
 
 # Alarms
@@ -164,7 +166,7 @@ MEMBER = Record(
     "half_life start stop age_sums",
     moments=MOMENTS,
     age_weighted=MOMENTS,
-    volatility=Record(Volatility, "units sums products"),
+    volatility=Record(Volatility, "units sums products powers"),
     estimate=ESTIMATE,
     before=ESTIMATE,
     online=Record(Online, "scales", solver=("state", SOLVER)),

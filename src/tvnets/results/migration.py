@@ -138,6 +138,7 @@ def _cleaner(old: Content) -> Content:
         "series": series | {key: np.full(len(mean), value) for key, value in new.items()},
         "shock": np.inf,
         "resting": (),
+        "serial": None,
         "rows_lost": old["lost"],
         "valid_lags": old["age"],
     }
@@ -154,7 +155,9 @@ def _ensemble(old: Content) -> Content:
 def _member(old: Content, method: str) -> Content:
     online = old["online"]
     return _same(old, "half_life start stop") | {
-        "volatility": old["volatility"] | {key: np.array([old["volatility"][key]] * 2) for key in ("sums", "products")},
+        "volatility": old["volatility"]
+        | {key: np.array([old["volatility"][key]] * 2) for key in ("sums", "products")}
+        | {"powers": np.zeros((5, len(old["volatility"]["units"])))},
         "moments": _moments(old["moments"]),
         "age_weighted": _moments(old["aged"]),
         "age_sums": old["sums"],

@@ -66,6 +66,7 @@ FILLS = ["outliers", "gaps", "stuck_cells"]
 
 SLOW = 1 / 256  # the rate at which a series' mean, variance and step are followed
 LEVEL_ROWS = 1024  # rows after which a recording's level is taken as known
+LEVEL_MEMORY = 16  # rows in a level that is followed, which inflates the tests by 1 / (2 × 16) at most
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Cleaner:
     shock: float = np.inf
     resting: tuple[int, ...] = ()
     """The series that are flat for part of a cycle, as at night, which the rows no longer show once it is taken out."""
+    serial: Floats | None = None
+    """The rows' `serial_factors`, where the lags that were given leave errors that are not white."""
 
     @classmethod
     def start(cls, sample: Floats, boundaries: Ints, first: int, keep: int, lost: int, limits: OutlierLimits) -> Self:
@@ -122,6 +125,10 @@ class Cleaner:
 
     def set_limits(self, limits: OutlierLimits) -> None:
         self.series["tail"], self.series["stuck"], self.shock = limits.tail, limits.stuck, limits.shock
+
+    def follow_levels(self, series: Ints) -> None:
+        """Take a moving level out of these. A drift too slight to see is large once a stop band is amplified."""
+        self.series["offset_rows"][series] = np.minimum(self.series["offset_rows"][series], LEVEL_MEMORY)
 
     def naive_model(self) -> Model:
         """Every series at its level."""

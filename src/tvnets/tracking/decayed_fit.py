@@ -68,7 +68,7 @@ class DecayedFit:
             older = self.age_sums @ [[1, count, count**2], [0, 1, 2 * count], [0, 0, 1]] * [[remaining], [remaining**2]]
             self.age_sums = older + np.array([kernel, kernel**2]) @ ages[:, None] ** np.arange(3)
         self.volatility.add(lagged, kernel, remaining)
-        self.moments = self.volatility.discounting(self.moments * remaining + lagged.moments(kernel))
+        self.moments = self.volatility.discounting(self.moments * remaining + lagged.moments(kernel), cleaner.serial)
         if self.online:
             self.online.update(lagged, self.moments)
 

@@ -164,7 +164,7 @@ class ForgettingEnsemble:
 
     def _follow_innovations(self, lagged: CleanedDesign, errors: Floats, cleaner: Cleaner) -> None:
         volatility = self.members[self.n_half_lives - 1].volatility
-        solver = volatility.for_standardised(default_solver(self.fdr, self.factors), cleaner.resting)
+        solver = volatility.for_standardised(default_solver(self.fdr, self.factors), cleaner.resting, cleaner.serial)
         if self.innovations:
             k = self.choice[-1]
             own, determinant = self._fits[k].model.whole, self.models.log_determinant[k]

@@ -6,13 +6,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
+from tvnets.core.linalg import JITTER
 from tvnets.core.moments import Moments
 from tvnets.data.panel import Panel
 from tvnets.fitting.delays import RoughResiduals
-from tvnets.fitting.factors import choose_factors
+from tvnets.fitting.factors import choose_factors, default_solver
 from tvnets.fitting.lags import delay_limit, order_with_delay, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.fitting.serial import serial_factors
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import find_spacings
@@ -24,6 +26,7 @@ from tvnets.tracking.settings import Settings
 from tvnets.tracking.volatility import discounted
 
 ROWS_PER_LAG = 16  # in a recording: taking out its level mimics deep lags where it is short
+SERIAL_ROUNDS = 3  # fits: without edges, with the strong ones, and with all
 
 
 @dataclass
@@ -53,6 +56,23 @@ class OrderSearch:
             lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, 0)
             factors = choose_factors(lagged.moments()) if len(lagged.rows) >= LEAST_ROWS else 0
         return self._lags(cleaner) if lags is None else lags, min(factors, max(len(cleaner.series) - 2, 0))
+
+    def serial(self, cleaner: Cleaner, factors: int) -> Floats | None:
+        """The `serial_factors` under the lags that were given.
+
+        False edges would absorb the autocorrelation that shows them to be false, so the first fit has no edge.
+        """
+        if self.settings.lags is None:
+            return None
+        lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, self.settings.lags)
+        found = np.full((2, lagged.n_series, lagged.n_series), 1 / JITTER) if len(lagged.rows) >= LEAST_ROWS else None
+        for _ in range(SERIAL_ROUNDS):
+            if found is None:
+                break
+            model = default_solver(self.settings.fdr, factors)(discounted(lagged, found), None).model.whole
+            errors = model.residuals(lagged.values) * (lagged.cells[:, FILLED] == 0)
+            found = serial_factors(errors, lagged.cells[:, VALUE], lagged.weights)
+        return found
 
     def _lags(self, cleaner: Cleaner) -> int:
         if self._slower.all():

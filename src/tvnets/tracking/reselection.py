@@ -23,7 +23,7 @@ from tvnets.preprocessing.series_stats import Sample, varies
 from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
 from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
 from tvnets.preprocessing.unusable import are_counters
-from tvnets.tracking.cleaning import RECORDING, Cleaner
+from tvnets.tracking.cleaning import LEVEL_MEMORY, RECORDING, Cleaner
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.trend_forecast import TrendForecast, has_terms
 from tvnets.tracking.volatility import discounted
@@ -159,10 +159,14 @@ class BufferRefit:
         lagged = rough.lagged(rough.oldest, rough.stop, lags)
         if len(lagged.rows) < LEAST_ROWS:
             return None
-        model = default_solver(fdr, factors)(discounted(lagged), None).model.whole
+        model = default_solver(fdr, factors)(discounted(lagged, rough.serial), None).model.whole
         cleaner, typical = self._cleaner(), SD_PER_MEDIAN * np.median(np.abs(model.residuals(lagged.values)), axis=0)
         cleaner.series["sd"] = np.maximum(typical, 0.5 / np.sqrt(model.precision.diagonal()))
-        cleaner.add(self.inputs, self.values, self.rows.boundaries, model)
+        cleaner.serial, stopped = rough.serial, self.prewhitening.stopped if self.prewhitening else np.zeros(0, int)
+        step = LEVEL_MEMORY if len(stopped) else len(self.values)
+        for part in (slice(row, row + step) for row in range(0, len(self.values), step)):
+            cleaner.follow_levels(stopped)
+            cleaner.add(self.inputs[part], self.values[part], self.rows.boundaries[part], model)
         return cleaner
 
     def _cleaner(self) -> Cleaner:

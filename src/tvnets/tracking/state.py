@@ -218,6 +218,7 @@ class TrackerState:
                 fitted.set_curves(shifted(curves, skipped[-1]))
         if prewhitening:
             detrended = prewhitening.live_errors(detrended, rows.valid_lags - cleaner.lost, rows.first)
+            cleaner.follow_levels(prewhitening.stopped)
         errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model)
         return Cleaned(cleaner, errors, jumps, fitted.recipe.kept, model)
 
@@ -288,6 +289,7 @@ class TrackerState:
                 rough, anew = refit.rough(), True
                 lags, factors = search.order(rough)
                 self.proposal = Proposal(asked, lags, factors, long_past=False)
+        rough.serial = search.serial(rough, factors)
         if anew or not fitted:
             self._start_over(refit, rough, lags, factors)
         elif lags < fitted.ensemble.model.lags and self.settings.method == "subset":

@@ -9,6 +9,7 @@ import numpy as np
 from tvnets.core.arrays import Floats
 from tvnets.core.model import Estimate, Model
 from tvnets.core.moments import Moments
+from tvnets.fitting.coincidences import POWERS, add_powers, factors_of
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.sandwich import sandwich_ratios
 from tvnets.noise.garch import Garch, fit_garch
@@ -27,10 +28,13 @@ class Volatility:
     sums: Floats
     products: Floats
     """Both are first for the Granger tests. Then, for the contemporaneous ones, of only the cells that moved."""
+    powers: Floats
+    """Of the errors, for the chance that a few large ones coincide."""
 
     @classmethod
     def start(cls, units: Floats) -> Volatility:
-        return cls(units, np.zeros((2, len(units))), np.zeros((2, len(units), len(units))))
+        n = len(units)
+        return cls(units, np.zeros((2, n)), np.zeros((2, n, n)), np.zeros((len(POWERS), n)))
 
     def add(self, lines: CleanedDesign, kernel: Floats, left: float) -> None:
         """`left` is what remains of the earlier rows' weights."""
@@ -45,31 +49,35 @@ class Volatility:
                 moved = np.where(held, ROUNDING * variances, variances)
                 sums, products = np.array([sums, moved.sum(axis=0)]), np.array([products, moved.T @ moved])
         self.sums, self.products = left * self.sums + sums, left**2 * self.products + products
-
-    def discounting(self, moments: Moments) -> Moments:
-        return replace(
-            moments, sandwich=np.maximum(sandwich_ratios(self.products, self.sums, self.sums, moments.rows), 1.0)
+        add_powers(
+            lines.cells[:, ERROR], np.zeros(len(self.units)), self.units, lines.weights, kernel, left, self.powers
         )
 
-    def for_standardised(self, solver: Solver, resting: tuple[int, ...]) -> Solver:
-        """A solver for errors that are divided by their volatility, which leaves only the factor of flat rows."""
+    def discounting(self, moments: Moments, serial: Floats | None) -> Moments:
+        ratios = sandwich_ratios(self.products, self.sums, self.sums, moments.rows)
+        factors = np.maximum(ratios, factors_of(self.powers, moments.rows))
+        return replace(moments, sandwich=factors if serial is None else factors * serial)
+
+    def for_standardised(self, solver: Solver, resting: tuple[int, ...], serial: Floats | None) -> Solver:
+        """A solver for errors divided by their volatility, which leaves the factors of flat rows and `serial`."""
 
         def solve(moments: Moments, start: Estimate | None) -> Estimate:
-            if not resting and (self.sums[0] == self.sums[1]).all():
+            if not resting and serial is None and (self.sums[0] == self.sums[1]).all():
                 return solver(moments, start)
             ratios = sandwich_ratios(self.products, self.sums, self.sums, 1.0)
             filtered = ratios[0].copy()
             filtered[np.ix_(resting, resting)] = 1.0
-            return solver(replace(moments, sandwich=np.maximum(ratios / filtered, 1.0)), start)
+            factors = np.maximum(ratios / filtered, 1.0)
+            return solver(replace(moments, sandwich=factors if serial is None else factors * serial), start)
 
         return solve
 
 
-def discounted(lines: CleanedDesign) -> Moments:
+def discounted(lines: CleanedDesign, serial: Floats | None = None) -> Moments:
     """The moments of lines that all count alike."""
     volatility = Volatility.start(lines.cells[-1, SIZE])
     volatility.add(lines, np.ones(len(lines.rows)), 0.0)
-    return volatility.discounting(lines.moments())
+    return volatility.discounting(lines.moments(), serial)
 
 
 def recent_garch(lagged: CleanedDesign, model: Model) -> Garch | None:
