@@ -8,6 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 import tvnets
+from benchmarks.calibration import edges
+from benchmarks.calibration.scenarios import SCENARIOS
 from tvnets import simulate
 from tvnets.core.linalg import partial_correlation
 from tvnets.data import panel
@@ -167,3 +169,8 @@ def test_a_trackers_intervals_widen_within_a_few_loud_rows_and_survive_a_checkpo
     tracker.partial_fit(DATA[1600:1612] + loud).save(tmp_path / "a.npz")
     assert widths(tracker.forecast(1))[0, 0] > 2 * before[0]
     pd.testing.assert_frame_equal(tvnets.load(tmp_path / "a.npz").forecast(4), tracker.forecast(4))
+
+
+def test_intervals_cover_where_volatile_shocks_make_correlations_wander():
+    found = edges.recovery(SCENARIOS["own-garch"], 60, 1)["contemporaneous"]
+    assert 0.915 < found.covered.sum() / found.found.sum() < 0.98

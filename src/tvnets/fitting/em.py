@@ -14,6 +14,7 @@ from tvnets.fitting.noise_model import with_noise_model
 from tvnets.fitting.passes import WorkingModel, accumulate
 from tvnets.fitting.reweighting import reweighted
 from tvnets.fitting.slices import Slices
+from tvnets.fitting.wandering import with_wandering
 from tvnets.noise.garch import with_volatility
 
 LEAST_FIT_ROWS = 5
@@ -57,6 +58,7 @@ def fit_em(
         # Filled cells are biased towards the sample's fit, and one more pass takes most of that out.
         fit = _refit(panel, solver, fit) if _filled_share(fit.moments) > FEW_GAPS else fit
     estimate = reweighted(sample, fit.estimate, fit.moments, fit.working)
+    estimate = with_wandering(estimate, fit.working.wandering)
     return replace(fit, estimate=with_volatility(estimate, fit.working.garch))
 
 
@@ -76,7 +78,7 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool, most_rounds: 
         if weigh and done < WEIGHT_ROUNDS:
             working = with_noise_model(panel, working, find_volatility=volatility and not done)
         if working.tails is None and working.sandwich is None and not missing:
-            return replace(fit, working=replace(fit.working, garch=working.garch))
+            return replace(fit, working=replace(fit.working, garch=working.garch, wandering=working.wandering))
         before, fit = fit, _refit(panel, solver, replace(fit, working=working), gaps)
         left.append(_distance_left(before, fit))
         # Edges at the threshold may come and go for ever, and then the distance stops shrinking.

@@ -13,6 +13,7 @@ from tvnets.fitting.coincidences import coincidence_factors, own_errors
 from tvnets.fitting.passes import WorkingModel, design, trial_order
 from tvnets.fitting.sandwich import NEGLIGIBLE, Squares, past_squares, sandwich_factors
 from tvnets.fitting.serial import MOST_ROWS, serial_factors
+from tvnets.fitting.wandering import wandering
 from tvnets.noise.garch import fit_garch
 from tvnets.noise.shocks import Residuals, Standardiser, completed, unit_precision, unit_variance
 from tvnets.noise.tails import fit_tails, tail_likelihood
@@ -59,10 +60,16 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
         return working
 
     precision = unit_precision(working.model)
-    standardiser, standardised, log_deviations = _standardised(working.standardiser, blocks, precision, panel.held)
+    standardiser, shocks, standardised, log_deviations = _standardised(
+        working.standardiser, blocks, precision, panel.held
+    )
     if find_volatility and not _is_own(squares, standardised, log_deviations):
-        return replace(working, standardiser=None)
+        plain = _joined([block.values for block in blocks])
+        return replace(working, standardiser=None, wandering=wandering(plain, weights, precision))
     own_tails, n = fit_tails(standardised.distances, standardised.observed, panel.held), len(precision)
+    if find_volatility:
+        own = own_tails.weights(standardised.distances, standardised.observed) if own_tails else np.ones(len(shocks))
+        working = replace(working, wandering=wandering(shocks, own, precision))
     efficiencies = [found.efficiency(n) if found else 1.0 for found in (tails, own_tails)]
     factors = np.maximum(sandwich_factors(standardised, None, own_tails, precision), coincidences)
     factors *= efficiencies[0] / efficiencies[1] * (1.0 if serial is None else serial[1])
@@ -91,17 +98,19 @@ def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], ro
 
 def _standardised(
     standardiser: Standardiser, blocks: list[Residuals], precision: Floats, held: tuple[int, ...]
-) -> tuple[Standardiser, Squares, Floats]:
-    """The standardiser with its units, the squares of its shocks, and the sum of each row's log deviations."""
+) -> tuple[Standardiser, Floats, Squares, Floats]:
+    """The standardiser with its units, its shocks and their squares, and the sum of each row's log deviations."""
     deviations = _joined([replace(standardiser, units=1.0).deviations(block) for block in blocks])
     shocks, filled = _joined([block.values for block in blocks]) / deviations, None
     if any(block.filled is not None for block in blocks):
         filled = _joined([np.zeros(b.values.shape, bool) if b.filled is None else b.filled for b in blocks])
     units = unit_variance(shocks, filled)
     logs = np.log(deviations * units)
-    squares = Squares.of(completed(shocks / units, filled, precision), filled, precision, held)
+    shocks = completed(shocks / units, filled, precision)
+    squares = Squares.of(shocks, filled, precision, held)
     logs[:, held] = 0.0
-    return replace(standardiser, units=units), squares, (logs if filled is None else logs * ~filled).sum(axis=1)
+    totals = (logs if filled is None else logs * ~filled).sum(axis=1)
+    return replace(standardiser, units=units), shocks, squares, totals
 
 
 def _is_own(plain: Squares, standardised: Squares, log_deviations: Floats) -> bool:

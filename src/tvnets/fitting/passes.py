@@ -39,6 +39,8 @@ class WorkingModel:
     """For `Moments.shocks`, where each series has a volatility of its own."""
     serial: bool = False
     """Whether `sandwich` allows for residuals that are not white."""
+    wandering: float = 0.0
+    """For `with_wandering`, where the volatilities move."""
 
     def with_lags(self, lags: int) -> WorkingModel:
         """The same fit, written with more lags."""
