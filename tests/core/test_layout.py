@@ -97,26 +97,15 @@ def test_a_subset_keeps_the_inputs_and_the_gaps(layout):
     np.testing.assert_allclose(gappy.subset(series).moments().missing, gappy.moments().subset(series).missing)
 
 
-def test_residuals_with_inputs():
-    layout, random = Layout(3, 4, 2, 2), np.random.default_rng(1)
-    coef, input_coef, values = random.normal(size=(3, 3, 3)), random.normal(size=(2, 3, 2)), variables(layout)
-    errors = values[ROWS, :3] - sum(values[ROWS - k - 1, :3] @ coef[k].T for k in range(3))
-    assert_moments_of(design(layout).moments().residuals(coef), errors)
-    errors -= sum(values[ROWS - k, 3:] @ input_coef[k].T for k in range(2))
-    assert_moments_of(design(layout).moments().residuals(coef, input_coef), errors)
-
-
-def test_the_normal_equations_give_statsmodels_var_with_exog():
+def test_moments_given_inputs_give_statsmodels_var_with_exog():
     layout = Layout(3, 2, n_inputs=2, input_lags=1)
-    values, moments = variables(layout), design(layout).moments()
+    values, moments = variables(layout), design(layout).moments().given_inputs()
     fit = VAR(values[3:, :3], exog=np.hstack([values[3:, 3:], values[2:-1, 3:]])).fit(2)
-    columns = np.r_[layout.past, layout.inputs]
-    solution = np.linalg.solve(moments.scatter[np.ix_(columns, columns)], moments.scatter[columns, layout.targets])
-    coef, input_coef = solution[:6].reshape(2, 3, 3).mT, solution[6:].reshape(2, 2, 3).mT
-    np.testing.assert_allclose(coef, fit.coefs)
-    np.testing.assert_allclose(np.hstack(input_coef), fit.coefs_exog[:, 1:])
-    np.testing.assert_allclose(moments.intercept(coef, input_coef), fit.coefs_exog[:, 0])
-    np.testing.assert_allclose(moments.residuals(coef, input_coef).covariance(), fit.sigma_u_mle)
+    model = fit_least_squares(moments).model
+    np.testing.assert_allclose(model.coef, fit.coefs)
+    np.testing.assert_allclose(moments.inputs.coef(model.stacked), fit.coefs_exog[:, 1:])
+    np.testing.assert_allclose(model.intercept, fit.coefs_exog[:, 0])
+    np.testing.assert_allclose(model.covariance, fit.sigma_u)
 
 
 def test_solvers_refuse_columns_that_they_cannot_use():

@@ -15,10 +15,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tvnets.core.checks import probability, whole_number, whole_or_auto
+from tvnets.core.errors import DataError
+from tvnets.core.known_edges import as_edges
+from tvnets.io.inputs import input_names
 from tvnets.preprocessing.transforms import Transform
 
 Recording: TypeAlias = pd.DataFrame | ArrayLike | str | PathLike[str]
 Data: TypeAlias = Recording | Sequence[Recording] | Mapping[Hashable, Recording]
+
+MOST_SPELT = 12  # names or pairs in a recorded call
 
 SHARED_DOCS = """
 Parameters
@@ -40,6 +45,11 @@ alpha : float, optional
     A penalised method's penalty, on standardised series. By default the data chooses it.
 factors : int or "auto", default 0
     How many common factors to hold fixed.
+inputs : str, list or table, optional
+    Series that drive the others and get no equation, such as a stimulus, a set point, the market or a dummy: names of
+    columns, or a table on the same rows. They act at lag 0, and at later lags up to a given `lags` as the data shows.
+forbid, require : list of pairs or boolean table, optional
+    Granger edges that are known to be absent, or present: (source, target) pairs, or a table with targets in rows.
 align : bool, optional
     Whether recordings are trials on one clock. By default only those of a 3-D array are.
 keep_data : bool, default True
@@ -65,11 +75,24 @@ class SharedOptions:
     transform: Transform = "auto"
     fdr: float = 0.05
     factors: int | None = 0
+    inputs: Any = None
+    forbid: Any = None
+    require: Any = None
     align: bool | None = None
     keep_data: bool = True
     read_options: Mapping[str, Any] | None = None
     random_state: int = 0
     n_jobs: int | None = None
+
+    @property
+    def has_known_edges(self) -> bool:
+        return self.forbid is not None or self.require is not None
+
+    def check_known_edges(self, refit: str | None = None) -> None:
+        if self.has_known_edges and refit:
+            raise DataError('refit="ols" fits every edge, so it cannot take forbid or require. Leave one of them out.')
+        if self.require is not None and self.lags == 0:
+            raise DataError("With lags=0 there are no Granger edges, so none can be required. Leave one of them out.")
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
@@ -81,6 +104,8 @@ class SharedOptions:
             max_lags=None if given.max_lags is None else whole_number("max_lags", given.max_lags, 1),
             fdr=probability("fdr", given.fdr),
             factors=whole_or_auto("factors", given.factors),
+            forbid=as_edges("forbid", given.forbid),
+            require=as_edges("require", given.require),
             random_state=whole_number("random_state", given.random_state),
         )
 
@@ -90,11 +115,20 @@ def call_text(verb: Any, arguments: Mapping[str, Any]) -> str:
     data, words = arguments["data"], []
     for name, default in verb.__kwdefaults__.items():
         value = arguments[name]
-        if name == "reference" and value is not None:
-            words.append(f"reference={_name_of(value, name)}")
+        if value is not None and (
+            name == "reference" or (name in ("inputs", "forbid", "require") and not _is_brief(value))
+        ):
+            words.append(f"{name}={_name_of(value, name)}")
         elif name != "n_jobs" and repr(value) != repr(default):
             words.append(f"{name}={value!r}")
     return f"tvnets.{verb.__name__}({', '.join([_name_of(data), *words])})"
+
+
+def _is_brief(value: Any) -> bool:
+    """Whether it is a few names, or pairs of them, and not a table or a file."""
+    if isinstance(value, list | tuple):
+        return len(value) <= MOST_SPELT and all(map(_is_brief, value))
+    return isinstance(value, int) or (isinstance(value, str) and input_names(value) is not None)
 
 
 def _name_of(data: Data, variable: str = "data") -> str:

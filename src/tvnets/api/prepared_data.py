@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tvnets.api.options import Data, SharedOptions
 from tvnets.core.errors import DataError
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate
 from tvnets.core.own_filter import OwnFilter
 from tvnets.core.threads import use_workers
@@ -15,13 +16,16 @@ from tvnets.data.table import Table
 from tvnets.estimators.registry import Method
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.factors import choose_factors, leading_share
-from tvnets.fitting.lags import choose_order, search_limit
+from tvnets.fitting.input_effects import input_lag_limit
+from tvnets.fitting.lags import LEAST_USABLE, choose_order, delay_limit, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate
 from tvnets.fitting.prewhitening import Prewhitening
-from tvnets.io.tables import as_table
+from tvnets.io.inputs import table_with_inputs
+from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import named
 from tvnets.preprocessing.prepare import PreprocessedTable, prepare
+from tvnets.preprocessing.table_inputs import TableInputs
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
@@ -54,6 +58,8 @@ class PreparedData:
             which = named(self.table.names, self.preprocessed.recipe.kept[self.prewhitening.series])
             notes.insert(0, self.prewhitening.note(which))
             depth += self.prewhitening.order
+        if self.panel.inputs is not None:
+            depth += self.panel.inputs.shape[2]
         return Context.of(self.preprocessed, call, notes, self.options.keep_data, depth)
 
     def unfiltered(self, estimate: Estimate) -> Estimate:
@@ -83,16 +89,30 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
     """
     options = replace(options, lags=0) if method.lags == "none" else options
     lags, factors = options.lags, options.factors
-    table = as_table(data, align=options.align, read_options=options.read_options)
+    method.check_given(options.inputs is not None, options.has_known_edges)
+    options.check_known_edges()
+    table = table_with_inputs(data, options.inputs, align=options.align, read_options=options.read_options)
     use_workers(table.panel.source.workers())
     check_size(len(table.names), 1 if lags is None else lags, table.panel.usable(0))
+    known = KnownEdges.of(options.forbid, options.require, table.names)
     preprocessed = prepare(table, options.transform, clean=not method.textbook)
-    panel, notes, prewhitening = preprocessed.panel, [], None
+    panel, inputs, notes, prewhitening, input_lags = preprocessed.panel, preprocessed.inputs, [], None, 0
+    if known:
+        panel = replace(panel, known=known.subset(preprocessed.recipe.kept))
+        preprocessed, notes = replace(preprocessed, panel=panel), [known.note]
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
-        prewhitening = None if method.textbook else choose_prewhitening(panel, options.max_lags, breaks)
+        prewhitening = (
+            None if method.textbook else choose_prewhitening(preprocessed.without_response, options.max_lags, breaks)
+        )
         panel = prewhitening.applied(panel) if prewhitening else panel
+    if inputs and table.inputs:
+        input_lags = 0 if method.textbook else _input_lags(panel, inputs, options)
+        panel, unfiltered = (inputs.attached(each, input_lags, lags != 0) for each in (panel, preprocessed.panel))
+        preprocessed = replace(preprocessed, panel=unfiltered)
+        notes.append(inputs_note(table.inputs.names, inputs.recipe.forms, input_lags))
+    if lags is None:
         lags = choose_order(panel, options.max_lags)
         if lags == limit > 1:
             notes.append(f"The lag order reached the limit of its search, {limit}. A larger max_lags looks further.")
@@ -107,3 +127,19 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
     if options.factors != 0:
         notes.append(f"{factors} common factor{' was' if factors == 1 else 's were'} held fixed.")
     return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening)
+
+
+def _input_lags(panel: Panel, inputs: TableInputs, options: SharedOptions) -> int:
+    """The last lag at which inputs act. It is sought at the order that the series need with ample lags of those."""
+
+    def up_to(most: int) -> Panel:
+        most, lagged = input_lag_limit(panel.usable(0), len(inputs.recipe.forms), most), options.lags != 0
+        enough = LEAST_USABLE * inputs.attached(panel, 0, lagged).usable(lagged)
+        while (deep := inputs.attached(panel, most, lagged)).usable(lagged) < enough:  # each lag widens an input's gaps
+            most = most * 3 // 4
+        return deep
+
+    if options.lags is not None:
+        return input_order(up_to(options.lags), options.lags)
+    lags = choose_order(up_to(search_limit(panel, options.max_lags)), options.max_lags)
+    return input_order(up_to(delay_limit(panel, options.max_lags)), lags)

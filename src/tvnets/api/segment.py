@@ -61,6 +61,9 @@ def segment(
     alpha: float | None = None,
     refit: str | None = None,
     factors: int | str = 0,
+    inputs: Any = None,
+    forbid: Any = None,
+    require: Any = None,
     align: bool | None = None,
     keep_data: bool = True,
     read_options: Mapping[str, Any] | None = None,
@@ -110,6 +113,7 @@ def segment(
         one_of("refit", refit, ["ols"])
         if options.factors != 0:
             raise DataError('refit="ols" cannot hold factors fixed, so leave one of the two out.')
+    options.check_known_edges(refit)
     significance = probability("significance", significance)
     max_breaks = None if max_breaks is None else whole_number("max_breaks", max_breaks)
     if min_length is not None:
@@ -150,7 +154,9 @@ def _with_switches(prepared: PreparedData) -> Panel:
 def _shortest(prepared: PreparedData, lags: int, min_length: Length | None, refit: str | None) -> int | None:
     """The shortest regime in rows, or None where it is left to the method."""
     panel = prepared.panel
-    observations = LEAST_FIT_ROWS + lags + (Layout(panel.n_series, lags).width if refit else 0)
+    observations = (
+        LEAST_FIT_ROWS + lags + (Layout(panel.n_series, lags).with_inputs(panel.inputs).width if refit else 0)
+    )
     least = max(2, rows_for(panel, lags, observations))
     if min_length is None:
         return max(least, usual_min_length(panel, lags)) if refit else None
@@ -166,7 +172,9 @@ def _prewhitened(
 ) -> tuple[PreparedData, Segmentation]:
     """The same regimes fitted again, if more series need prewhitening now that the breaks are known."""
     panel, options, before = prepared.preprocessed.panel, prepared.options, prepared.prewhitening
-    after = choose_prewhitening(panel, options.max_lags, [each.row for each in found.findings.breaks])
+    after = choose_prewhitening(
+        prepared.preprocessed.without_response, options.max_lags, [each.row for each in found.findings.breaks]
+    )
     if not after or (before and np.isin(after.series, before.series).all()):
         return prepared, found
     prepared, fit = (

@@ -47,6 +47,9 @@ def smooth(
     quantile: float = QUANTILE,
     forgetting: tuple[float, float] = FORGETTING,
     factors: int | str = 0,
+    inputs: Any = None,
+    forbid: Any = None,
+    require: Any = None,
     align: bool | None = None,
     keep_data: bool = True,
     read_options: Mapping[str, Any] | None = None,
@@ -124,7 +127,7 @@ def smooth(
         else:
             firsts, stops = drift.windows(panel, prepared.lags, times, dense=chosen.textbook)
             rows, windows = stops - 1, window_moments(panel, prepared.lags, pilot.working, firsts, stops)
-            if chosen.textbook:
+            if chosen.textbook and panel.inputs is None:
                 store = _least_squares(windows, fdr, pilot.working.sandwich)
             else:
                 store = Store(

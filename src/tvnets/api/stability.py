@@ -51,6 +51,9 @@ def stability(
     fdr: float = 0.05,
     alpha: float | None = None,
     factors: int | str = 0,
+    inputs: Any = None,
+    forbid: Any = None,
+    require: Any = None,
     align: bool | None = None,
     read_options: Mapping[str, Any] | None = None,
     random_state: int = 0,
@@ -122,7 +125,7 @@ class _Bootstrap:
 def _block_bounds(panel: Panel, lags: int, count: int | None) -> Ints:
     """Rows that cut the usable ones into blocks of equal size."""
     usable = np.flatnonzero((panel.valid_lags >= lags).any(axis=0))
-    cells = Layout(panel.n_series, lags).width ** 2
+    cells = Layout(panel.n_series, lags).with_inputs(panel.inputs).width ** 2
     if count is None:
         # Blocks of n^⅓ rows are the usual rate for a variance.
         count = max(min(int(len(usable) ** (2 / 3)), MOST_BLOCKS, BLOCK_CELLS // cells), LEAST_BLOCKS)

@@ -190,10 +190,11 @@ class BreakScan:
 
 def _trials(working: WorkingModel, block: Block) -> Iterator[Design]:
     """Each trial's observations, with gaps filled. They are not weighted: the scores allow for tails and volatility."""
-    filling = WorkingModel(working.model, working.mean, working.scales)
+    filling = WorkingModel(working.model, working.mean, working.scales, inputs=working.inputs)
     values = _centred(block.values, working.mean) if len(block.values) > CLIP**2 else block.values
     for trial in range(len(values)):
         one = replace(block, values=values[trial, None], valid_lags=block.valid_lags[trial, None])
+        one = one if block.inputs is None else replace(one, inputs=block.inputs[trial, None])
         yield design(one, working.model.lags, filling)
 
 
@@ -228,4 +229,4 @@ def _date_likelihood(
     order = np.argsort(at, kind="stable")
     sizes = Sizes(*(np.concatenate(parts)[order] for parts in zip(*map(scorer.sizes, trials), strict=True)))
     lagged = design(block, working.model.lags, replace(working, standardiser=None))
-    return date_likelihood(lagged, split, rows, at[order], sizes, found)
+    return date_likelihood(replace(lagged, inputs=None), split, rows, at[order], sizes, found)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.moments import Moments
 
@@ -61,6 +62,11 @@ class Design:
     """(2, rows, series), whose products `Moments.shocks` sums."""
     floor: Floats | None = None
     """As `Panel.floor`."""
+    known: KnownEdges | None = None
+    inputs: Floats | None = None
+    """(rows, lags from 0, inputs). They are no part of `layout` or `values`."""
+    input_slopes: Floats | None = None
+    """The multiples of the inputs that were taken out of `values`, as `InputRegression.slopes`."""
 
     @property
     def lags(self) -> int:
@@ -70,11 +76,26 @@ class Design:
     def n_series(self) -> int:
         return self.layout.n_series
 
+    def with_inputs(self) -> Design:
+        """The rows as they were before the inputs were taken out, with those as further columns."""
+        if self.inputs is None:
+            return self
+        layout, inputs, covariance = self.layout.with_inputs(self.inputs), flat_inputs(self.inputs), self.gap_covariance
+        values = self.values if self.input_slopes is None else self.values + inputs @ self.input_slopes.T
+        covariance = None if covariance is None else np.pad(covariance, (0, inputs.shape[1]))
+        whole = replace(self, layout=layout, values=np.hstack([values, inputs]), gap_covariance=covariance)
+        return replace(whole, inputs=None, input_slopes=None)
+
     def moments(self, kernel: Floats | None = None) -> Moments:
+        """Sums that add up. With inputs they have those as columns, and a solver needs `Moments.given_inputs`."""
+        if self.inputs is not None:
+            return self.with_inputs().moments(kernel)
         moments = Moments.of(self.values, self.layout, self.weights, kernel).with_floor(self.floor)
         shocks = self.shocks if self.shocks is None or kernel is None else self.shocks * np.sqrt(kernel)[:, None]
         products = None if shocks is None else np.array([part.T @ part for part in shocks])
-        moments = replace(moments, count_squares=moments.count_squares / self.efficiency, shocks=products)
+        moments = replace(
+            moments, count_squares=moments.count_squares / self.efficiency, shocks=products, known=self.known
+        )
         scatter, missing = self.gaps(kernel)
         return replace(moments, scatter=moments.scatter + scatter, missing=missing) if np.ndim(missing) else moments
 
@@ -97,7 +118,8 @@ class Design:
             covariance = self._gap_covariance_of(filled.sum(axis=0), len(rows))
         shocks = None if self.shocks is None else self.shocks[:, part]
         noise = self.efficiency, sizes, shocks, self.floor
-        return Design(self.layout, rows, self.values[part], weights, filled, covariance, *noise)
+        given = self.known, None if self.inputs is None else self.inputs[part], self.input_slopes
+        return Design(self.layout, rows, self.values[part], weights, filled, covariance, *noise, *given)
 
     def with_lags(self, lags: int) -> Design:
         """The same rows with fewer lags."""
@@ -108,7 +130,12 @@ class Design:
         """Some of the series, and all inputs."""
         filled = None if self.filled is None else self.filled[:, series]
         floor = None if self.floor is None else self.floor[:, series]
-        return replace(self._with_columns(*self.layout.subset(series)), filled=filled, floor=floor)
+        return replace(
+            self._with_columns(*self.layout.subset(series)),
+            filled=filled,
+            floor=floor,
+            known=self.known and self.known.subset(series),
+        )
 
     def noise(self) -> Floats:
         """The sum of `sizes`, without and with the weights. Their ratio is the variance that the weights took out."""
@@ -118,7 +145,15 @@ class Design:
 
     def _with_columns(self, layout: Layout, columns: slice | Ints) -> Design:
         covariance = None if self.gap_covariance is None else self.gap_covariance[columns][:, columns]
-        return replace(self, layout=layout, values=self.values[:, columns], gap_covariance=covariance, shocks=None)
+        slopes = None if self.input_slopes is None else self.input_slopes[columns]
+        return replace(
+            self,
+            layout=layout,
+            values=self.values[:, columns],
+            gap_covariance=covariance,
+            shocks=None,
+            input_slopes=slopes,
+        )
 
     def _gap_covariance_of(self, gaps: Floats, count: float) -> Floats:
         """The part of `gap_covariance` that goes with `count` rows, which have that many gaps in each series."""
@@ -147,4 +182,12 @@ def join(parts: list[Design]) -> Design:
         None if first.sizes is None else np.concatenate([part.sizes for part in parts]),
         None if first.shocks is None else np.concatenate([part.shocks for part in parts], axis=1),
         first.floor,
+        first.known,
+        None if first.inputs is None else np.concatenate([part.inputs for part in parts]),
+        first.input_slopes,
     )
+
+
+def flat_inputs(inputs: Floats) -> Floats:
+    """(…, lags from 0, inputs) as the inputs' columns of lagged rows."""
+    return inputs.reshape(*inputs.shape[:-2], inputs.shape[-2] * inputs.shape[-1])

@@ -86,6 +86,13 @@ class Layout:
         """Another order. The inputs stay."""
         return replace(self, lags=lags)
 
+    def without_inputs(self) -> Layout:
+        return Layout(self.n_series, self.lags)
+
+    def with_inputs(self, inputs: Floats | None) -> Layout:
+        """With those of an array whose last axes are (lags from 0, inputs)."""
+        return self if inputs is None else replace(self, n_inputs=inputs.shape[-1], input_lags=inputs.shape[-2] - 1)
+
     def columns_of(self, part: Layout) -> slice | Ints:
         """Where the columns of a layout with fewer lags or inputs are. A slice, which copies nothing, if it can be."""
         if (

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tvnets.core.arrays import Floats
+from tvnets.core.inputs import InputEffects
 from tvnets.core.layout import Layout
 from tvnets.core.moments import Moments
 from tvnets.core.residual_moments import ResidualMoments
@@ -141,6 +142,8 @@ class Estimate:
     """What the method chose or was given, such as its penalty."""
     residuals: ResidualMoments | None = None
     """Without them, the fit is its own whole model."""
+    inputs: InputEffects | None = None
+    """The effects of any inputs. These are centred, so the model's intercept is that at their means."""
 
     @property
     def lags(self) -> int:

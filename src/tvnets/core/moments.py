@@ -10,10 +10,14 @@ from scipy.linalg.blas import dger
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.core.inputs import InputRegression
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
+from tvnets.core.linalg import JITTER
 
 FLAT = 1e-14  # a column whose standard deviation is under this share of its level varies only by rounding
 FADED = 1e-140  # a silent series decays to this in a stream, and one over its square would soon overflow
+LEAST_LEFT = 0.05  # of the rows, however many inputs use them up
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class Moments:
     """Weighted sums of products of a pilot fit's residuals: divided by each series' volatility, then as they are."""
     unsettled: bool = False
     """Whether EM is under way, so that the filled cells are still biased towards the solver's `start`."""
+    known: KnownEdges | None = None
+    inputs: InputRegression | None = None
+    """Where these are what inputs leave, what they explained."""
 
     @classmethod
     def of(cls, lagged: Floats, layout: Layout, weights: Floats | None = None, kernel: Floats | None = None) -> Self:
@@ -106,6 +113,28 @@ class Moments:
             return self
         return replace(self, scatter=self.scatter + self.weight * self.layout.covariance_of(floor))
 
+    def given_inputs(self) -> Self:
+        """The moments of what the inputs leave of the other columns, whose means are those where the inputs are 0."""
+        if not self.layout.n_inputs:
+            return self
+        own, inputs = slice(self.layout.inputs.start), self.layout.inputs
+        count = max(self.count, FADED)
+        root = inverse_root(self.scatter[inputs, inputs] / count, self.mean[inputs])
+        shared = self.scatter[own, inputs] @ root / np.sqrt(count)
+        scatter, slopes = self.scatter[own, own] - shared @ shared.T, shared @ root.T / np.sqrt(count)
+        np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), JITTER * self.scatter.diagonal()[own]))
+        left = max(1 - np.count_nonzero(root.any(axis=0)) / max(self.rows, 1), LEAST_LEFT)  # each input costs a row
+        return replace(
+            self,
+            layout=self.layout.without_inputs(),
+            mean=self.mean[own] - slopes @ self.mean[inputs],
+            scatter=scatter,
+            count=self.count * left,
+            count_squares=self.count_squares * left,
+            missing=self.missing * left,
+            inputs=InputRegression(self.layout, slopes, root * np.sqrt(left)),
+        )
+
     def about_zero(self) -> Self:
         """Moments from which a solver that always centres gets the fit without an intercept."""
         return replace(self, mean=np.zeros_like(self.mean), scatter=self.covariance(centred=False) * self.count)
@@ -115,27 +144,17 @@ class Moments:
         targets = self.layout.targets
         return standard_deviations(self.scatter.diagonal()[targets] / self.count, self.mean[targets])
 
-    def intercept(self, coef: Floats, input_coef: Floats | None = None) -> Floats:
-        """The intercept for `coef` (lags, targets, sources) and `input_coef` (lags from 0, targets, inputs)."""
+    def intercept(self, coef: Floats) -> Floats:
+        """The intercept for `coef` (lags, targets, sources)."""
         means = self.mean[self.layout.at_lags(0, len(coef))].reshape(-1, self.n_series)
-        intercept: Floats = means[0] - np.einsum("kij,kj->i", coef, means[1:])
-        if input_coef is not None:
-            inputs = self.mean[self.layout.inputs].reshape(-1, self.layout.n_inputs)
-            intercept -= np.einsum("kij,kj->i", input_coef, inputs[: len(input_coef)])
-        return intercept
+        return np.asarray(means[0] - np.einsum("kij,kj->i", coef, means[1:]))
 
-    def residuals(self, coef: Floats, input_coef: Floats | None = None) -> Self:
-        """The moments, without lags or inputs, of what the coefficients leave unexplained."""
-        blocks = [np.eye(self.n_series), *-coef]
-        columns: slice | Ints = self.layout.at_lags(0, len(coef))
-        if input_coef is not None:
-            blocks.extend(-input_coef)
-            used = Layout(self.n_series, len(coef), n_inputs=self.layout.n_inputs, input_lags=len(input_coef) - 1)
-            columns = self.layout.columns_of(used)
-        whiten = np.hstack(blocks)
+    def residuals(self, coef: Floats) -> Self:
+        """The moments, without lags, of what the coefficients leave unexplained."""
+        columns, whiten = self.layout.require_plain().at_lags(0, len(coef)), np.hstack([np.eye(self.n_series), *-coef])
         scatter = whiten @ self.scatter[columns][:, columns] @ whiten.T
-        mean = self.intercept(coef, input_coef)
-        return replace(self, layout=Layout(self.n_series, 0), mean=mean, scatter=(scatter + scatter.T) / 2)
+        mean = self.intercept(coef)
+        return replace(self, layout=Layout(self.n_series, 0), mean=mean, scatter=(scatter + scatter.T) / 2, inputs=None)
 
     def select(self, layout: Layout) -> Self:
         """The same rows with fewer lags of any kind, or without the inputs."""
@@ -153,7 +172,8 @@ class Moments:
         missing = self.missing[np.ix_(series, series)] if isinstance(self.missing, np.ndarray) else self.missing
         sandwich = None if self.sandwich is None else self.sandwich[:, series[:, None], series]
         mean, scatter = self.mean[columns], self.scatter[np.ix_(columns, columns)]
-        return replace(self, layout=layout, mean=mean, scatter=scatter, missing=missing, sandwich=sandwich, shocks=None)
+        sums = replace(self, layout=layout, mean=mean, scatter=scatter, missing=missing, sandwich=sandwich)
+        return replace(sums, shocks=None, known=self.known and self.known.subset(series), inputs=None)
 
     def __mul__(self, factor: float) -> Moments:
         return Moments(
@@ -166,6 +186,8 @@ class Moments:
             self.missing * factor,
             self.sandwich,
             None if self.shocks is None else self.shocks * factor,
+            known=self.known,
+            inputs=self.inputs,
         )
 
     def __add__(self, other: Moments) -> Moments:
@@ -189,7 +211,16 @@ class Moments:
             self.missing + other.missing,
             other.sandwich if self.sandwich is None else self.sandwich,
             np.sum(shocks, axis=0) if shocks else None,
+            known=self.known or other.known,
         )
+
+
+def inverse_root(covariance: Floats, means: Floats | float = 0.0) -> Floats:
+    """A square R such that RRᵀ inverts the covariance, in all directions along which it is more than rounding."""
+    scales = standard_deviations(covariance.diagonal(), means)
+    values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
+    vectors *= (covariance.diagonal() > scales**2 / 2)[:, None]
+    return np.asarray(vectors * np.where(values > JITTER, values, np.inf) ** -0.5 / scales[:, None])
 
 
 def standard_deviations(variances: Floats, means: Floats | float = 0.0) -> Floats:

@@ -33,10 +33,20 @@ class ResidualMoments:
     """The covariance that gives the correlations, where those come from other rows than the coefficients do."""
     taps: Floats | None = None
     """If the past is that of filtered series, each one's filter, as (lags from 0, series)."""
+    forbidden: Bools | None = None
+    """The coefficients that are held at zero, laid out as `support` is."""
+    input_slopes: Floats | None = None
+    """Those of the past on any inputs, which all the other moments are given."""
+    input_root: Floats | None = None
+    """As `InputRegression.root`."""
 
     @property
     def lags(self) -> int:
         return len(self.gram) // len(self.covariance)
+
+    def allowed(self, stacked: Floats) -> Floats:
+        """Coefficients of this past, on the last axis, without the forbidden ones."""
+        return stacked if self.forbidden is None else np.where(self.forbidden, 0.0, stacked)
 
     def on_lags(self, stacked: Floats) -> Floats:
         """Coefficients of this past, on the last axis, as those of the series' own lags."""

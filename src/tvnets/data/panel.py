@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.data.source import Excerpt, Memory, Selection, Source, Task
 
@@ -36,6 +37,8 @@ class Block:
     start: int
     stop: int
     floor: Floats | None = None
+    known: KnownEdges | None = None
+    inputs: Floats | None = None
 
     @property
     def own(self) -> slice:
@@ -75,6 +78,9 @@ class Panel:
     """The autocovariances, as (lags from 0, series), of noise that is not in the rows and that moments must add."""
     lags_given: bool = False
     """Whether the order was fixed in advance, so that a fit's residuals may be far from white."""
+    known: KnownEdges | None = None
+    inputs: Floats | None = None
+    """(trials, rows, lags from 0, inputs) for all of the source's rows: centred, and never missing."""
 
     @classmethod
     def of(cls, values: Floats, valid_lags: Ints | None = None) -> Self:
@@ -112,7 +118,13 @@ class Panel:
         kinds = {kind: np.isin(kept, getattr(self, kind)) for kind in ("walks", "held", "slower", "pulsed")}
         moved: dict[str, Any] = {kind: tuple(np.flatnonzero(among).tolist()) for kind, among in kinds.items()}
         floor = None if self.floor is None else self.floor[:, kept]
-        return replace(self, source=Selection(self.source, kept), floor=floor, **moved)
+        return replace(
+            self,
+            source=Selection(self.source, kept),
+            floor=floor,
+            known=self.known and self.known.subset(kept),
+            **moved,
+        )
 
     def map(self, work: Callable[[Block], Result], lags: int) -> Iterator[Result]:
         """One pass, whose results line up. The blocks depend on neither the source nor the number of threads."""
@@ -157,10 +169,11 @@ class Panel:
     def sample(self, lags: int) -> Panel:
         """About `sample_rows` rows in memory: this panel if it has no more, or else stretches, each with its past."""
         if self.n_rows > self.sample_rows:
-            values, valid_lags = self.joined(self.stretches(self.sample_rows, lags))
-            return replace(
-                self, source=Memory(values), valid_lags=valid_lags, start=0, stop=values.shape[1], table_width=0
-            )
+            stretches = self.stretches(self.sample_rows, lags)
+            values, valid_lags = self.joined(stretches)
+            inputs = None if self.inputs is None else self.inputs[:, np.concatenate(stretches)]
+            rows = replace(self, source=Memory(values), valid_lags=valid_lags, inputs=inputs)
+            return replace(rows, start=0, stop=values.shape[1], table_width=0)
         return self.holding(self.stretches(self.n_rows, lags + MARGIN, lags + MARGIN))
 
     def holding(self, rows: list[Ints]) -> Self:
@@ -186,7 +199,10 @@ class Panel:
     def _task(self, start: int, stop: int, work: Callable[[Block], Result], lags: int) -> Task[Result]:
         first, last = max(start - lags - MARGIN, 0), min(stop + lags + MARGIN, self.source.shape[1])
         block = partial(Block, valid_lags=self.valid_lags[:, first:last], first=first, start=start, stop=stop)
-        return Task(first, last, partial(_on_block, work, partial(block, floor=self.floor)))
+        inputs = None if self.inputs is None else self.inputs[:, first:last]
+        return Task(
+            first, last, partial(_on_block, work, partial(block, floor=self.floor, known=self.known, inputs=inputs))
+        )
 
 
 def _group_sums(groups: Ints, block: Block) -> tuple[Ints, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Ints
+from tvnets.data.inputs import Inputs
 from tvnets.data.panel import Panel
 
 
@@ -25,3 +26,4 @@ class Table:
     codes: Mapping[Hashable, str] = field(default_factory=dict)
     """Transforms that the file asks for, by series."""
     notes: tuple[str, ...] = ()
+    inputs: Inputs | None = None

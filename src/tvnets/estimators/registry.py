@@ -30,6 +30,18 @@ class Method:
     holds_factors: bool = True
     needs_rows: bool = False
     """It is a method of `fit` or `smooth` that moments are not enough for."""
+    takes_inputs: bool = True
+
+    def check_given(self, inputs: bool, known_edges: bool) -> None:
+        """Only the default methods can leave an edge out, or keep one in."""
+        for given, can, what in (
+            (inputs, self.takes_inputs, "inputs"),
+            (known_edges, not self.published, "forbid or require"),
+        ):
+            if given and not can:
+                raise DataError(
+                    f'method="{self.name}" is kept as it was published, and cannot take {what}. Use the default method.'
+                )
 
     @property
     def published(self) -> bool:
@@ -65,7 +77,9 @@ _ON_ROWS: dict[str, Any] = {
     "textbook": True,
     "holds_factors": False,
     "needs_rows": True,
+    "takes_inputs": False,
 }
+_FUSED: dict[str, Any] = {"holds_factors": False, "takes_inputs": False}
 
 # A verb's first method is its default. The defaults have runners of their own, to start without scikit-learn.
 METHODS = {
@@ -93,12 +107,10 @@ METHODS = {
         Method("quantile", ("fit", "smooth"), "quantile_var.QuantileVAR", None, **_ON_ROWS),
         Method("tvp-var", ("smooth",), "tvp_var.TVPVAR", None, **_ON_ROWS),
         Method("scan", _SEGMENT, "scan.Scan", None, penalised=False),
-        _published("piecewise-nets", _SEGMENT, "piecewise_nets.PiecewiseNETS", lags="needed", holds_factors=False),
-        _published(
-            "sparse-group", _SEGMENT, "sparse_group_breaks.SparseGroupBreaks", lags="needed", holds_factors=False
-        ),
-        _published("parsimonious", _SEGMENT, "parsimonious_var.ParsimoniousVAR", lags="needed", holds_factors=False),
-        _published("td-lasso", _SEGMENT, "td_lasso.TDLasso", lags="none", holds_factors=False),
+        _published("piecewise-nets", _SEGMENT, "piecewise_nets.PiecewiseNETS", lags="needed", **_FUSED),
+        _published("sparse-group", _SEGMENT, "sparse_group_breaks.SparseGroupBreaks", lags="needed", **_FUSED),
+        _published("parsimonious", _SEGMENT, "parsimonious_var.ParsimoniousVAR", lags="needed", **_FUSED),
+        _published("td-lasso", _SEGMENT, "td_lasso.TDLasso", lags="none", **_FUSED),
         _published("obcd", _TRACK, "obcd.OBCD", lags="needed", holds_factors=False),
         _published("rrls", _TRACK, "rrls.RRLS", lags="needed", holds_factors=False),
     )

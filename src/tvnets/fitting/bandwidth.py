@@ -23,8 +23,8 @@ WRONGLY_DROPPED = 0.01  # the chance that the first round drops a candidate that
 RESAMPLES = 500
 DFS = 2.0 ** np.arange(1, 16)
 
-Score = Callable[[Model, Slices], Floats]
-"""The log-likelihood of each of some slices under a model."""
+Score = Callable[[Model, Floats | None, Slices], Floats]
+"""The log-likelihood of each of some slices under a model, with the coefficients of any inputs."""
 
 
 def cross_validate(smoother: Smoother, tune: Tuner, score: Score) -> float:
@@ -86,7 +86,9 @@ def _held_out(smoother: Smoother, bandwidth: float, solver: Solver, score: Score
     def fill(some: Ints) -> None:
         # Cold starts: a warm one would carry what its neighbour learnt from this fold.
         for k, moments in zip(some, smoother.pooled(weights[some], bandwidth), strict=True):
-            scores[folds[k]] = score(solver(moments, None).model.whole, smoother.slices.part(folds[k]))
+            model = solver(moments, None).model.whole
+            input_coef = moments.inputs.coef(model.stacked) if moments.inputs else None
+            scores[folds[k]] = score(model, input_coef, smoother.slices.part(folds[k]))
 
     def run(some: Ints) -> None:
         list(each(fill, np.array_split(some, min(4, len(some)))))

@@ -12,6 +12,8 @@ from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.core.design import flat_inputs
+from tvnets.core.moments import standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.fitting.sandwich import NEGLIGIBLE
 from tvnets.solvers.lag_order import LEAST_GAIN
@@ -27,6 +29,7 @@ class RoughResiduals(NamedTuple):
     """(series, rows), standardised, and 0 where a cell that they need is missing."""
     valid_lags: Ints
     has_gaps: bool
+    forbidden: Bools | bool = False
 
     @classmethod
     def of(cls, sample: Panel, coef: Floats) -> Self:
@@ -35,7 +38,10 @@ class RoughResiduals(NamedTuple):
         errors, floor = np.empty(series.shape, np.float32), 0.0 if sample.floor is None else sample.floor[0]
         usable = valid_lags >= len(coef)
         fewest = _standardised_errors(series, np.ascontiguousarray(coef), usable, floor + np.zeros(len(series)), errors)
-        return cls(errors, valid_lags, bool(fewest < np.count_nonzero(usable)))
+        if sample.inputs is not None:
+            _take_out(flat_inputs(sample.inputs[:, sample.start : sample.stop]).reshape(len(usable), -1), errors)
+        forbidden = sample.known.forbidden if sample.known else False
+        return cls(errors, valid_lags, bool(fewest < np.count_nonzero(usable)), forbidden)
 
     def look_normal(self) -> bool:
         """Whether there are no gaps, and the pooled kurtosis is surely too low for volatility to inflate a test."""
@@ -54,7 +60,7 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
     rows = np.count_nonzero(valid_lags >= order)
     needed = np.maximum(_needed(n, order, most), LEAST_GAIN * rows)
     near = np.abs(_cross_products(errors, lags)) > np.sqrt(needed * rows / 2, dtype=np.float32)[:, None, None]
-    near &= ~(coef.any(axis=0) | np.eye(n, dtype=bool))
+    near &= ~(coef.any(axis=0) | np.eye(n, dtype=bool) | residuals.forbidden)
     for k in np.flatnonzero(near.any(axis=(1, 2)))[::-1]:
         lag = int(lags[k])
         for target, source in np.argwhere(near[k]):
@@ -63,6 +69,16 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
             if products.sum() ** 2 > needed[k] * max(products @ products, np.count_nonzero(products)):
                 return lag
     return 0
+
+
+def _take_out(inputs: Floats, errors: Floats) -> None:
+    """Leave of each series' errors what the inputs do not explain, standardised again."""
+    for own in errors:
+        if (seen := own != 0).any():
+            terms = inputs[seen] - inputs[seen].mean(axis=0)
+            terms /= standard_deviations(terms.var(axis=0))
+            left = own[seen] - terms @ np.linalg.lstsq(terms, own[seen])[0]
+            own[seen] = left / (left.std() or 1.0)
 
 
 @lru_cache

@@ -98,7 +98,9 @@ class Drift:
         if starts[-1] < 0:
             raise DataError(f"window={self.window!r} is longer than the {count:,} rows. Shorten it.")
         # Just after a gap a window may hold too little for a fit. The one before it then stays in force.
-        least = max(LEAST_FIT_ROWS + lags, Layout(panel.n_series, lags).width + 1 if dense else 0)
+        least = max(
+            LEAST_FIT_ROWS + lags, Layout(panel.n_series, lags).with_inputs(panel.inputs).width + 1 if dense else 0
+        )
         lasts = lasts[(starts >= 0) & (inside >= least)]
         if not len(lasts):
             needed = -(-least // panel.n_trials) + lags
@@ -128,5 +130,6 @@ class Drift:
         return int(np.ceil(automatic)) if self.every is None else rows_in("every", self.every, times)
 
 
-def _log_likelihood(model: Model, held_out: Slices) -> Floats:
+def _log_likelihood(model: Model, _: Floats | None, held_out: Slices) -> Floats:
+    """Each slice is given any inputs by a regression of its own."""
     return np.array([count and count * model.log_likelihood(held_out[k]) for k, count in enumerate(held_out.counts)])

@@ -98,14 +98,15 @@ class DriftByKind:
         residuals = present.residuals
         if lagged.residuals and residuals:
             residuals = replace(lagged.residuals, innovations=residuals.covariance, pair_rows=residuals.pair_rows)
-        return Estimate(model, tests, settings, residuals)
+        return Estimate(model, tests, settings, residuals, lagged.inputs)
 
 
 def _means_alone(moments: Moments, start: Estimate | None) -> Estimate:
     """Without lags, the intercepts are the only coefficients."""
     n = moments.n_series
     none = np.zeros((n, n))
-    return Estimate(Model(np.zeros((0, n, n)), moments.mean, none), EdgeTests(moments.rows, none, none, none, none))
+    model = Model(np.zeros((0, n, n)), moments.mean, np.diag(moments.scales() ** -2.0))
+    return Estimate(model, EdgeTests(moments.rows, none, none, none, none))
 
 
 def _residuals(smoother: Smoother, coefficients: _Path) -> Slices:
@@ -114,14 +115,17 @@ def _residuals(smoother: Smoother, coefficients: _Path) -> Slices:
     scatters, totals = np.empty((len(slices), n, n)), slices.totals.copy()
     for k, time in enumerate(smoother.centres):
         fit = coefficients.at(time)
-        spent = np.count_nonzero(fit.model.coef, axis=(0, 2)) + 1
+        spent = np.count_nonzero(fit.model.coef, axis=(0, 2)) + 1 + slices.layout.width - slices.layout.inputs.start
         left = np.maximum(1 - spent / fit.evidence.rows, 0.25)
-        scatters[k] = slices.part(slice(k, k + 1)).error_products(fit.model.whole)[0] / np.sqrt(np.outer(left, left))
+        products = slices.part(slice(k, k + 1)).error_products(
+            fit.model.whole, fit.inputs.stacked if fit.inputs else None
+        )
+        scatters[k] = products[0] / np.sqrt(np.outer(left, left))
         totals[k, 2] /= left.mean()
     # The errors of a series that its past determines, such as a sine of the hour, are lost in cancellation.
     spread = np.einsum("kii->i", slices.scatters)[slices.layout.targets] / slices.counts.sum()
     scatters += slices.counts[:, None, None] * np.diag(JITTER * spread)
-    layout = slices.layout.with_lags(0)
+    layout = slices.layout.without_inputs().with_lags(0)
     return replace(slices, layout=layout, means=np.zeros((len(slices), n)), scatters=scatters, totals=totals)
 
 
@@ -155,13 +159,13 @@ def _whitening(precision: Floats) -> Floats:
     return np.asarray((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * root)
 
 
-def _forecast_score(whitening: Floats, model: Model, held_out: Slices) -> Floats:
+def _forecast_score(whitening: Floats, model: Model, input_coef: Floats | None, held_out: Slices) -> Floats:
     """The likelihood of the coefficients alone: each slice has its own variance for each whitened error."""
-    squares = np.einsum("kij,ij->ki", whitening @ held_out.error_products(model), whitening)
+    squares = np.einsum("kij,ij->ki", whitening @ held_out.error_products(model, input_coef), whitening)
     return np.asarray(_free_scale_likelihood(squares, held_out.counts[:, None]).sum(axis=1))
 
 
-def _correlation_score(model: Model, held_out: Slices) -> Floats:
+def _correlation_score(model: Model, _: Floats | None, held_out: Slices) -> Floats:
     """The likelihood of the correlations alone: each slice has its own overall variance."""
     distances, counts = np.einsum("kij,ij->k", held_out.scatters, model.precision), held_out.counts
     log_determinant = float(np.linalg.slogdet(model.precision)[1])

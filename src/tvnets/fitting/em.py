@@ -71,7 +71,7 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool, most_rounds: 
     else:
         moments = accumulate(panel, lags)
     estimate = solver(moments, None)
-    fit = RobustFit(estimate, moments, WorkingModel(estimate.model.whole, mean, scales))
+    fit = RobustFit(estimate, moments, WorkingModel(estimate.model.whole, mean, scales, inputs=moments.inputs))
     left, gaps = [np.inf] * PATIENCE, missing > FEW_GAPS
     for done in range(most_rounds if gaps else min(most_rounds, WEIGHT_ROUNDS)):
         working = fit.working
@@ -93,7 +93,7 @@ def _refit(panel: Panel, solver: Solver, fit: RobustFit, unsettled: bool = False
 
 def _solve(solver: Solver, moments: Moments, fit: RobustFit, unsettled: bool = False) -> RobustFit:
     estimate = solver(replace(moments, unsettled=unsettled), fit.estimate)
-    return RobustFit(estimate, moments, replace(fit.working, model=estimate.model.whole))
+    return RobustFit(estimate, moments, replace(fit.working, model=estimate.model.whole, inputs=moments.inputs))
 
 
 def _levels(panel: Panel) -> tuple[Floats, Floats, float]:

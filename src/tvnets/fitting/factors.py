@@ -57,6 +57,8 @@ def _fit_given_factors(solver: Solver, factors: int, moments: Moments, start: Es
     sparse = estimate.model
     through_factors = (slopes[layout.targets] - sparse.stacked @ slopes[layout.past]) @ directions[layout.past].T
     coef = by_lag(sparse.stacked + through_factors)
+    if moments.known:
+        coef[:, moments.known.forbidden] = 0.0
     loadings = _loadings(moments.residuals(coef).covariance(), sparse.precision, factors)
     weighted = sparse.precision @ loadings
     precision = sparse.precision - weighted @ np.linalg.solve(np.eye(factors) + loadings.T @ weighted, weighted.T)

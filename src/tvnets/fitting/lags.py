@@ -8,9 +8,10 @@ from tvnets.core.arrays import Floats
 from tvnets.core.moments import Moments
 from tvnets.data.panel import Panel
 from tvnets.fitting.delays import RoughResiduals, longest_delay
-from tvnets.fitting.em import fit_em
+from tvnets.fitting.em import MOST_ROUNDS, fit_em
 from tvnets.fitting.factors import default_solver
-from tvnets.fitting.passes import accumulate
+from tvnets.fitting.input_effects import choose_input_lags
+from tvnets.fitting.passes import accumulate, accumulate_with_inputs
 from tvnets.solvers.lag_order import choose_lags, pick_coefficients
 
 MOST_LAGS = 24
@@ -64,7 +65,21 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     if order == 1 or residuals.look_normal():
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
-    fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=PILOT_ROUNDS, volatility=False)
+    fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=_rounds(panel), volatility=False)
     if fit.working.tails is None and fit.working.sandwich is None and not np.any(fit.moments.missing):
         return order
     return choose_lags(fit.moments if order <= PILOT_LAGS else accumulate(sample, order, fit.working))
+
+
+def input_order(panel: Panel, lags: int) -> int:
+    """The last lag at which the panel's inputs act, among those that it has. It is chosen on a sample of the rows."""
+    if panel.inputs is None or panel.inputs.shape[2] == 1:
+        return 0
+    sample = panel.sample(lags)
+    fit = fit_em(sample, lags, default_solver(0.05), most_rounds=_rounds(panel), volatility=False)
+    return choose_input_lags(accumulate_with_inputs(sample, lags, fit.working))
+
+
+def _rounds(panel: Panel) -> int:
+    """A gap is first filled with its series' mean, which is far off where inputs make most of the variance."""
+    return PILOT_ROUNDS if panel.inputs is None else MOST_ROUNDS

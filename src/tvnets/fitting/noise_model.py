@@ -81,7 +81,6 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
 def _part(working: WorkingModel, with_residuals: bool, held: tuple[int, ...], rows: int, block: Block) -> _Part:
     model, order = working.model, trial_order(block, working.model.lags)
     lagged = design(block, model.lags, working)
-    lagged.layout.require_plain()
     values, filled = lagged.values[order], None if lagged.filled is None else lagged.filled[order]
     errors, own = model.residuals(values), own_errors(values, np.einsum("kii->ki", model.coef).copy(), working.mean)
     first = np.stack([errors[:rows], values[:rows, lagged.layout.targets]], axis=1)

@@ -10,7 +10,9 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from tvnets.core.arrays import Floats, Ints
-from tvnets.core.design import Design, join, lag
+from tvnets.core.design import Design, flat_inputs, join, lag
+from tvnets.core.inputs import InputRegression
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.model import Model
 from tvnets.core.moments import Moments
@@ -41,6 +43,8 @@ class WorkingModel:
     """Whether `sandwich` allows for residuals that are not white."""
     wandering: float = 0.0
     """For `with_wandering`, where the volatilities move."""
+    inputs: InputRegression | None = None
+    """What `design` takes out of the rows, so that the model's residuals are those given the inputs."""
 
     def with_lags(self, lags: int) -> WorkingModel:
         """The same fit, written with more lags."""
@@ -49,21 +53,43 @@ class WorkingModel:
 
 
 def design(block: Block, lags: int, working: WorkingModel | None = None) -> Design:
-    """A block's lagged rows. Without a working model, gaps get the block's means, which is only a first guess."""
+    """A block's lagged rows. Without a working model, gaps get the block's means, which is only a first guess.
+
+    With one, the rows are less what any inputs explain.
+    """
     rows, trials = lagged_places(block, lags)
     values, filled, covariance = block.values, None, None
     if _has_gaps(values, block.valid_lags):
         filled = np.isnan(values[trials, rows])
         values, covariance = _fill(block, lags, working, trials, rows)
     layout = Layout(values.shape[2], lags)
-    columns = lag(values, trials, rows, layout)
-    lagged = Design(layout, rows + block.first, columns, None, filled, covariance, floor=block.floor)
+    inputs = None if block.inputs is None else block.inputs[trials, rows]
+
+    def columns(layout: Layout) -> tuple[Floats, Floats | None]:
+        """The lagged rows, and the slopes on the inputs that they are less."""
+        lagged = lag(values, trials, rows, layout)
+        if inputs is None or not (working and working.inputs):
+            return lagged, None
+        slopes = working.inputs.with_lags(layout.lags).slopes
+        return lagged - flat_inputs(inputs) @ slopes.T, slopes
+
+    own, slopes = columns(layout)
+    lagged = Design(
+        layout,
+        rows + block.first,
+        own,
+        None,
+        filled,
+        covariance,
+        floor=block.floor,
+        known=block.known,
+        inputs=inputs,
+        input_slopes=slopes,
+    )
     if working is None or working.tails is None:
         return lagged
-    deep, needed = lagged, working.model.layout
-    if needed.lags > lags:
-        deep = replace(lagged, layout=needed, values=lag(values, trials, rows, needed))
-    tails, errors, precision = working.tails, working.model.residuals(deep.values), working.model.precision
+    deep = columns(working.model.layout)[0] if working.model.lags > lags else own
+    tails, errors, precision = working.tails, working.model.residuals(deep), working.model.precision
     found = row_distances(errors, errors @ precision, filled, precision, tails.held)
     efficiency = tails.efficiency(layout.n_series)
     return replace(lagged, weights=tails.weights(*found), efficiency=efficiency, sizes=tails.sizes(*found))
@@ -99,7 +125,12 @@ def missing_cells(block: Block, lags: int) -> Floats:
 
 
 def accumulate(panel: Panel, lags: int, working: WorkingModel | None = None) -> Moments:
-    """The panel's moments, in one pass."""
+    """The panel's moments given its inputs, in one pass."""
+    return accumulate_with_inputs(panel, lags, working).given_inputs()
+
+
+def accumulate_with_inputs(panel: Panel, lags: int, working: WorkingModel | None = None) -> Moments:
+    """The same with the inputs as columns, so that those of several panels add up to one regression on them."""
     moments = panel.total(partial(_block_moments, lags=lags, working=working), lags)
     return moments if working is None else replace(moments, sandwich=working.sandwich)
 
@@ -122,7 +153,7 @@ def lagged_places(block: Block, lags: int) -> tuple[Ints, Ints]:
 
 def _block_moments(block: Block, lags: int, working: WorkingModel | None) -> Moments:
     """A block's moments, without forming its lagged rows where they are unweighted and in long runs."""
-    if working is None and lags and len(block.valid_lags) == 1:
+    if working is None and lags and len(block.valid_lags) == 1 and block.inputs is None:
         rows = np.flatnonzero(block.valid_lags[0, block.own] >= lags)
         rows += block.own.start
         heads = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
@@ -130,11 +161,11 @@ def _block_moments(block: Block, lags: int, working: WorkingModel | None) -> Mom
             values = (
                 _fill(block, lags, None, heads, rows)[0] if _has_gaps(block.values, block.valid_lags) else block.values
             )
-            return _shifted_moments(values[0], rows, heads, lags).with_floor(block.floor)
+            return _shifted_moments(values[0], rows, heads, lags, block.known).with_floor(block.floor)
     return design_with_shocks(block, lags, working).moments()
 
 
-def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int) -> Moments:
+def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int, known: KnownEdges | None) -> Moments:
     """Unweighted moments from one product for each lag. The other blocks are shifts of those, but for each run's ends.
 
     `heads` says which of `rows` start a run.
@@ -160,7 +191,7 @@ def _shifted_moments(values: Floats, rows: Ints, heads: Ints, lags: int) -> Mome
         scatter[layout.at_lags(k, k), past] += scatter[layout.at_lags(k - 1, k - 1), layout.at_lags(0, lags - 1)]
     shift = np.vstack([used @ shifted[0], (signs @ ends).reshape(lags, n)]).cumsum(axis=0).ravel() / count
     dger(-count, shift, shift, a=scatter.T, overwrite_a=True)
-    return Moments(layout, layout.per_column(level) + shift, scatter, count, count, count)
+    return Moments(layout, layout.per_column(level) + shift, scatter, count, count, count, known=known)
 
 
 def _has_gaps(values: Floats, valid_lags: Ints) -> bool:
@@ -180,8 +211,11 @@ def _fill(
     # Trials go end to end: their counts of valid lags keep one from reaching into the next.
     valid_lags = np.minimum(block.valid_lags, np.arange(block.valid_lags.shape[1])).ravel()
     model, n = working.with_lags(max(lags, working.model.lags)).model, block.values.shape[2]
+    driven = None
+    if block.inputs is not None and working.inputs:
+        driven = (flat_inputs(block.inputs) @ working.inputs.coef(working.model.stacked).T).reshape(-1, n)
     values, covariance = fill(
-        block.values.reshape(-1, n), valid_lags, model, working.mean, working.scales, counted.ravel()
+        block.values.reshape(-1, n), valid_lags, model, working.mean, working.scales, counted.ravel(), driven
     )
     kept = model.layout.at_lags(0, lags)
     return values.reshape(block.values.shape), covariance[kept, kept]

@@ -56,7 +56,7 @@ class Posterior:
         unshrunk = np.sqrt(2) if excess else 1.0
         errors *= self._edge_scales * unshrunk
         if not excess:
-            errors += weak.targets @ (shocks[1] * np.sqrt(weak.gains)) @ weak.past.T
+            errors += kept.allowed(weak.targets @ (shocks[1] * np.sqrt(weak.gains)) @ weak.past.T)
         coef = without_filter(model.coef, kept.taps) + by_lag(np.concatenate([errors, -errors]))
 
         size = (1 - correlation.sample_share) * (1 + correlation.fitted_share) if excess else 1.0
@@ -74,14 +74,18 @@ class Posterior:
         beyond = self._next_lag_errors * random.standard_normal((2 * half, n, n))
         return with_filter(np.concatenate([coef, beyond[:, None]], axis=1), taps), covariances, taps
 
-    def leverages(self, past: Floats) -> Floats:
+    def leverages(self, past: Floats, inputs: Floats | None = None) -> Floats:
         """For rows of the past, a root of the covariance of their predictions' errors, in units of the innovations'.
 
         It is the same for all targets, which is exact for least squares and otherwise their mean.
         """
         weak, kept = self.whole.weak, self.residuals
         whitened = past @ kept.on_lags(weak.past.T).T - kept.mean @ weak.past
-        parts = [whitened @ weak.prediction_root / np.sqrt(kept.rows)]
+        parts = []
+        if inputs is not None and kept.input_slopes is not None and kept.input_root is not None:
+            whitened -= inputs @ kept.input_slopes.T @ weak.past
+            parts.append(inputs @ kept.input_root / np.sqrt(kept.rows))
+        parts.append(whitened @ weak.prediction_root / np.sqrt(kept.rows))
         if kept.taps is not None and kept.lags:
             n, order = len(kept.covariance), len(kept.taps) - 1
             mean = kept.mean[:n] / kept.taps.sum(axis=0)

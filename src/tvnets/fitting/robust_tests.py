@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from tvnets.core.arrays import Floats
-from tvnets.core.design import lag
+from tvnets.core.design import flat_inputs, lag
 from tvnets.core.linalg import JITTER, invert_each
-from tvnets.core.model import Model
 from tvnets.core.moments import Moments
 from tvnets.data.panel import Block, Panel
 from tvnets.fitting.em import RobustFit
@@ -28,7 +27,7 @@ def with_robust_tests(panel: Panel, fit: RobustFit, span: int | None = None) -> 
     With a `span`, the working model's factors are for fits of that many rows, which volatility between spans misses.
     """
     sample = panel.sample(fit.moments.lags)
-    if _is_steady(sample, fit.working.model):
+    if _is_steady(sample, fit.working):
         return fit
     model, work = fit.working.model, partial(_squares, fit.working, fit.moments, _contrasts(fit.moments))
     own, given_others, leverages = np.concatenate(list(sample.map(work, model.lags)), axis=1)
@@ -44,13 +43,14 @@ def with_robust_tests(panel: Panel, fit: RobustFit, span: int | None = None) -> 
     return RobustFit(fit_least_squares(moments), moments, replace(fit.working, sandwich=sandwich))
 
 
-def _is_steady(panel: Panel, model: Model) -> bool:
+def _is_steady(panel: Panel, working: WorkingModel) -> bool:
     """Whether some of the residuals have no more kurtosis than a normal's, in each series and in all together.
 
     Volatility would raise it, and this costs a small part of what the sandwich does.
     """
-    step = min(max(panel.usable(model.lags) // SCREENED_ROWS, 1), LONGEST_STEP)
-    squares = np.concatenate(list(panel.map(partial(_some_squares, model, step), model.lags)))
+    lags = working.model.lags
+    step = min(max(panel.usable(lags) // SCREENED_ROWS, 1), LONGEST_STEP)
+    squares = np.concatenate(list(panel.map(partial(_some_squares, working, step), lags)))
     if np.isnan(squares).any() or len(squares) < 2:
         return False
     scores = ((squares**2).mean(axis=0) / squares.mean(axis=0).clip(min=JITTER) ** 2 - 3) * np.sqrt(len(squares) / 24)
@@ -59,9 +59,13 @@ def _is_steady(panel: Panel, model: Model) -> bool:
     )
 
 
-def _some_squares(model: Model, step: int, block: Block) -> Floats:
-    rows, trials = (places[::step] for places in lagged_places(block, model.lags))
-    return np.asarray(model.residuals(lag(block.values, trials, rows, model.layout)) ** 2 / model.covariance.diagonal())
+def _some_squares(working: WorkingModel, step: int, block: Block) -> Floats:
+    rows, trials = (places[::step] for places in lagged_places(block, working.model.lags))
+    model = working.model
+    errors = model.residuals(lag(block.values, trials, rows, model.layout))
+    if block.inputs is not None and working.inputs:
+        errors -= flat_inputs(block.inputs[trials, rows]) @ working.inputs.coef(model.stacked).T
+    return np.asarray(errors**2 / model.covariance.diagonal())
 
 
 def _contrasts(moments: Moments) -> Floats:

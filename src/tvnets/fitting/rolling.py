@@ -16,6 +16,7 @@ from tvnets.core.progress import steps
 from tvnets.core.threads import each
 from tvnets.data.panel import Panel
 from tvnets.fitting.factors import Solver
+from tvnets.fitting.input_effects import with_input_effects
 from tvnets.fitting.passes import WorkingModel, designs
 from tvnets.fitting.slices import Slices
 from tvnets.fitting.smoothing import CHAIN, Tuner
@@ -43,7 +44,7 @@ def window_moments(
                 part = slice(first, min(first + step, ready))
                 yield _moving(lagged, firsts[part], stops[part], working.sandwich if working else None)
             held, done = [lagged.between(firsts[min(ready, len(firsts) - 1)], panel.stop)], ready
-        held += [] if block is None else [block]
+        held += [] if block is None else [block.with_inputs()]
 
 
 def rolling_estimates(batches: Iterator[Slices], count: int, tune: Tuner, keep_residuals: bool) -> Iterator[Estimate]:
@@ -59,7 +60,7 @@ def _chain(windows: list[Moments], solver: Solver, keep_residuals: bool) -> list
     estimates: list[Estimate] = []
     for moments in windows:
         estimates.append(solver(moments, estimates[-1] if estimates else None))
-    return list(map(with_residuals, estimates, windows)) if keep_residuals else estimates
+    return list(map(with_residuals if keep_residuals else with_input_effects, estimates, windows))
 
 
 def _moving(lagged: Design, firsts: Ints, stops: Ints, sandwich: Floats | None) -> Slices:
@@ -101,4 +102,4 @@ def _moving(lagged: Design, firsts: Ints, stops: Ints, sandwich: Floats | None) 
     if lagged.weights is not None:  # each window gets back its own noise level, which the weights even out
         scatters *= level[:, None, None]
     sums = np.column_stack([weight * level, count, count / lagged.efficiency, count, count])
-    return Slices(lagged.layout, centre + shift, scatters, sums, missing, sandwich)
+    return Slices(lagged.layout, centre + shift, scatters, sums, missing, sandwich, known=lagged.known)

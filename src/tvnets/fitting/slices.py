@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.model import Model
 from tvnets.core.moments import Moments
@@ -19,7 +20,10 @@ from tvnets.fitting.passes import WorkingModel, design_with_shocks
 
 @dataclass(frozen=True)
 class Slices:
-    """Moments stacked along a first axis, so that a weighted sum of them is one matrix product."""
+    """Moments stacked along a first axis, so that a weighted sum of them is one matrix product.
+
+    They hold any inputs as columns, and each sum that they hand out is given those.
+    """
 
     layout: Layout
     means: Floats
@@ -29,12 +33,13 @@ class Slices:
     missing: Floats | None
     sandwich: Floats | None
     shocks: Floats | None = None
+    known: KnownEdges | None = None
 
     @classmethod
     def of(cls, panel: Panel, lags: int, working: WorkingModel | None, bounds: Ints) -> Self:
         """One pass. Slice k has rows `bounds[k]` up to `bounds[k + 1]`."""
         count, n = len(bounds) - 1, panel.n_series
-        layout = Layout(n, lags)
+        layout = Layout(n, lags).with_inputs(panel.inputs)
         means, scatters, totals, missing = (
             np.zeros((count, layout.width)),
             np.zeros((count, layout.width, layout.width)),
@@ -54,7 +59,7 @@ class Slices:
                 if open_slice.shocks is not None:
                     shocks = np.zeros((count, 2, n, n)) if shocks is None else shocks
                     shocks[k] = open_slice.shocks
-        return cls(layout, means, scatters, totals, missing, working.sandwich if working else None, shocks)
+        return cls(layout, means, scatters, totals, missing, working.sandwich if working else None, shocks, panel.known)
 
     @property
     def lags(self) -> int:
@@ -71,16 +76,18 @@ class Slices:
         missing = 0.0 if self.missing is None else self.missing[k]
         weight, count, squares = self.totals[k, :3].tolist()
         noise = missing, self.sandwich, None if self.shocks is None else self.shocks[k]
-        return Moments(self.layout, self.means[k], self.scatters[k], weight, count, squares, *noise)
+        return Moments(
+            self.layout, self.means[k], self.scatters[k], weight, count, squares, *noise, known=self.known
+        ).given_inputs()
 
     def part(self, run: slice) -> Slices:
         missing, shocks = (None if sums is None else sums[run] for sums in (self.missing, self.shocks))
         sums = self.means[run], self.scatters[run], self.totals[run]
-        return Slices(self.layout, *sums, missing, self.sandwich, shocks)
+        return Slices(self.layout, *sums, missing, self.sandwich, shocks, self.known)
 
-    def error_products(self, model: Model) -> Floats:
-        """Each slice's weighted sum of eeᵀ, where e are the model's one-step errors."""
-        to_errors = np.hstack([np.eye(model.n_series), -model.stacked])
+    def error_products(self, model: Model, input_coef: Floats | None = None) -> Floats:
+        """Each slice's weighted sum of eeᵀ, where e are the one-step errors of the model and any inputs."""
+        to_errors = np.hstack([np.eye(model.n_series), -model.stacked, *([] if input_coef is None else [-input_coef])])
         bias = self.means @ to_errors.T - model.intercept
         products = to_errors @ self.scatters @ to_errors.T + np.einsum("k,ki,kj->kij", self.totals[:, 0], bias, bias)
         return np.asarray((products + products.mT) / 2)
@@ -104,8 +111,17 @@ class Slices:
             squares = kernel**2 @ totals[:, 2]
             shocks = None if self.shocks is None else np.tensordot(kernel * level, self.shocks[part], 1)
             yield Moments(
-                self.layout, between.mean, scatter, weight * level, count, squares, missing, self.sandwich, shocks
-            )
+                self.layout,
+                between.mean,
+                scatter,
+                weight * level,
+                count,
+                squares,
+                missing,
+                self.sandwich,
+                shocks,
+                known=self.known,
+            ).given_inputs()
 
 
 def noise_level(totals: Floats) -> Floats:

@@ -21,6 +21,7 @@ from tvnets.data.limits import check_memory
 from tvnets.data.panel import Panel
 from tvnets.fitting.em import LEAST_FIT_ROWS
 from tvnets.fitting.factors import Solver
+from tvnets.fitting.input_effects import with_input_effects
 from tvnets.fitting.passes import WorkingModel
 from tvnets.fitting.slices import Slices
 from tvnets.fitting.whole_model import with_residuals
@@ -116,7 +117,7 @@ class Smoother:
         estimate = None
         for moments in self.pooled(weights, bandwidth):
             estimate = solver(moments, estimate)
-            yield with_residuals(estimate, moments) if self.keep_residuals else estimate
+            yield (with_residuals if self.keep_residuals else with_input_effects)(estimate, moments)
 
     def typical(self, bandwidth: float) -> Moments:
         """The moments at the middle of the record, taken at a full slice, which is not among stray rows."""

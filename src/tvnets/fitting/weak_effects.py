@@ -90,7 +90,7 @@ class WeakEffects:
             unexplained = np.maximum(totals - np.einsum("ij,ij->i", kept, slopes), 0)
             change = np.diag(unexplained * (gains @ free) / rows) + (kept - 2 * slopes) @ kept.T
             covariance = base.covariance + targets @ (change + change.T) @ targets.T / 2
-            stacked = base.stacked - residuals.stacked + targets @ kept @ past.T
+            stacked = residuals.allowed(base.stacked - residuals.stacked + targets @ kept @ past.T)
             evidence = sum(part for part, _ in found) - rows * np.log(totals).sum() / 2
             return evidence, cls(stacked, base.support, covariance, gram, targets, past, gains)
 

@@ -18,6 +18,7 @@ from tvnets.core.model import Estimate, Model, by_lag
 from tvnets.core.moments import Moments, standard_deviations
 from tvnets.core.own_filter import without_filter
 from tvnets.core.residual_moments import ResidualMoments
+from tvnets.fitting.input_effects import with_input_effects
 from tvnets.fitting.weak_effects import WeakEffects
 from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
 from tvnets.solvers.restricted import sparse_product
@@ -45,8 +46,11 @@ def with_residuals(estimate: Estimate, moments: Moments, published: bool = False
         rows,
         pair_rows,
         published,
+        forbidden=layout.across_past(moments.known.forbidden) if moments.known else None,
+        input_slopes=moments.inputs.slopes[layout.past] if moments.inputs else None,
+        input_root=moments.inputs.root if moments.inputs else None,
     )
-    return replace(estimate, residuals=residuals)
+    return with_input_effects(replace(estimate, residuals=residuals), moments)
 
 
 @dataclass(frozen=True)
@@ -101,10 +105,24 @@ class WholeModel:
             return sparse
         left, before = (standard_deviations(part.covariance.diagonal()) for part in (self.weak, kept))
         scales = np.sqrt(sparse.covariance.diagonal()) * left / before
-        added = self.weak.stacked + (0.0 if self._stable else self._to_stability(kept))
+        added = self._added
         coef, intercept = sparse.coef + by_lag(kept.on_lags(added)), sparse.intercept - added @ kept.mean
         precision = invert_each(self.correlation.matrix)
         return Model(coef, intercept, (precision + precision.T) / (2 * np.outer(scales, scales)))
+
+    @cached_property
+    def input_coef(self) -> Floats | None:
+        """The inputs' coefficients that go with `model`, as `InputEffects.stacked`."""
+        kept, effects = self.estimate.residuals, self.estimate.inputs
+        if not (effects and kept and self.adds_weak_effects and kept.input_slopes is not None):
+            return effects.stacked if effects else None
+        return np.asarray(effects.stacked - self._added @ kept.input_slopes)
+
+    @cached_property
+    def _added(self) -> Floats:
+        kept = self.estimate.residuals
+        assert kept
+        return self.weak.stacked + (0.0 if self._stable else self._to_stability(kept))
 
     def _unit_coef(self, weak: WeakEffects) -> Floats:
         """With these weak effects, in units of the innovations, and for the series as they were prewhitened."""
@@ -118,4 +136,4 @@ class WholeModel:
         weak, coef, scales = self.weak, self._unit_coef(self.weak), standard_deviations(kept.covariance.diagonal())
         past = weak.past.T * np.tile(scales, len(coef))
         move = stabilising_move(coef, weak.targets / scales[:, None], past, weak.gains, kept.rows)
-        return 0.0 if move is None else np.asarray(weak.targets @ move @ weak.past.T)
+        return 0.0 if move is None else kept.allowed(weak.targets @ move @ weak.past.T)

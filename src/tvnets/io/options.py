@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -34,6 +35,8 @@ class Options:
     encoding: str | None = None
     rate: float | None = None
     transpose: bool | None = None
+    inputs: list[Hashable] | None = None
+    """Columns that stay series whatever they look like. It is an option of the verbs, and not of `read`."""
 
     @property
     def given(self) -> bool:
@@ -46,7 +49,7 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Options:
         """Check options from Python, or from the command line, where all are text."""
-        known = [field.name for field in fields(cls)]
+        known = [field.name for field in fields(cls) if field.name != "inputs"]
         for name in set(given) - set(known):
             raise DataError(f"There is no read option {name!r}. The options are {', '.join(known)}.")
         options = {name: value for name, value in given.items() if value is not None}
@@ -99,18 +102,22 @@ def find(option: str, wanted: Iterable[Hashable] | None, names: Iterable[Hashabl
 
 def known(wanted: list[Hashable] | None, names: Iterable[Hashable]) -> list[Hashable] | None:
     """`columns` and `exclude` name either the file's columns or, if none of those, the series of a long table."""
+    return wanted if present(wanted, names) else None
+
+
+def present(wanted: Iterable[Hashable] | None, names: Iterable[Hashable]) -> list[Hashable]:
+    """`find`, without the items that name no column."""
+    found = []
     for item in wanted or ():
-        try:
-            find("", [item], names)
-        except DataError:
-            continue
-        return wanted
-    return None
+        with suppress(DataError):
+            found += find("", [item], names)
+    return found
 
 
 def selected(series: Sequence[Hashable], columns: Iterable[Hashable], options: Options) -> list[Hashable]:
     """Apply `columns` and `exclude` to the series. A name that is neither a series nor a column is an error."""
-    known, present = [*series, *columns], set(series)
-    chosen = [name for name in find("columns", options.columns, known) if name in present]
+    known, among = [*series, *columns], set(series)
+    chosen = [name for name in find("columns", options.columns, known) if name in among]
+    chosen += [name for name in present(options.inputs, series) if chosen and name not in chosen]
     excluded = set(find("exclude", options.exclude, known))
     return [name for name in chosen or series if name not in excluded]

@@ -22,7 +22,7 @@ from tvnets.io.key_columns import (
     value_column,
 )
 from tvnets.io.numbers import NumberFormat
-from tvnets.io.options import Options, find, known
+from tvnets.io.options import Options, find, known, present
 from tvnets.io.row_keys import Keys, with_identifiers
 from tvnets.io.sheet import UNNAMED, Sheet
 from tvnets.io.time_columns import is_counter, named_like_time, time_columns
@@ -60,6 +60,8 @@ def assign(sheet: Sheet, options: Options, in_file: bool, complete: bool = True)
     excluded = find("exclude", known(options.exclude, sheet.columns), sheet.columns)
     chosen = find("columns", known(options.columns, sheet.columns), sheet.columns)
     kept = find("columns", set(sheet.kept).intersection(map(str, sheet.columns)), sheet.columns)
+    inputs = present(options.inputs, sheet.columns)
+    kept, chosen = [*kept, *inputs], chosen and list(dict.fromkeys([*chosen, *inputs]))
 
     def free(*also: Hashable) -> list[Hashable]:
         taken = {*time, *recording, *series, *excluded, *also}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -31,13 +31,22 @@ from tvnets.io.spool import Spooled
 SHARED_CLOCK = 1.5  # trials are on one clock if all their times together are at most this many times the longest's
 
 
-def as_table(data: Any, *, align: bool | None = None, read_options: Mapping[str, Any] | None = None) -> Table:
-    """Check a frame, an array, a path or a list of them. `align` puts recordings on one clock, as trials."""
+def as_table(
+    data: Any,
+    *,
+    align: bool | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    keep: list[Hashable] | None = None,
+) -> Table:
+    """Check a frame, an array, a path or a list of them. `align` puts recordings on one clock, as trials.
+
+    The columns in `keep` are read as series, though they may look like labels or counters.
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim in (2, 3) and not read_options:
         return _of_array(data, align)
-    options = Options.of(read_options or {})
+    options = replace(Options.of(read_options or {}), inputs=keep)
     if type(data).__module__.partition(".")[0] == "dask":
         return _of_dask(data, align, options)
     if isinstance(data, SharedPath):

@@ -17,11 +17,18 @@ OVERLAP = 8  # rows, beyond the lags
 
 
 def fill(
-    values: Floats, valid_lags: Ints, model: Model, mean: Floats, scales: Floats, counted: Bools | None = None
+    values: Floats,
+    valid_lags: Ints,
+    model: Model,
+    mean: Floats,
+    scales: Floats,
+    counted: Bools | None = None,
+    driven: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Fill the NaN of (rows, series), and sum the filled cells' covariance over the `counted` lagged rows.
 
-    Cells too early in a recording to have an equation start from each series' `mean` and `scales`.
+    Cells too early in a recording to have an equation start from each series' `mean` and `scales`. `driven` is
+    what inputs add to each cell's equation.
     """
     rows, n = values.shape
     lags, missing = model.lags, np.isnan(values)
@@ -37,8 +44,12 @@ def fill(
     if len(when) * band > MOST_CELLS and middle > 2 * reach:
         early = np.arange(rows) < middle
         head, tail = slice(middle + reach), slice(middle - reach, rows)
-        first = fill(values[head], valid_lags[head], model, mean, scales, (counted & early)[head])
-        second = fill(values[tail], valid_lags[tail], model, mean, scales, (counted & ~early)[tail])
+        first, second = (
+            fill(
+                values[part], valid_lags[part], model, mean, scales, own[part], None if driven is None else driven[part]
+            )
+            for part, own in ((head, counted & early), (tail, counted & ~early))
+        )
         return np.vstack([first[0][:middle], second[0][reach:]]), first[1] + second[1]
 
     whiten = np.hstack([np.eye(n), -model.stacked])
@@ -46,7 +57,7 @@ def fill(
     has_equation = np.minimum(valid_lags, np.arange(rows)) >= lags
     touched = np.flatnonzero(has_equation & (bounds[1:] > bounds[np.maximum(np.arange(rows) - lags, 0)]))
     lagged = lag(filled[None], 0, touched, model.layout)
-    gradient = model.residuals(lagged) @ weighted
+    gradient = (model.residuals(lagged) - (0.0 if driven is None else driven[touched])) @ weighted
     precision, shift = np.zeros((len(when), band)), np.zeros(len(when))
     precision[:, 0] = np.where(has_equation[when], 0.0, scales[series] ** -2.0)
     cells = np.ascontiguousarray(series - n * when)

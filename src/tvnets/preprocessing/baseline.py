@@ -49,7 +49,7 @@ class DeterministicTerms:
         return Grid(self.origin, self.step)
 
     def at(self, position: Floats) -> Floats:
-        return self._terms(position) @ self.weights
+        return self.terms(position) @ self.weights
 
     def __add__(self, other: DeterministicTerms) -> DeterministicTerms:
         """Both, which have one grid and one span."""
@@ -57,7 +57,7 @@ class DeterministicTerms:
         weights = np.vstack([own[:DEGREE] + more[:DEGREE], own[DEGREE:-1], more[DEGREE:-1], own[-1] + more[-1]])
         return replace(self, frequencies=np.append(self.frequencies, other.frequencies), weights=weights)
 
-    def _terms(self, position: Floats) -> Floats:
+    def terms(self, position: Floats) -> Floats:
         return np.hstack(
             [trend_terms(position, self.span), wave(position, self.frequencies), np.ones((len(position), 1))]
         )
@@ -68,7 +68,7 @@ class DeterministicTerms:
         """Least squares of each series on the terms that it has, with the constant that keeps its mean."""
         curves = replace(self, frequencies=np.array([frequency for frequency, _ in lines]))
         has = np.array([*(trends.degree > k for k in range(DEGREE)), *(own for _, own in lines for _ in range(2))])
-        constant, terms = len(has), np.hstack([curves._terms(position), trends.shifts])
+        constant, terms = len(has), np.hstack([curves.terms(position), trends.shifts])
         has = np.vstack([has, np.tile(has.any(axis=0), (terms.shape[1] - constant, 1))])
         gram, products, weights = terms.T @ terms, terms.T @ rows, np.zeros(has.shape)
         for j in np.flatnonzero(has[constant]):

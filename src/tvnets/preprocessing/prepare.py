@@ -22,6 +22,7 @@ from tvnets.noise.outlier_records import JUMP, SPIKE, STUCK, Blanks, Records
 from tvnets.preprocessing.baseline_search import BaselineSearch
 from tvnets.preprocessing.cointegration import keep_cointegrated, least_order
 from tvnets.preprocessing.collinearity import Dependence, find_copies, find_sums
+from tvnets.preprocessing.input_forms import for_series, forms_with_inputs
 from tvnets.preprocessing.notes import cointegration_notes, recipe_notes, slower_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.repeats import probed, probes, without_repeats
@@ -29,6 +30,7 @@ from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, s
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
 from tvnets.preprocessing.source import PreprocessedSource, materialised, preprocessed
+from tvnets.preprocessing.table_inputs import TableInputs
 from tvnets.preprocessing.transforms import (
     Transform,
     apply_transforms,
@@ -57,6 +59,12 @@ class PreprocessedTable:
     outliers: Records
     least_lags: int = 0
     """The lowest order that an automatic choice may take."""
+    inputs: TableInputs | None = None
+
+    @property
+    def without_response(self) -> Panel:
+        """The panel, less a rough fit of how it follows any inputs. What looks at each series alone should see this."""
+        return self.inputs.without_response(self.panel) if self.inputs else self.panel
 
 
 def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> PreprocessedTable:
@@ -75,8 +83,17 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
         source = slower.held(source)
         raw = Sample.of(*source.joined(stretches))
 
-    spacings, automatic = find_spacings(raw), are_automatic(transform, table.names, table.codes)
-    forms, cointegrated = choose_forms(raw, _unbroken(table, at, raw), spacings, transform, table.names, table.codes)
+    own, inputs = for_series(transform, table.names, table.inputs.names if table.inputs else ()), None
+    spacings, automatic = find_spacings(raw), are_automatic(own, table.names, table.codes)
+    forms, cointegrated = choose_forms(
+        raw, unbroken := _unbroken(table, at, raw), spacings, own, table.names, table.codes
+    )
+    if table.inputs:
+        given = table.inputs.values[:, at].reshape(len(raw.rows), -1)
+        forms, input_forms = forms_with_inputs(
+            raw.rows, given, unbroken, forms, automatic, transform, table.inputs.names, table.codes
+        )
+        inputs = TableInputs.of(table, input_forms)
     lost = rows_lost(forms)
     valid_lags = source.valid_lags - lost if lost else source.valid_lags
     _check_rows(table, rows := int(np.count_nonzero(valid_lags >= 0)), lost)
@@ -85,6 +102,8 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     screened = _screened(source, raw, transformed, forms, whole, clean)
     if clean and (shorter := without_repeats(table, screened.probes)):
         return prepare(shorter, transform)
+    if clean and inputs:
+        screened = inputs.fit_response(transformed, at).excusing(screened, source.source, forms)
     recipe, cleaned = _recipe(screened, raw, transformed, forms, rows, clean), transformed
     _check_series(table, recipe)
     kept, shape = recipe.kept, (source.n_trials, -1, len(forms))
@@ -106,7 +125,10 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     walks, held, levels, pulsed = (tuple(np.flatnonzero(kind[kept]).tolist()) for kind in kinds)
     panel = replace(panel, table_width=len(forms), walks=walks, held=held, slower=levels, pulsed=pulsed)
     if clean:
-        baseline, position = BaselineSearch(table, panel, cleaned, kept, at).run(screened.thinned)
+        search = BaselineSearch(table, panel, cleaned, kept, at)
+        inputs, baseline, position = (
+            inputs.baseline(search, screened.thinned) if inputs else (None, *search.run(screened.thinned))
+        )
         if baseline:
             recipe, valid_lags = replace(recipe, baseline=baseline), _without_last_trial(valid_lags)
             panel = replace(panel, source=PreprocessedSource(source, recipe, position), valid_lags=valid_lags)
@@ -118,7 +140,8 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     )
     least_lags = least_order(values, cleaned.valid_lags, np.array(walks)) if walks else 0
     outliers = worth_listing(screened.outliers, recipe)
-    return PreprocessedTable(table, materialised(panel), recipe, notes, outliers, least_lags)
+    recipe = replace(recipe, inputs=inputs.recipe) if inputs else recipe
+    return PreprocessedTable(table, materialised(panel), recipe, notes, outliers, least_lags, inputs)
 
 
 def choose_forms(

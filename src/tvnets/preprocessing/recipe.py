@@ -10,6 +10,7 @@ import numpy as np
 from tvnets.core.arrays import Floats, Ints
 from tvnets.noise.outlier_records import Blanks
 from tvnets.preprocessing.baseline import Baseline
+from tvnets.preprocessing.input_forms import InputRecipe
 from tvnets.preprocessing.transforms import apply_transforms, rows_lost
 
 
@@ -43,6 +44,7 @@ class Recipe:
     baseline: Baseline = field(default_factory=Baseline)
     blanked: Ints | None = None
     """For each input series, how many transformed cells were missing, spikes or jumps, and stuck, as three rows."""
+    inputs: InputRecipe | None = None
 
     @classmethod
     def plain(cls, n_series: int) -> Self:

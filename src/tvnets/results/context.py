@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.data.inputs import Inputs
 from tvnets.data.lengths import mean_step, seconds
 from tvnets.data.panel import MARGIN
 from tvnets.data.source import Memory
@@ -56,6 +57,8 @@ class Context:
     """For one of a series' networks, the first row that it describes and the one after its last."""
     sparse_only: bool = False
     """Whether it was saved in format 1, before there were whole models, and keeps the answers that it had then."""
+    inputs: Inputs | None = None
+    """Their values are those in the rows of `tail`."""
 
     def __post_init__(self) -> None:
         times = self.times.copy(deep=True)
@@ -110,6 +113,7 @@ class Context:
             notes=tuple(dict.fromkeys([*table.notes, *notes])),
             call=call,
             outliers=OutlierList(outliers),
+            inputs=table.inputs and replace(table.inputs, values=table.inputs.values[-1:, tail_start:].copy()),
         )
 
     @classmethod

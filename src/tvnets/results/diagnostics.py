@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.checks import whole_number
+from tvnets.core.layout import Layout
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import Model
 from tvnets.core.moments import standard_deviations
@@ -78,9 +79,9 @@ class Diagnostics:
         return "\n".join([*lines, self.residuals.round(3).to_string()])
 
 
-def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | None) -> Diagnostics:
+def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | None, inputs: Any = None) -> Diagnostics:
     max_lags = None if max_lags is None else whole_number("max_lags", max_lags, 1)
-    model, taps, history = whole.model, whole.estimate.taps, _history(context, data)
+    model, taps, history = whole.model, whole.estimate.taps, _history(context, data, inputs)
     errors = _Errors.of(model, whole, history, max_lags)
     stable, (p_values, correlations) = _is_stable(model, taps), errors.whiteness()
     skewness, kurtosis = ((errors.values**power).sum(axis=0) / errors.counts for power in (3, 4))
@@ -100,7 +101,14 @@ def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | Non
     found = [*([] if stable else [_instability(model, taps)]), *errors.sentences(whole, context)]
     rows = int(errors.seen.any(axis=1).sum())
     return Diagnostics(
-        _moduli(model, taps), stable, table, joint, _criteria(history, max_lags), rows, errors.depth, found
+        _moduli(model, taps),
+        stable,
+        table,
+        joint,
+        _criteria(history, max_lags, whole.input_coef),
+        rows,
+        errors.depth,
+        found,
     )
 
 
@@ -116,8 +124,8 @@ def problems(whole: WholeModel, context: Context) -> list[str]:
     return found
 
 
-def _history(context: Context, data: Any) -> History:
-    return History.of_tail(context, *(context.span or ())) if data is None else History.of(context, data)[0]
+def _history(context: Context, data: Any, inputs: Any = None) -> History:
+    return History.of_tail(context, *(context.span or ())) if data is None else History.of(context, data, inputs)[0]
 
 
 def _moduli(model: Model, taps: Floats | None) -> Floats:
@@ -152,6 +160,10 @@ class _Errors:
     def of(cls, model: Model, whole: WholeModel, history: History, max_lags: int | None) -> _Errors:
         values, order = history.analysed(), whole.estimate.lags
         errors = values - one_step(model, whole.estimate.model.whole, values, history.valid_lags)
+        effects = whole.estimate.inputs
+        errors -= history.driven(
+            effects.stacked if effects and model is whole.estimate.model.whole else whole.input_coef
+        )
         errors = errors.reshape(-1, model.n_series)
         depth = max_lags or order + max(FEWEST_LAGS, lag_limit(len(errors), 1))
         own = np.count_nonzero(np.einsum("kii->ki", whole.estimate.model.coef[:order]), axis=0)
@@ -219,14 +231,16 @@ def _lagged_sums(values: Floats, depth: int) -> Floats:
     return np.array([np.einsum("ti,ti->i", values[back:], values[:-back]) for back in range(1, depth + 1)])
 
 
-def _criteria(history: History, max_lags: int | None) -> pd.DataFrame:
+def _criteria(history: History, max_lags: int | None, input_coef: Floats | None) -> pd.DataFrame:
     """Of every order on the same rows. A missing cell is taken to be its series' mean."""
     values, found = history.analysed(), {}
     n = values.shape[2]
     if values.shape[1] > n + 2:
         panel = Panel.of(values, history.valid_lags.clip(min=-1))
+        if input_coef is not None:
+            panel = replace(panel, inputs=np.nan_to_num(history.input_columns(input_coef.shape[1]))[:, :, None])
         most = search_limit(panel, max_lags)
-        while most and panel.usable(most) <= n * (most + 1) + 1:
+        while most and panel.usable(most) <= Layout(n, most).with_inputs(panel.inputs).width + 1:
             most -= 1
         check_size(n, most, panel.usable(0))
         moments = accumulate(panel, most)

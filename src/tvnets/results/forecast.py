@@ -15,6 +15,7 @@ from tvnets.core.checks import whole_number
 from tvnets.core.design import lag
 from tvnets.core.errors import DataError
 from tvnets.core.model import Model
+from tvnets.core.wording import listed
 from tvnets.data.clock import rows_since
 from tvnets.data.limits import check_memory
 from tvnets.data.panel import MARGIN
@@ -28,7 +29,7 @@ from tvnets.preprocessing.restoring import bridge, undo
 from tvnets.preprocessing.transforms import orders_of, rows_lost
 from tvnets.results.context import TAIL_ROWS, Context
 from tvnets.results.future import future_times
-from tvnets.results.history import History, running_mean
+from tvnets.results.history import History, given_inputs, running_mean
 from tvnets.results.significance import Z_95
 from tvnets.results.systems import moving_average
 
@@ -36,14 +37,14 @@ MOST_BEHIND = 64  # missing last rows that widen a series' interval
 EXACT_STEPS = 3  # of a forecast, for which the error of the slopes is exact
 
 
-def predict(whole: WholeModel, context: Context, data: Any) -> Any:
+def predict(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
     """Each row as expected from the rows before it. NaN where a value that it depends on by an edge is lacking."""
-    history, columns = History.of(context, data)
+    history, columns = History.of(context, data, inputs)
     recipe, deterministic, model = history.recipe, history.deterministic(), whole.model
     levels = history.levels(deterministic, causal=True)
     values = history.transformed[..., recipe.kept] - deterministic
     expected = deterministic + levels + one_step(model, whole.estimate.model.whole, values, history.valid_lags, levels)
-    transformed = _all_series(recipe, expected)
+    transformed = _all_series(recipe, expected + history.driven(whole.input_coef, causal=True))
     transformed[history.valid_lags < model.lags] = np.nan
     raw = undo(transformed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
     _relate(recipe, raw, raw=True)
@@ -66,18 +67,19 @@ def one_step(model: Model, sparse: Model, values: Floats, valid_lags: Ints, leve
     return expected
 
 
-def impute(model: Model, context: Context, data: Any) -> Any:
+def impute(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
     """The data with each missing cell replaced by its mean, given all the observed ones."""
-    history, columns = History.of(context, data)
-    return _like(data, _filled(model, history, history.baseline())[1], history, columns, context)
+    history, columns = History.of(context, data, inputs)
+    return _like(data, _filled(whole, history, history.baseline())[1], history, columns, context)
 
 
-def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None) -> pd.DataFrame:
+def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None, inputs: Any = None) -> pd.DataFrame:
     """The next rows after `data`, or after the fitted rows, with 95% intervals."""
     model, steps, n = whole.model, whole_number("steps", steps, 1), len(context.names)
     check_memory(128.0 * steps * n, f"A forecast of {steps:,} steps", "Ask for fewer.")
     start = context.n_rows - max(TAIL_ROWS, model.lags + MARGIN)
-    history = History.of_tail(context, start) if data is None else History.of(context, data)[0].last()
+    history = History.of_tail(context, start) if data is None else History.of(context, data, optional=True)[0].last()
+    history, ahead = _inputs_ahead(whole, context, history, steps, inputs)
     recipe, rows = history.recipe, history.raw.shape[1]
     needed = model.lags + rows_lost(recipe.forms)
     if rows - history.starts[-1] < needed:
@@ -87,27 +89,63 @@ def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None) 
         history = replace(history, raw=raw, raw_valid_lags=rows_since(history.starts, rows)[None])
     times = future_times(*((context.times, steps, context.n_rows) if data is None else (history.times, steps, rows)))
     baseline = history.baseline(times)
-    values, raw = _filled(model, history, baseline[:, :rows])
+    values, raw = _filled(whole, history, baseline[:, :rows])
 
     with np.errstate(over="ignore", invalid="ignore"):  # an unstable network's forecast may outgrow every number
-        path = _mean_path(model, values[0], steps)
-        forcings, path = _coefficient_errors(whole, path), path[model.lags :] + baseline[0, rows:]
+        path = _mean_path(
+            model,
+            values[0],
+            np.zeros((steps, 1)) if ahead is None or whole.input_coef is None else ahead @ whole.input_coef.T,
+        )
+        forcings, path = _coefficient_errors(whole, path, ahead), path[model.lags :] + baseline[0, rows:]
         mean = _in_raw_units(recipe, _all_series(recipe, path), raw[0])
-        present = _present_volatility(Garch.from_settings(whole.estimate.settings), model, history, values)
+        present = _present_volatility(Garch.from_settings(whole.estimate.settings), whole, history, values)
         low, high = _interval(model, recipe, mean, history.raw[0], present, forcings)
     table = {"time": times.repeat(n), "series": context.labels[np.tile(np.arange(n), steps)], "mean": mean.ravel()}
     return pd.DataFrame(table | {"low": low.ravel(), "high": high.ravel()})
 
 
-def _mean_path(model: Model, values: Floats, steps: int) -> Floats:
-    """The last `lags` of these rows, and those that follow if no shock comes."""
+def _inputs_ahead(
+    whole: WholeModel, context: Context, history: History, steps: int, inputs: Any
+) -> tuple[History, Floats | None]:
+    """The inputs' columns in the next rows. `inputs` may begin with the rows of a history that has none."""
+    if inputs is None and not context.inputs:
+        return history, None
+    if inputs is None and context.inputs:
+        raise DataError(
+            f"A forecast needs the future values of the inputs ({listed(context.inputs.names)}). Pass a table with a "
+            "row for each step, as inputs=."
+        )
+    future, rows = given_inputs(context, inputs), history.raw.shape[1]
+    assert history.inputs is not None and whole.input_coef is not None
+    if np.isnan(history.inputs).all() and len(future) >= rows + steps:
+        history, future = replace(history, inputs=future[None, :rows]), future[rows:]
+    if len(future) < steps or np.isnan(future[:steps]).any():
+        complete = int((~np.isnan(future).any(axis=1)).cumprod().sum())
+        raise DataError(
+            f"A forecast of {steps:,} steps needs every input in {steps:,} rows, and `inputs` has {complete:,}."
+        )
+    ahead = history.input_columns(whole.input_coef.shape[1], future[:steps])[0, rows:]
+    if np.isnan(ahead).any():
+        raise DataError(
+            "The forecast also depends on the inputs in the last rows before it, which lack some. Pass data= with the "
+            "inputs among its columns, or begin `inputs` with a row for each of its rows."
+        )
+    return history, ahead
+
+
+def _mean_path(model: Model, values: Floats, driven: Floats) -> Floats:
+    """The last `lags` of these rows, and those that follow if no shock comes. `driven` has a row for each step."""
+    steps = len(driven)
     path = np.vstack([values[len(values) - model.lags :], np.zeros((steps, model.n_series))])
     for step in range(steps):
-        path[step + model.lags] = model.intercept + model.stacked @ path[step : step + model.lags][::-1].ravel()
+        path[step + model.lags] = (
+            model.intercept + driven[step] + model.stacked @ path[step : step + model.lags][::-1].ravel()
+        )
     return path
 
 
-def _coefficient_errors(whole: WholeModel, path: Floats) -> Floats:
+def _coefficient_errors(whole: WholeModel, path: Floats, inputs: Floats | None) -> Floats:
     """The errors of the coefficients along a mean path, as independent shocks that push at every step.
 
     Each row gives one's size at each step, in units of an innovation: the intercept's, and then the slopes'.
@@ -118,7 +156,7 @@ def _coefficient_errors(whole: WholeModel, path: Floats) -> Floats:
     if kept is None or kept.published or not np.isfinite(path).all():
         return np.zeros((0, steps))
     past = np.hstack([path[:steps, :0], *(path[lags - back : -back] for back in range(1, lags + 1))])
-    leverages = Posterior.of(whole).leverages(past)
+    leverages = Posterior.of(whole).leverages(past, inputs)
     # The path soon settles, so the directions of its first steps hold nearly all of the rest.
     directions = np.linalg.qr(leverages[:EXACT_STEPS].T)[0]
     return np.vstack([np.full(steps, kept.rows**-0.5), (leverages @ directions).T])
@@ -134,7 +172,7 @@ def _in_raw_units(recipe: Recipe, transformed: Floats, before: Floats) -> Floats
 
 
 def _present_volatility(
-    garch: Garch | None, model: Model, history: History, values: Floats
+    garch: Garch | None, whole: WholeModel, history: History, values: Floats
 ) -> tuple[Floats, float] | None:
     """The next innovations' variances, as multiples of the usual ones, and their persistence. None if it is steady.
 
@@ -142,11 +180,12 @@ def _present_volatility(
     """
     if garch is None:
         return None
+    model, driven = whole.model, history.driven(whole.input_coef)[0]
     reach = model.lags + rows_lost(history.recipe.forms)
     rows = np.arange(max(values.shape[1] - TAIL_ROWS, history.starts[-1]) + reach, values.shape[1])
-    rows = rows[history.valid_lags[0, rows] >= model.lags]
+    rows = rows[(history.valid_lags[0, rows] >= model.lags) & ~np.isnan(driven[rows, 0])]
     lagged, filled = lag(values, 0, rows, model.layout), np.isnan(history.transformed[0, rows][:, history.recipe.kept])
-    errors = Residuals.of(model.residuals(lagged), lagged, filled, model).informative
+    errors = Residuals.of(model.residuals(lagged) - driven[rows], lagged, filled, model).informative
     return garch.next_variances(errors), garch.persistence
 
 
@@ -197,17 +236,15 @@ def _relate(recipe: Recipe, values: Floats, raw: bool, offsets: bool = True) -> 
             values[..., aside.series] = (aside.offset if offsets else 0) + values[..., aside.sources] @ aside.weights
 
 
-def _filled(model: Model, history: History, baseline: Floats) -> tuple[Floats, Floats]:
+def _filled(whole: WholeModel, history: History, baseline: Floats) -> tuple[Floats, Floats]:
     """The analysed series as the model sees them, and all raw series, both with their gaps filled."""
-    recipe, raw = history.recipe, history.raw.copy()
+    model, recipe, raw = whole.model, history.recipe, history.raw.copy()
     values = history.transformed[..., recipe.kept] - baseline
     if not (np.isnan(raw).any() or np.isnan(values[history.valid_lags >= 0]).any()):
         return values, raw
     mean, scales = _first_guess(model, values)
-    valid_lags = history.valid_lags.clip(min=-1)
-    values = np.array(
-        [fill(trial, past, model, mean, scales)[0] for trial, past in zip(values, valid_lags, strict=True)]
-    )
+    trials = zip(values, history.valid_lags.clip(min=-1), np.nan_to_num(history.driven(whole.input_coef)), strict=True)
+    values = np.array([fill(trial, past, model, mean, scales, driven=driven)[0] for trial, past, driven in trials])
     transformed = _all_series(recipe, values + baseline)
     for trial, j in np.argwhere(np.isnan(raw).any(axis=1)):
         raw[trial, :, j] = bridge(
@@ -266,7 +303,7 @@ def _like(data: Any, values: Floats, history: History, columns: Ints, context: C
     order = np.argsort(columns)
     values = values[..., order]
     if isinstance(data, np.ndarray):
-        return values.reshape(data.shape)
+        return values.reshape(*data.shape[:-1], -1)
     if isinstance(data, list | tuple) and all(np.ndim(part) == 2 for part in data):
         parts = np.split(values.reshape(-1, len(order)), np.cumsum([len(part) for part in data])[:-1])
         spans = np.split(np.arange(len(history.times)), history.starts[1:])

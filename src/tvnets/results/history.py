@@ -10,9 +10,14 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.core.design import flat_inputs
 from tvnets.core.errors import DataError
+from tvnets.core.wording import listed
+from tvnets.data.inputs import with_past
 from tvnets.data.limits import check_memory
 from tvnets.data.source import Task
+from tvnets.data.table import Table
+from tvnets.io.inputs import input_frame, split_inputs, table_with_inputs
 from tvnets.io.tables import as_table
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
@@ -21,6 +26,7 @@ from tvnets.results.context import Context
 
 MATCHED_ROWS = 128  # that place undated rows on the fitted trends and cycles
 MATCHED_SERIES = 32
+_NO_INPUTS = "The network was fitted without inputs, so it can use none. Leave `inputs` out."
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class History:
     """Where these are the fitted table's own last rows, the number of the first."""
     n_fitted: int = 0
     """The rows in the fitted table."""
+    inputs: Floats | None = None
+    """Raw (trials, rows, inputs), if the network has any."""
 
     @classmethod
     def of_tail(cls, context: Context, start: int = 0, stop: int | None = None) -> Self:
@@ -46,21 +54,50 @@ class History:
         first = context.n_rows - len(context.tail)
         rows = np.arange(max(start, first), context.n_rows if stop is None else stop)
         raw, times = context.tail[None, rows - first], context.times[rows - context.first_row]
-        return cls(_recipe(context), raw, np.arange(len(rows))[None], times, np.zeros(1, int), max(start, first))
+        inputs = context.inputs.values[:, rows - first] if context.inputs else None
+        return cls(
+            _recipe(context), raw, np.arange(len(rows))[None], times, np.zeros(1, int), max(start, first), inputs=inputs
+        )
 
     @classmethod
-    def of(cls, context: Context, data: Any) -> tuple[Self, Ints]:
-        """Also which column of the data each of the network's series is."""
-        table = as_table(data)
+    def of(cls, context: Context, data: Any, inputs: Any = None, optional: bool = False) -> tuple[Self, Ints]:
+        """Also which column of the data each of the network's series is.
+
+        Any inputs are among the data's columns, or in `inputs`. If they are `optional` and absent, they are NaN.
+        """
+        table, given = _with_inputs(context, data, inputs, optional)
         source, columns = table.panel.source, _columns(table.names, context)
         check_memory(64.0 * np.prod(source.shape), "An answer for every cell of these rows", "Pass fewer at a time.")
         (raw,) = source.run([Task(0, source.shape[1], lambda values: values.take(columns, axis=2).astype(float))])
         valid_lags, starts = table.panel.valid_lags, table.recording_starts
-        return cls(_recipe(context), raw, valid_lags, table.times, starts, None, context.n_rows), columns
+        return cls(_recipe(context), raw, valid_lags, table.times, starts, None, context.n_rows, given), columns
 
     def last(self) -> Self:
         """Only the last trial."""
-        return replace(self, raw=self.raw[-1:], raw_valid_lags=self.raw_valid_lags[-1:])
+        inputs = None if self.inputs is None else self.inputs[-1:]
+        return replace(self, raw=self.raw[-1:], raw_valid_lags=self.raw_valid_lags[-1:], inputs=inputs)
+
+    def input_columns(self, width: int, future: Floats | None = None, causal: bool = False) -> Floats:
+        """That many of the inputs' columns of these lagged rows, and then of `future` ones. NaN where unknown."""
+        assert self.inputs is not None and self.recipe.inputs
+        raw, valid_lags, lags = self.inputs, self.raw_valid_lags, width // self.inputs.shape[2] - 1
+        if future is not None:
+            raw = np.concatenate([raw, future[None]], axis=1)
+            valid_lags = np.append(valid_lags, valid_lags[:, -1:] + np.arange(1, len(future) + 1), axis=1)
+        values, level, rows = self.recipe.inputs.apply(raw, valid_lags), self.recipe.inputs.level, self.raw.shape[1]
+        lagged = with_past(values, lags)
+        if level is not None and self.first_row is None:  # as `levels` does for the series
+            level = np.pad(
+                self._recording_means(values[:, :rows], causal), ((0, 0), (0, len(values[0]) - rows), (0, 0)), "edge"
+            )
+        lagged = lagged if level is None else lagged - level[..., None, :]
+        return flat_inputs(np.where(valid_lags[..., None, None] < np.arange(lags + 1)[:, None], np.nan, lagged))
+
+    def driven(self, input_coef: Floats | None, causal: bool = False) -> Floats:
+        """What the inputs add to the equation of each analysed cell. NaN where one is unknown."""
+        if input_coef is None:
+            return np.zeros((*self.raw.shape[:2], 1))
+        return self.input_columns(input_coef.shape[1], causal=causal) @ input_coef.T
 
     @cached_property
     def valid_lags(self) -> Ints:
@@ -97,8 +134,13 @@ class History:
             return np.zeros(values.shape)
         if self.first_row is not None:
             return np.broadcast_to(baseline.levels[-1], values.shape)
-        parts = np.split(values - deterministic - baseline.means, self.starts[1:], axis=1)
-        return np.concatenate([running_mean(part, causal) for part in parts], axis=1) * baseline.levels.any(axis=0)
+        has_level = baseline.levels.any(axis=0) | (self.inputs is not None)  # the inputs' levels reach all series
+        return self._recording_means(values - deterministic - baseline.means, causal) * has_level
+
+    def _recording_means(self, values: Floats, causal: bool) -> Floats:
+        return np.concatenate(
+            [running_mean(part, causal) for part in np.split(values, self.starts[1:], axis=1)], axis=1
+        )
 
     def _position(self, curves: DeterministicTerms, rows: Ints, future: pd.Index | None) -> Floats:
         position = curves.grid.positions(self.times if future is None else self.times.append(future))
@@ -128,6 +170,45 @@ class History:
         usual = np.clip([label, self.n_fitted, self.n_fitted - self.raw.shape[1]], 0, len(errors) - 1)
         best = usual[errors[usual].argmin()]
         return float(best if errors[best] <= errors.min() * (1 + 60 / max(seen.sum(), 1)) else errors.argmin())
+
+
+def given_inputs(context: Context, inputs: Any) -> Floats:
+    """A table of the network's inputs as raw (rows, inputs)."""
+    if not context.inputs:
+        raise DataError(_NO_INPUTS)
+    frame = input_frame(inputs, list(context.inputs.names))
+    return np.asarray(frame.to_numpy()[:, _input_order(tuple(frame.columns), context.inputs.names)])
+
+
+def _with_inputs(context: Context, data: Any, inputs: Any, optional: bool) -> tuple[Table, Floats | None]:
+    if not context.inputs:
+        if inputs is not None:
+            raise DataError(_NO_INPUTS)
+        return as_table(data), None
+    names = context.inputs.names
+    if inputs is not None:
+        table = table_with_inputs(data, inputs)
+    elif set(names) <= set((table := as_table(data, keep=list(names))).names) - set(context.names):
+        table = split_inputs(table, list(names))
+    if table.inputs:
+        return table, table.inputs.values[..., _input_order(table.inputs.names, names)]
+    if not optional:
+        raise DataError(
+            f"The network needs its inputs in these rows: {listed(names)}. Give them as columns, or as inputs=."
+        )
+    return table, np.full((*table.panel.valid_lags.shape, len(names)), np.nan)
+
+
+def _input_order(given: tuple[Any, ...], names: tuple[Any, ...]) -> list[int]:
+    """By name, or by position where either side has no names."""
+    numbers = tuple(range(len(names)))
+    if set(names) <= set(given) and (given != tuple(range(len(given))) or len(given) == len(names)):
+        return [given.index(name) for name in names]
+    if len(given) == len(names) and numbers in (given, names):
+        return list(numbers)
+    raise DataError(
+        f"The network's inputs are {listed(names)}, and those given are {listed(given)}. Give the same ones."
+    )
 
 
 def _recipe(context: Context) -> Recipe:

@@ -15,16 +15,20 @@ _NO_OUTLIERS: Content = dict.fromkeys(("row", "series", "value", "size", "kind")
 
 
 def from_format_1(kind: str, content: Content) -> Content:
-    return dict(_with_profiles(_tracker(_without_classes(content)) if kind == "tracker" else _result(content)))
+    return dict(_with_recipe_keys(_tracker(_without_classes(content)) if kind == "tracker" else _result(content)))
 
 
-def _with_profiles(value: Any) -> Any:
+def _with_recipe_keys(value: Any) -> Any:
     """Recipes lie at several depths."""
     if isinstance(value, dict):
-        return {key: _with_profiles(item) for key, item in value.items()} | (
-            {"profile": None} if {"evoked", "curves"} <= value.keys() else {}
+        return {key: _with_recipe_keys(item) for key, item in value.items()} | (
+            {"profile": None}
+            if {"evoked", "curves"} <= value.keys()
+            else {"inputs": None}
+            if {"forms", "baseline"} <= value.keys()
+            else {}
         )
-    return type(value)(map(_with_profiles, value)) if isinstance(value, list | tuple) else value
+    return type(value)(map(_with_recipe_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def _result(old: Content) -> Content:
@@ -33,12 +37,13 @@ def _result(old: Content) -> Content:
         "tested_rows": None,
         "drifting": (),
         "span": None,
+        "inputs": None,
         "sparse_only": True,
     }
     breaks = old.get("breaks")
     return old | {
         "context": context,
-        "store": old["store"] | {"residuals": None},
+        "store": old["store"] | {"residuals": None, "input_effects": None},
         "scores": None,
         "breaks": breaks and breaks | {"size": [nan] * len(breaks["row"])},
     }

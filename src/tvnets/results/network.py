@@ -17,6 +17,7 @@ from tvnets.results import archive
 from tvnets.results.atomic import FilePath
 from tvnets.results.context import Context
 from tvnets.results.edges import Edges, check_kind, edge_columns, find_edges, node_strengths, pair_p_values
+from tvnets.results.input_tables import at_zero_inputs, effects_table
 from tvnets.results.long_run import long_run_precision, origins
 from tvnets.results.network_forecasts import NetworkForecasts
 from tvnets.results.result import views
@@ -70,7 +71,13 @@ class Network(NetworkForecasts):
         old = self.estimate.evidence
         matrices = old.granger, old.weight_error, old.contemporaneous, old.strength
         evidence = EdgeTests(old.rows, *(matrix.copy() for matrix in matrices))
-        estimate = Estimate(_copy(self.estimate.model), evidence, dict(self.estimate.settings), self.estimate.residuals)
+        estimate = Estimate(
+            _copy(self.estimate.model),
+            evidence,
+            dict(self.estimate.settings),
+            self.estimate.residuals,
+            self.estimate.inputs,
+        )
         object.__setattr__(self, "estimate", estimate)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,7 +107,8 @@ class Network(NetworkForecasts):
     def intercept(self) -> Floats:
         """Each equation's constant, in transformed units."""
         intercept = np.zeros(len(self.context.names))
-        intercept[self.context.kept] = self.estimate.model.intercept
+        input_coef = self.estimate.inputs.stacked if self.estimate.inputs else None
+        intercept[self.context.kept] = at_zero_inputs(self.estimate.model, input_coef, self.context).intercept
         return _read_only(intercept)
 
     @cached_property
@@ -148,6 +156,28 @@ class Network(NetworkForecasts):
         0       0       1
         """
         return pd.DataFrame(edge_columns(self._edges(kind), self.context), copy=True)
+
+    def input_effects(self) -> pd.DataFrame:
+        """List the effect of every input on every series, at each lag from 0 to the last at which any input acts.
+
+        Returns
+        -------
+        DataFrame
+            `input`, `target`, `lag`, `weight` (the coefficient in the target's equation, in transformed units), its
+            95% interval `low` and `high`, and `p_value`. They are NaN if an input was flat in the network's rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import tvnets
+        >>> data, stimulus = np.random.default_rng(0).standard_normal((1000, 3)), np.arange(1000) // 20 % 2
+        >>> data[:, 1] += 2 * stimulus
+        >>> effects = tvnets.fit(data, inputs=stimulus).input_effects()
+        >>> effects.query("p_value < 0.001")[["input", "target", "lag", "weight"]].round()
+           input  target  lag  weight
+        1      0       1    0     2.0
+        """
+        return effects_table([self.estimate.inputs], [self.context.kept], self.context)[1]
 
     def p_values(self, kind: str = "granger") -> pd.DataFrame:
         """Test every pair of series, kept or not, for ranking.

@@ -12,13 +12,15 @@ from tvnets.results.network_measures import NetworkMeasures
 
 
 class NetworkForecasts(NetworkMeasures):
-    def predict(self, data: Any) -> Any:
+    def predict(self, data: Any, *, inputs: Any = None) -> Any:
         """Predict each row from the rows before it.
 
         Parameters
         ----------
         data : DataFrame, array, path or list of them
             Rows of the network's series, matched by name, or by position for an array.
+        inputs : table, optional
+            The network's inputs in those rows, unless they are columns of `data`.
 
         Returns
         -------
@@ -32,9 +34,9 @@ class NetworkForecasts(NetworkMeasures):
         >>> tvnets.fit(data[:400]).predict(data[400:]).shape
         (100, 3)
         """
-        return forecast.predict(self.whole, self.context, data)
+        return forecast.predict(self.whole, self.context, data, inputs)
 
-    def forecast(self, steps: int, data: Any = None) -> pd.DataFrame:
+    def forecast(self, steps: int, data: Any = None, *, inputs: Any = None) -> pd.DataFrame:
         """Forecast the next rows.
 
         Parameters
@@ -43,6 +45,9 @@ class NetworkForecasts(NetworkMeasures):
             How many rows ahead.
         data : DataFrame, array, path or list of them, optional
             The rows to go on from. By default, those that were fitted.
+        inputs : table, optional
+            If the network has inputs, their values in the next rows: a row for each step, in the data's units. If
+            `data` has no columns for them, a row for each of its rows may come first.
 
         Returns
         -------
@@ -56,15 +61,17 @@ class NetworkForecasts(NetworkMeasures):
         >>> network.forecast(2)["time"].tolist()
         [500, 500, 500, 501, 501, 501]
         """
-        return forecast.forecast(self.whole, self.context, steps, data)
+        return forecast.forecast(self.whole, self.context, steps, data, inputs)
 
-    def impute(self, data: Any) -> Any:
+    def impute(self, data: Any, *, inputs: Any = None) -> Any:
         """Fill missing cells with their expected values, given all the observed ones.
 
         Parameters
         ----------
         data : DataFrame, array, path or list of them
             Rows of the network's series, matched by name, or by position for an array.
+        inputs : table, optional
+            The network's inputs in those rows, unless they are columns of `data`.
 
         Returns
         -------
@@ -81,9 +88,9 @@ class NetworkForecasts(NetworkMeasures):
         >>> bool(np.isnan(tvnets.fit(data).impute(data)).any())
         False
         """
-        return forecast.impute(self.whole.model, self.context, data)
+        return forecast.impute(self.whole, self.context, data, inputs)
 
-    def diagnostics(self, data: Any = None, *, max_lags: int | None = None) -> Diagnostics:
+    def diagnostics(self, data: Any = None, *, max_lags: int | None = None, inputs: Any = None) -> Diagnostics:
         """Check the whole model: its roots, its residuals, and other lag orders.
 
         Parameters
@@ -93,6 +100,8 @@ class NetworkForecasts(NetworkMeasures):
             last of a large one.
         max_lags : int, optional
             The deepest lag of the tests and of the criteria. By default it grows with the rows.
+        inputs : table, optional
+            The network's inputs in those rows, unless they are columns of `data`.
 
         Returns
         -------
@@ -110,4 +119,4 @@ class NetworkForecasts(NetworkMeasures):
         >>> checks.stable, checks.problems
         (True, [])
         """
-        return diagnose(self.whole, self.context, data, max_lags)
+        return diagnose(self.whole, self.context, data, max_lags, inputs)

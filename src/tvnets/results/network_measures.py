@@ -17,6 +17,7 @@ from tvnets.results.connectedness import Connectedness, of_network
 from tvnets.results.decomposition import Decomposition, Groups
 from tvnets.results.dynamics import Dynamics
 from tvnets.results.edges import pair_p_values
+from tvnets.results.input_tables import at_zero_inputs
 from tvnets.results.rebuilding import Rebuilding
 from tvnets.results.responses import impulse_response
 from tvnets.results.result import Result
@@ -59,7 +60,7 @@ class NetworkMeasures(Result):
 
         It is worked out when it is first needed. For a published method it is that method's fit.
         """
-        return Dynamics.of(self.whole.model, self.context)
+        return Dynamics.of(at_zero_inputs(self.whole.model, self.whole.input_coef, self.context), self.context)
 
     @with_shared_docs(MEASURE_DOCS)
     def connectedness(

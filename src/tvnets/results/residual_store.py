@@ -15,7 +15,19 @@ from tvnets.results.codec import distinct
 
 MOST_CELLS = 2**22
 FEWEST = 8  # moments that are kept however large they are
-ARRAYS = ("mean", "gram", "cross", "covariance", "stacked", "support", "innovations", "taps")
+ARRAYS = (
+    "mean",
+    "gram",
+    "cross",
+    "covariance",
+    "stacked",
+    "support",
+    "innovations",
+    "taps",
+    "forbidden",
+    "input_slopes",
+    "input_root",
+)
 NUMBERS = ("rows", "pair_rows", "published")
 
 
@@ -30,7 +42,12 @@ class ResidualStore:
 
     def append(self, residuals: ResidualMoments | None, recipe: Recipe | None) -> None:
         taps = None if residuals is None or residuals.taps is None else residuals.taps.tobytes()
-        kind = residuals and (residuals.cross.shape, taps, recipe and (recipe.forms, recipe.kept.tobytes()))
+        kind = residuals and (
+            residuals.cross.shape,
+            getattr(residuals.input_root, "shape", None),
+            taps,
+            recipe and (recipe.forms, recipe.kept.tobytes()),
+        )
         last = self.items[-1] if self._kinds and self._kinds[-1] == kind else None
         self._passed += residuals is not self._offered
         self._offered = residuals
@@ -79,6 +96,7 @@ class ResidualStore:
         for k, places in enumerate(content["array_of"].tolist()):
             fields: dict[str, Any] = {name: arrays[place] for name, place in zip(ARRAYS, places, strict=True)}
             fields |= {"mean": fields["mean"][0], "support": fields["support"] != 0}
+            fields["forbidden"] = None if fields["forbidden"] is None else fields["forbidden"] != 0
             entries.append(ResidualMoments(**fields, **{name: content[name][k].item() for name in NUMBERS}))
         return [entries[k] if k >= 0 else None for k in content["entry_of"].tolist()]
 

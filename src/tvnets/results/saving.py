@@ -1,8 +1,10 @@
 """The keys under which a result's parts are saved. Keep docs/format.md and `migration` in step with them."""
 
 from tvnets.core.events import Break, Change
+from tvnets.data.inputs import Inputs
 from tvnets.noise.outlier_records import RECORD, OutlierList
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
+from tvnets.preprocessing.input_forms import InputRecipe
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.results.codec import Columns, Each, Fields, Record
 from tvnets.results.context import Context
@@ -11,6 +13,7 @@ from tvnets.results.score_tables import RowScores
 RECIPE = Record(
     Recipe,
     "forms kept blanked",
+    inputs=Record(InputRecipe, "forms mean level"),
     aside=Each(Record(DroppedSeries, "series reason offset sources weights noise raw")),
     baseline=Record(
         Baseline,
@@ -24,6 +27,7 @@ CONTEXT = Record(
     "names kept times first_row tail preview preview_rows recordings recording_starts n_trials notes call "
     "tested_rows drifting span sparse_only",
     recipe=RECIPE,
+    inputs=Record(Inputs, "names values"),
     outliers=Record(OutlierList, "times", records=OUTLIERS),
 )
 BREAK = Record(Break, "row earliest latest kinds p_value raised series size")

@@ -22,6 +22,7 @@ from tvnets.results.connectedness import over_time
 from tvnets.results.context import Context
 from tvnets.results.decomposition import Decomposition, Groups
 from tvnets.results.edges import check_kind, edge_columns, find_edges
+from tvnets.results.input_tables import effects_table
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
 from tvnets.results.network_list import Networks, whole_systems
@@ -193,6 +194,27 @@ class NetworkSeries(Result):
         """
         edges = find_edges(self.store.stacks(self.context.kept), kind)
         return pd.DataFrame(self._when(edges.network) | edge_columns(edges, self.context), copy=False)
+
+    def input_effects(self) -> pd.DataFrame:
+        """List every network's effects of inputs in one table.
+
+        Returns
+        -------
+        DataFrame
+            The `row` and `time` at which the network starts, and the columns of `Network.input_effects`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import tvnets
+        >>> data, stimulus = np.random.default_rng(0).standard_normal((1000, 3)), np.arange(1000) // 20 % 2
+        >>> data[:, 1] += 2 * stimulus
+        >>> tvnets.segment(data, inputs=stimulus).input_effects()["weight"].abs().round().tolist()
+        [0.0, 2.0, 0.0]
+        """
+        kept = [(recipe or self.context).kept for recipe in self.store.recipes]
+        networks, table = effects_table(self.store.input_effects(), kept, self.context)
+        return pd.concat([pd.DataFrame(self._when(networks)), table], axis=1)
 
     def changes(self, kind: str | None = None) -> pd.DataFrame:
         """List the edges that differ by a test across each break.

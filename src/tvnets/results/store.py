@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.core.inputs import InputEffects
 from tvnets.core.model import EdgeTests, Estimate, Model, order_between
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.results.codec import distinct
@@ -34,6 +35,7 @@ class _Record(NamedTuple):
     settings: Mapping[str, float]
     positions: Ints
     values: Floats
+    inputs: InputEffects | None = None
 
 
 class Store:
@@ -54,7 +56,8 @@ class Store:
     def append(self, estimate: Estimate, recipe: Recipe | None = None) -> None:
         """Copy an estimate in. `recipe` is for a stream, whose transforms and analysed series may change."""
         same = all(
-            getattr(estimate, part) is getattr(self._last, part, None) for part in ("model", "evidence", "settings")
+            getattr(estimate, part) is getattr(self._last, part, None)
+            for part in ("model", "evidence", "settings", "inputs")
         )
         self._records.append(self._records[-1] if same else _pack(estimate, self.all_tests))
         self.residuals.append(estimate.residuals, recipe)
@@ -76,6 +79,9 @@ class Store:
     def lags(self) -> set[int]:
         return {order_between(record.lags, record.settings) for record in self._records}
 
+    def input_effects(self) -> list[InputEffects | None]:
+        return [record.inputs for record in self._records]
+
     def frozen(self, positions: Sequence[int] | None = None) -> Store:
         """A store of all the estimates, or of some, that later appends to this one do not reach."""
         store, lists = Store(all_tests=self.all_tests), (self._records, self.recipes, self.residuals.items)
@@ -88,7 +94,9 @@ class Store:
         parts = [part[0] for part in _unpack([record])]
         factors = Model(parts[7], parts[8], parts[9]) if parts[7:] else None
         model = Model(parts[0], parts[1], parts[2], factors)
-        return Estimate(model, EdgeTests(record.rows, *parts[3:7]), record.settings, self.residuals.items[position])
+        return Estimate(
+            model, EdgeTests(record.rows, *parts[3:7]), record.settings, self.residuals.items[position], record.inputs
+        )
 
     def stacks(self, kept: Ints) -> Iterator[Stack]:
         """The estimates in order. They are of the series `kept` unless their recipe says otherwise."""
@@ -120,6 +128,7 @@ class Store:
             "recipes": [RECIPE.dump(recipe) for recipe in recipes],
             "recipe_of": recipe_of,
             "residuals": self.residuals.to_content(),
+            "input_effects": _dump_effects([record.inputs for record in records if record.inputs]),
             "record_of": record_of,
             **{name: np.array([record[k] for record in records]) for k, name in enumerate(_SIZE_KEYS)},
             "settings": {name: np.array([r.settings.get(name, np.nan) for r in records], float) for name in names},
@@ -137,6 +146,7 @@ class Store:
             [{name: v[k] for name, v in settings.items() if not isnan(v[k])} for k in range(len(content["lags"]))],
             [content["positions"][a:b] for a, b in pairwise([0, *content["position_ends"].tolist()])],
             [content["values"][a:b] for a, b in pairwise([0, *content["value_ends"].tolist()])],
+            _load_effects(content["input_effects"]) or [None] * len(content["lags"]),
         )
         records = [_Record(*fields) for fields in zip(*columns, strict=True)]
         recipes = [RECIPE.load(recipe) for recipe in content["recipes"]]
@@ -145,6 +155,20 @@ class Store:
         store.recipes = [recipes[k] for k in content["recipe_of"].tolist()]
         store.residuals.items = ResidualStore.items_of(content["residuals"], len(store))
         return store
+
+
+def _dump_effects(effects: list[InputEffects]) -> dict[str, Any] | None:
+    if not effects:
+        return None
+    values = np.concatenate([part.ravel() for each in effects for part in (each.weight, each.error)])
+    return {"shapes": np.array([each.weight.shape for each in effects]), "values": values}
+
+
+def _load_effects(content: Mapping[str, Any] | None) -> list[InputEffects]:
+    if content is None:
+        return []
+    parts = np.split(content["values"], 2 * content["shapes"].prod(axis=1).cumsum()[:-1])
+    return [InputEffects(*part.reshape(2, *shape)) for part, shape in zip(parts, content["shapes"], strict=True)]
 
 
 def _pack(estimate: Estimate, all_tests: bool) -> _Record:
@@ -163,7 +187,7 @@ def _pack(estimate: Estimate, all_tests: bool) -> _Record:
         positions = np.flatnonzero(present)
         values = values[positions]
     shape = model.n_series, model.lags, factors.lags if factors else NO_FACTORS
-    return _Record(*shape, float(evidence.rows), dict(estimate.settings), positions, values)
+    return _Record(*shape, float(evidence.rows), dict(estimate.settings), positions, values, estimate.inputs)
 
 
 def _unpack(records: list[_Record]) -> list[Floats]:

@@ -7,7 +7,7 @@ from tvnets.core.linalg import JITTER
 from tvnets.core.model import by_lag
 from tvnets.core.moments import Moments
 from tvnets.solvers.cutoff import critical
-from tvnets.solvers.standardised import Standardised, statistic_scales
+from tvnets.solvers.standardised import Standardised, search_scale
 from tvnets.solvers.stepwise import OWN_FREE, SelectionProblem, select
 
 LAG_PRICE = 6.0  # in χ² units, beyond half a unit for each series: what one more lag must earn
@@ -29,7 +29,7 @@ def pick_coefficients(moments: Moments, least: int = 1) -> Floats:
     data, price = Standardised.of(moments), LAG_PRICE + n / 2
     problem = SelectionProblem(data.gram, data.cross, data.present.diagonal().copy(), moments.rows, 1, OWN_FREE)
     cutoff = max(critical(1, 0.1 / (n * most)), LEAST_GAIN * moments.rows)
-    scale = moments.layout.across_past(statistic_scales(moments)[0])
+    scale = moments.layout.across_past(search_scale(moments))
     found = select(problem, np.eye(n, n * most, dtype=bool), cutoff, cutoff, scale)
     earned = np.where(found.chosen, found.statistic - cutoff, 0).reshape(n, most, n).sum(axis=(0, 2))
     deepest = int(np.argmax(np.cumsum(earned - price)[least - 1 :])) + least

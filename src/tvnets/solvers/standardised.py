@@ -92,6 +92,12 @@ def statistic_scales(moments: Moments) -> tuple[Floats, Floats]:
     return (share, share) if moments.sandwich is None else (share / moments.sandwich[0], share / moments.sandwich[1])
 
 
+def search_scale(moments: Moments) -> Floats:
+    """The scale of the Granger statistics in a search. That of a forbidden edge is 0, so it never enters."""
+    scale = statistic_scales(moments)[0]
+    return scale * ~moments.known.forbidden if moments.known else scale
+
+
 def observed_share(moments: Moments) -> Floats:
     """The share of rows in which both of a pair were observed, or 0 if they are too few for a test."""
     if not isinstance(moments.missing, np.ndarray):

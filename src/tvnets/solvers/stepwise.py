@@ -62,18 +62,21 @@ def select(
     stay: float,
     scale: Floats | None = None,
     trim: Floats | None = None,
+    required: Bools | None = None,
 ) -> Selection:
     """Add groups while a statistic exceeds `enter`, then drop those under `stay`.
 
     Each statistic is multiplied by its `scale`. Last, single coefficients whose squared t ratio is under
-    `trim[own or not, lag]` are set to zero, but a group keeps at least one.
+    `trim[own or not, lag]` are set to zero, but a group keeps at least one. `required` groups stay whatever
+    their statistics.
     """
     (statistic, sum_variance, loss), (coef, scores) = np.zeros((3, *start.shape)), np.zeros((2, *problem.cross.shape))
     gram, cross, variance = map(np.ascontiguousarray, (problem.gram, problem.cross, problem.variance))
     scale = np.ones(start.shape) if scale is None else np.ascontiguousarray(scale)
     trim = np.zeros((2, problem.group_size)) if trim is None else trim
     data = gram, cross, variance, float(problem.rows), problem.group_size, problem.own
-    rules = float(enter), float(stay), scale, trim
+    start, required = (start, np.zeros(start.shape, bool)) if required is None else (start | required, required.copy())
+    rules = float(enter), float(stay), scale, trim, required
     found = Selection(np.zeros(start.shape, bool), statistic, coef, scores, sum_variance, loss)
     fill_rows(partial(_select_from, start, data, rules), found, 100.0 * cross.size * problem.group_size)
     return found
@@ -88,7 +91,7 @@ def _select_from(start: Bools, problem: Fields, rules: Fields, first: int, last:
 def _select(problem: Fields, rules: Fields, first: int, last: int, found: Fields) -> None:
     """Fill the rows of `found` for the targets from `first` up to `last`, starting from the groups chosen there."""
     gram, cross, variance, rows, size, own = problem
-    enter, stay, scale, trim = rules
+    enter, stay, scale, trim, required = rules
     chosen, statistic, coef, coef_statistic, sum_variance, loss = found
     width, groups = len(gram), chosen.shape[1]
     most = min(groups, max(1, int(rows / 2) // size))  # half the rows stay free to estimate the noise
@@ -149,7 +152,7 @@ def _select(problem: Fields, rules: Fields, first: int, last: int, found: Fields
                     j = order[slot]
                     if chosen[i, j]:
                         statistic[i, j] = scale[i, j] * _ratio(gain[slot], rss + gain[slot], df + size)
-                        if statistic[i, j] < weakest:
+                        if statistic[i, j] < weakest and not required[i, j]:
                             worst, weakest = slot, statistic[i, j]
                 if worst < 0:
                     break

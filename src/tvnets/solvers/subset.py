@@ -9,7 +9,7 @@ from tvnets.core.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
 from tvnets.solvers.precision import CLOSE, opening_cutoffs, select_neighbours
 from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision, sparse_product
-from tvnets.solvers.standardised import Standardised, observed_share, statistic_scales
+from tvnets.solvers.standardised import Standardised, observed_share, search_scale
 from tvnets.solvers.stepwise import OWN_KEPT, SelectionProblem, select
 
 # Added to the precision's diagonal, as a share of it, when targets borrow from their neighbours' residuals. It costs
@@ -29,7 +29,9 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
     parents, neighbours = np.eye(n, dtype=bool), np.eye(n, dtype=bool)
     if start is not None:
         parents, neighbours = parents | start.model.coef.any(axis=0), start.model.precision != 0
-    granger_scale, neighbour_growth = statistic_scales(moments)[0], 1.0
+    granger_scale, neighbour_growth, required = search_scale(moments), 1.0, None
+    if moments.known:
+        parents, required = parents & ~moments.known.forbidden, moments.known.required
     if start is not None and moments.unsettled:
         ahead = _still_to_grow(data, start.model)
         granger_scale, neighbour_growth = granger_scale * ahead[0], ahead[1]
@@ -57,7 +59,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
             start.model.precision * np.outer(data.scales, data.scales),
         )
     else:
-        found = select(data.regressions(), parents, enter, stay, granger_scale)
+        found = select(data.regressions(), parents, enter, stay, granger_scale, required=required)
         chosen, coef, precision = found.chosen, found.coef, contemporaneous(found.coef, neighbours, ROUGH_PRECISION)[0]
         enter = stay = edge_cutoff(found.statistic, lags, fdr, rows=moments.rows - lags - 1)
     if moments.shocks is not None:  # targets borrow each other's residuals as they are, not standardised
@@ -67,7 +69,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
         coef = restricted_coef(data.gram, data.cross, metric, coef, moments.rows, ROUGH_COEF)
         problem, noise, most = _given_neighbours(data, coef, metric)
         joint = np.minimum(joint_variance(metric, noise, chosen), most)
-        found = select(problem, chosen, enter, stay, granger_scale / joint, trim)
+        found = select(problem, chosen, enter, stay, granger_scale / joint, trim, required)
         if not last:
             chosen, coef = found.chosen, found.coef
             enter = stay = edge_cutoff(found.statistic, lags, fdr, rows=moments.rows - lags - 1)

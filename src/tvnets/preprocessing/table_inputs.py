@@ -1,0 +1,104 @@
+"""A table's inputs, transformed, and the steps of `prepare` that must not take their effects for anything else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tvnets.core.arrays import Floats, Ints
+from tvnets.core.errors import DataError
+from tvnets.data.inputs import held, with_past
+from tvnets.data.panel import Panel
+from tvnets.data.source import Excerpt, Memory
+from tvnets.data.table import Table
+from tvnets.preprocessing.baseline import Baseline
+from tvnets.preprocessing.baseline_search import BaselineSearch
+from tvnets.preprocessing.input_cycles import without_input_cycles
+from tvnets.preprocessing.input_forms import InputRecipe, check_inputs
+from tvnets.preprocessing.response import Response, WithoutResponse
+from tvnets.preprocessing.series_stats import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class TableInputs:
+    table: Table
+    recipe: InputRecipe
+    values: Floats
+    """(trials, rows, inputs), as the recipe leaves them."""
+    response: Response | None = None
+    """That of the analysed series, once they are cleaned."""
+
+    @classmethod
+    def of(cls, table: Table, forms: tuple[str, ...]) -> Self:
+        assert table.inputs
+        raw, valid_lags = table.inputs.values, table.panel.valid_lags
+        recipe = InputRecipe.of(raw, valid_lags, forms)
+        values = recipe.apply(raw, valid_lags)
+        check_inputs(values.reshape(-1, len(forms)), table.inputs.names)
+        return cls(table, recipe, values)
+
+    def fit_response(self, sample: Sample, at: Ints, others: Floats | None = None) -> Response:
+        """From a sample of the table's rows `at`."""
+        values = sample.rows.reshape(len(self.values), len(at), -1)
+        unknown = np.isnan(self.values[:, at]).any(axis=2) | (sample.valid_lags < 0).reshape(values.shape[:2])
+        recordings = np.searchsorted(self.table.recording_starts, at, "right") - 1
+        return Response.fit(held(self.values), at, np.where(unknown[..., None], np.nan, values), recordings, others)
+
+    def baseline(self, search: BaselineSearch, thinned: tuple[Floats, ...]) -> tuple[Self, Baseline, Floats]:
+        """These inputs with their response, and the baseline and positions that `search` finds in what that leaves."""
+        own = self._within_recordings() if self.table.recordings else self
+        response = own.fit_response(search.sample, search.at)
+        baseline, position = _search_beside(response, search, thinned)
+        if baseline.curves:  # the response took whatever part of them the inputs happen to resemble
+            response = own.fit_response(search.sample, search.at, baseline.curves.terms(position[search.at]))
+            baseline, position = _search_beside(response, search, thinned)
+        inputs = self if baseline.levels is None else own
+        return replace(inputs, response=response.subset(search.kept)), baseline, position
+
+    def without_response(self, panel: Panel) -> Panel:
+        """The series as they would be without the inputs, roughly. In the panel's sample, effects may also change."""
+        if not self.response:
+            return panel
+        rows = np.unique(np.concatenate(panel.stretches(panel.sample_rows)))
+        source = Excerpt(WithoutResponse(panel.source, self.response), rows)
+        source.memory = Memory(self.response.left_locally(rows, source.memory.values))
+        return replace(panel, source=source, inputs=None)
+
+    def attached(self, panel: Panel, input_lags: int, lagged: bool) -> Panel:
+        """The panel with the inputs up to that lag. A row that lacks one is no observation, but if the fit is `lagged`
+        it still serves as the past of later rows."""
+        missing = with_past(np.isnan(self.values), input_lags).any(axis=(2, 3))
+        unknown = missing | (self.table.panel.valid_lags < input_lags)
+        valid_lags = np.where(unknown, np.minimum(panel.valid_lags, 0 if lagged else -1), panel.valid_lags)
+        return replace(panel, valid_lags=valid_lags, inputs=with_past(held(self.values), input_lags))
+
+    def _within_recordings(self) -> Self:
+        """Less each recording's mean. Series' levels differ for other reasons too, so they show no effect."""
+        assert self.table.inputs
+        starts, seen = self.table.recording_starts, ~np.isnan(self.values)
+        highs, lows = (extreme.reduceat(self.values, starts, axis=1) for extreme in (np.fmax, np.fmin))
+        for k in np.flatnonzero(~(highs > lows).any(axis=(0, 1))):
+            raise DataError(
+                f"Input {self.table.inputs.names[k]!r} never changes within a recording, and each recording has a "
+                "level of its own, so its effect cannot be found. Leave it out."
+            )
+        sums, counts = (
+            np.add.reduceat(part, starts, axis=1, dtype=float) for part in (np.nan_to_num(self.values), seen)
+        )
+        levels = sums / counts.clip(min=1)
+        values = self.values - levels.repeat(np.diff(starts, append=self.values.shape[1]), axis=1)
+        return replace(self, recipe=replace(self.recipe, level=levels[-1, -1]), values=values)
+
+
+def _search_beside(response: Response, search: BaselineSearch, thinned: tuple[Floats, ...]) -> tuple[Baseline, Floats]:
+    sample, panel = search.sample, search.panel
+    sample = Sample.of(sample.rows - response.at(search.at).reshape(sample.rows.shape), sample.valid_lags)
+    panel = replace(panel, source=WithoutResponse(panel.source, response.subset(search.kept)))
+    if thinned:
+        thinned = (np.concatenate(thinned) - response.at(search.table.panel.preview_rows())[0],)
+    baseline, position = replace(search, panel=panel, sample=sample).run(thinned)
+    curves = without_input_cycles(baseline.curves, response.inputs[0], position)
+    whole = curves and baseline.curves and len(curves.frequencies) == len(baseline.curves.frequencies)
+    return replace(baseline, curves=curves, profile=baseline.profile if whole else None), position
