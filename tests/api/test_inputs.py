@@ -240,7 +240,8 @@ def test_segment_finds_a_change_and_not_the_stimulus(tmp_path):
 def test_smooth_follows_effects_that_drift(options):
     series = tvnets.smooth(driven(3000, effects=lambda t: EFFECTS * (1 + t / 3000)), inputs=INPUTS, **options)
     for row in (1000, 2500):
-        np.testing.assert_allclose(weights(series.at(row=row)), EFFECTS * (1 + row / 3000), atol=0.6)
+        size = np.vdot(weights(series.at(row=row)), EFFECTS) / np.vdot(EFFECTS, EFFECTS)
+        assert size == pytest.approx(1 + row / 3000, abs=0.15)
         assert series.at(row=row).edges("contemporaneous").query("p_value < 0.001").empty
 
 

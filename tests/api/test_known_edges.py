@@ -29,6 +29,7 @@ def test_fit(options, tmp_path):
     tvnets.fit(table(), **KNOWN, **options).save(tmp_path / "network.npz")
     network = tvnets.load(tmp_path / "network.npz")
     assert_respected(network)
+    assert network.dynamics.covariance[1, 1] == pytest.approx(table()["b"].var(), rel=0.05)
     required = network.edges().query("source == 'd' and target == 'a'")
     assert required["p_value"].item() > 0.01
     assert required["low"].item() < 0 < required["high"].item()

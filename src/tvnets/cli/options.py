@@ -1,5 +1,6 @@
 """Every flag, declared once. A flag that is not given is not passed on, so the defaults stay in the library."""
 
+import csv
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -89,6 +90,14 @@ def _transforms(texts: list[str]) -> str | dict[str, str]:
     return {series: form for series, _, form in (text.rpartition("=") for text in texts)}
 
 
+def _pairs(texts: list[str]) -> list[tuple[str, ...]]:
+    """Names that hold a comma are quoted, as in a CSV file."""
+    pairs = [tuple(pair) for pair in csv.reader(texts, skipinitialspace=True)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise DataError("--forbid and --require take one edge each, as in --forbid oil,gas. Repeat the flag for more.")
+    return pairs
+
+
 def _count(name: str, help: str, default: str | bool = False) -> Flag:
     return option(name, str, "N", help, default=default, convert=_number_or_word)
 
@@ -140,6 +149,23 @@ MODEL = (
     ),
     option("fdr", float, "SHARE", "At most this share of the edges is expected to be false.", default="0.05"),
     _count("factors", "Common factors to hold fixed, such as the market; or auto.", "0"),
+    option(
+        "inputs",
+        list[str],
+        "A,B,...",
+        "Columns that drive the series and get no equation, or a file of them.",
+        convert=lambda texts: texts[0] if len(texts) == 1 else texts,
+    ),
+    option(
+        "forbid", list[str], "SOURCE,TARGET", "A Granger edge that cannot exist. Repeat it for more.", convert=_pairs
+    ),
+    option(
+        "require",
+        list[str],
+        "SOURCE,TARGET",
+        "A Granger edge that is always fitted. Repeat it for more.",
+        convert=_pairs,
+    ),
 )
 RUNNING = (
     option("random_state", int, "N", "The seed of anything random.", default="0"),

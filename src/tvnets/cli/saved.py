@@ -61,12 +61,19 @@ def report(saved: Path, output: Path | None = None) -> None:
     SAVED,
     option("steps", int, "N", "How many rows ahead.", default="1"),
     option("data", str, "FILE", "Start from the end of this file, rather than of the fitted data."),
+    option("inputs", Path, "FILE", "For a network with inputs, their values: a row for each step."),
     options.TABLE,
     options.JSON,
     *options.READING,
 )
 def forecast(
-    saved: Path, steps: int = 1, data: str | None = None, output: Path | None = None, json: bool = False, **reading: Any
+    saved: Path,
+    steps: int = 1,
+    data: str | None = None,
+    inputs: Path | None = None,
+    output: Path | None = None,
+    json: bool = False,
+    **reading: Any,
 ) -> None:
     """Forecast every series in its own units, with 95% intervals.
 
@@ -77,7 +84,7 @@ def forecast(
       tvnets forecast out --data newer.csv -o forecast.csv
     """
     network = one_network(open_result(saved, output, spare=data))
-    deliver_table(network.forecast(steps, read_rows(data, reading)), output, json)
+    deliver_table(network.forecast(steps, read_rows(data, reading), inputs=inputs), output, json)
 
 
 @takes(SAVED, options.argument("output", Path, "FILE", "It ends in .csv, .graphml or .gexf."), _KIND, *WHEN)

@@ -84,7 +84,7 @@ def smooth(**given: Any) -> None:
     *options.TRACKING,
     options.EVERY,
     options.REFIT,
-    *_VERB,
+    *(flag for flag in _VERB if flag.name not in ("inputs", "forbid", "require")),
     *_INPUT,
 )
 def track(checkpoint: Path | None = None, **given: Any) -> None:
@@ -163,7 +163,8 @@ def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -
 
 
 def _files(given: dict[str, Any]) -> list[str]:
-    return [*([given["data"]] if isinstance(given["data"], str) else given["data"]), *given.get("reference", ())]
+    paths = (given.get(name, ()) for name in ("data", "reference", "inputs"))
+    return [path for some in paths for path in ([some] if isinstance(some, str) else some)]
 
 
 def _pop_read_options(given: dict[str, Any]) -> dict[str, Any]:

@@ -119,7 +119,7 @@ class Moments:
             return self
         own, inputs = slice(self.layout.inputs.start), self.layout.inputs
         count = max(self.count, FADED)
-        root = inverse_root(self.scatter[inputs, inputs] / count, self.mean[inputs])
+        root = whitening_root(self.scatter[inputs, inputs] / count, self.mean[inputs])
         shared = self.scatter[own, inputs] @ root / np.sqrt(count)
         scatter, slopes = self.scatter[own, own] - shared @ shared.T, shared @ root.T / np.sqrt(count)
         np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), JITTER * self.scatter.diagonal()[own]))
@@ -215,7 +215,7 @@ class Moments:
         )
 
 
-def inverse_root(covariance: Floats, means: Floats | float = 0.0) -> Floats:
+def whitening_root(covariance: Floats, means: Floats | float = 0.0) -> Floats:
     """A square R such that RRᵀ inverts the covariance, in all directions along which it is more than rounding."""
     scales = standard_deviations(covariance.diagonal(), means)
     values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))

@@ -8,7 +8,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.inputs import InputEffects
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import Estimate, stack_lags
-from tvnets.core.moments import Moments, inverse_root
+from tvnets.core.moments import Moments, whitening_root
 from tvnets.fitting.weak_effects import support_inverses
 from tvnets.solvers.cutoff import critical
 from tvnets.solvers.lag_order import LEAST_GAIN, pick_coefficients
@@ -31,7 +31,7 @@ def with_input_effects(estimate: Estimate, moments: Moments) -> Estimate:
     variance[variance == 0] = np.nan
     for targets, columns, inverse in support_inverses(moments.covariance()[past, past], estimate.model.stacked != 0):
         slopes = inputs.slopes[past][columns]
-        variance[targets] += np.einsum("ij,ij->j", slopes, inverse @ slopes)
+        variance[targets] += (slopes * (inverse @ slopes)).sum(axis=1)
     rows = np.maximum(moments.rows * statistic_scales(moments)[0].mean(axis=1), 1.0)
     parts = inputs.coef(model.stacked), np.sqrt(variance * (model.covariance.diagonal() / rows)[:, None])
     by_lag = (part.reshape(model.n_series, -1, layout.n_inputs).swapaxes(0, 1).copy() for part in parts)
@@ -62,7 +62,7 @@ def choose_input_lags(moments: Moments) -> int:
 def _gains(covariance: Floats, target: int, parents: np.ndarray, inputs: np.ndarray) -> Floats:
     """What each of the inputs' columns explains beyond the parents and those before it, over what all of them leave."""
     columns = np.append(inputs, target)
-    shared = covariance[np.ix_(columns, parents)] @ inverse_root(covariance[np.ix_(parents, parents)])
+    shared = covariance[np.ix_(columns, parents)] @ whitening_root(covariance[np.ix_(parents, parents)])
     left, variances = covariance[np.ix_(columns, columns)] - shared @ shared.T, covariance.diagonal()[columns]
     gains = np.zeros(len(inputs))
     for k in range(len(inputs)):

@@ -82,7 +82,7 @@ class WeakEffects:
 
         def beside(base: ResidualMoments) -> tuple[float, WeakEffects]:
             """The log marginal likelihood, and the weak effects, beside the coefficients of `base`."""
-            slopes, totals = rotation.T @ base.cross @ past, variances(base)
+            slopes, totals = rotation.T @ _allowed_cross(base, past) @ past, variances(base)
             free = np.clip(1 - np.einsum("ij,ij->j", loadings, mean_inverse(gram, base.support) @ loadings), 0, 1)
             found = [_gains(slopes[k] ** 2 / totals[k, None], free, noise[k], spread, rows) for k in parts]
             gains = np.vstack([part for _, part in found])
@@ -109,6 +109,17 @@ class WeakEffects:
         loadings = self.gram @ self.past * np.sqrt(1 - gains)
         variance = loadings.T @ mean_inverse(self.gram, self.support) @ loadings
         return np.linalg.cholesky(variance + np.diag(gains + JITTER**0.5))
+
+
+def _allowed_cross(residuals: ResidualMoments, whitening: Floats) -> Floats:
+    """`cross` without what only forbidden coefficients could explain, so that least squares leaves those at zero."""
+    if residuals.forbidden is None:
+        return residuals.cross
+    inverse, cross = whitening @ whitening.T, residuals.cross.copy()
+    dense = cross @ inverse
+    for targets, columns, inverses in support_inverses(inverse, residuals.forbidden):
+        cross[targets[:, None], columns] -= (dense[targets[:, None], columns][:, None] @ inverses)[:, 0]
+    return cross
 
 
 def _own_lags(residuals: ResidualMoments) -> Bools:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
-from tvnets.core.moments import inverse_root, standard_deviations
+from tvnets.core.moments import standard_deviations, whitening_root
 from tvnets.core.wording import listed
 from tvnets.preprocessing.cointegration import FALSE_RATE, IN_LEVELS, MOST_ROWS, PAIRED, reversion
 from tvnets.preprocessing.transforms import Transform, apply_transforms, choose_transforms, orders_of
@@ -93,7 +93,7 @@ def _follow(series: Floats, inputs: Floats, unbroken: Ints) -> Bools:
         own[np.isnan(inputs).any(axis=1)] = np.nan
         if (seen := ~np.isnan(own)).any():
             terms = inputs[seen] - inputs[seen].mean(axis=0)
-            terms = terms @ inverse_root(terms.T @ terms)
+            terms = terms @ whitening_root(terms.T @ terms)
             own[seen] -= own[seen].mean() + terms @ (terms.T @ own[seen])
     mean = -np.sqrt(PAIRED[0] ** 2 + 2 * (inputs.shape[1] - 1))
     limit = mean + PAIRED[1] * ndtri(FALSE_RATE / max(series.shape[1], 1))

@@ -13,7 +13,7 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
-from tvnets.core.moments import inverse_root
+from tvnets.core.moments import whitening_root
 from tvnets.data.source import Derived, Source
 from tvnets.noise.outlier_records import STUCK, Blanks
 from tvnets.preprocessing.screening import Screened
@@ -56,7 +56,7 @@ class Response:
         for series in alike.values():
             if (own := seen[:, series[0]]).any():
                 centred = _within(terms[own], groups[own])
-                root = inverse_root(centred.T @ centred / len(centred), np.abs(terms).max(axis=0) * ROUNDING)
+                root = whitening_root(centred.T @ centred / len(centred), np.abs(terms).max(axis=0) * ROUNDING)
                 products = centred.T.dot(values[own][:, series]) / len(centred)
                 weights[:, series] = root[:width] @ (root.T @ products)
         return cls(inputs, weights)
@@ -73,7 +73,7 @@ class Response:
         left, seen = values.copy(), ~np.isnan(values)
         centred = np.where(seen, values - np.nansum(values, axis=(0, 1)) / seen.sum(axis=(0, 1)).clip(min=1), 0)
         for piece in np.array_split(np.arange(len(rows)), min(pieces, len(rows))):
-            own = terms[:, piece] @ inverse_root(np.tensordot(terms[:, piece], terms[:, piece], ([0, 1], [0, 1])))
+            own = terms[:, piece] @ whitening_root(np.tensordot(terms[:, piece], terms[:, piece], ([0, 1], [0, 1])))
             left[:, piece] -= own @ np.tensordot(own, centred[:, piece], ([0, 1], [0, 1]))
         return left
 
