@@ -51,7 +51,7 @@ class BatchFit:
         data, pilot = self.data, self.pilot
         if not (self.is_own_pilot and pilot.working.serial and data.lags) or data.factors:
             return self
-        if not (prewhitening := choose_prewhitening(data.panel, None)):
+        if not (prewhitening := choose_prewhitening(data.preprocessed.without_response, None)):
             return self
         panel = replace(prewhitening.applied(data.panel), lags_given=False)
         whitened = fit_em(panel, max(choose_order(panel), data.lags), self.runner.estimate).estimate
