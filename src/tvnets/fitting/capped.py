@@ -23,7 +23,9 @@ def on_edges_of(whitened: Estimate, estimate: Estimate, moments: Moments) -> Est
     That may have more lags. An effect that it finds only beyond those of `moments` is no edge.
     """
     data, parents = Standardised.of(moments), whitened.model.coef[: moments.lags].any(axis=0)
-    found = select(data.regressions(), parents, np.inf, -1.0)
+    found = select(
+        data.regressions(), parents, np.inf, -1.0, required=moments.known.required if moments.known else None
+    )
     precision = restricted_precision(data.residuals(found.coef)[1], whitened.model.precision != 0, CLOSE)
     tests, within = whitened.evidence, found.chosen == whitened.model.coef.any(axis=0)
     granger = chdtri(moments.lags, chdtrc(whitened.model.lags, tests.granger))  # as rare, with fewer lags
