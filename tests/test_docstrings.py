@@ -13,7 +13,7 @@ BIBLIOGRAPHY = (Path(__file__).parent.parent / "docs" / "bibliography.md").read_
 # The library calls these with its own types, so they have no example for users.
 HOOKS = {"estimate", "tuned", "solver_near", "search_lags", "segment", "fit_regime", "log_likelihood"}
 # Users get these from the library, and do not construct them.
-RESULTS = {"Network", "NetworkSeries", "Simulation"}
+RESULTS = {"Network", "NetworkSeries", "RecurringStates", "Simulation"}
 
 
 def public_objects():

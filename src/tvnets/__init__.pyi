@@ -4,6 +4,7 @@ from .api.load import load as load
 from .api.segment import segment as segment
 from .api.smooth import smooth as smooth
 from .api.stability import stability as stability
+from .api.states import states as states
 from .api.track import track as track
 from .api.tracker import Tracker as Tracker
 from .core.errors import DataError as DataError
@@ -25,6 +26,7 @@ from .estimators.subset_var import SubsetVAR as SubsetVAR
 from .estimators.td_lasso import TDLasso as TDLasso
 from .io import read as read
 from .results.network import Network as Network
+from .results.recurring import RecurringStates as RecurringStates
 from .results.series import NetworkSeries as NetworkSeries
 
 __version__: str

@@ -8,6 +8,7 @@ from tvnets.core.errors import DataError
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
 from tvnets.results.network import Network, load_network
+from tvnets.results.recurring import load_states
 from tvnets.results.series import NetworkSeries, load_series
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ def load(path: FilePath) -> Network | NetworkSeries | Tracker:
             from tvnets.api.tracker import load_tracker  # results alone need none of the solvers
 
             return load_tracker(content)
+        if kind == "states":
+            return load_states(content)
         return load_network(content) if kind == "network" else load_series(content)
     except DataError:
         raise

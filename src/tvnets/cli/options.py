@@ -198,6 +198,10 @@ BREAKS = (
     _length("min_length", "The shortest regime.", "automatic"),
     option("max_breaks", int, "N", "Keep only the surest breaks."),
 )
+STATES = (
+    _count("n_states", "How many states.", "auto"),
+    _length("min_length", "The shortest visit to a state.", "1"),
+)
 SMOOTHING = (
     _length("bandwidth", "How far each estimate reaches to either side.", "automatic"),
     _length("window", "Use a trailing window of this length instead."),

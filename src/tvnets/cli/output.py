@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     from tvnets.views.tables import Result
 
 RESULT, REPORT = "result.npz", "report.html"
-_OUTPUTS = (RESULT, "edges.csv", "breaks.csv", "changes.csv", "outliers.csv", "scores.csv", REPORT)
+_OUTPUTS = (
+    RESULT,
+    "edges.csv",
+    "breaks.csv",
+    "changes.csv",
+    "outliers.csv",
+    "scores.csv",
+    "states.csv",
+    "occupancy.csv",
+    REPORT,
+)
 
 
 def check_writable(path: Path, spare: Iterable[str | Path] = ()) -> None:

@@ -113,6 +113,20 @@ CSV lines and prints one line of JSON for each event.
         run_stream(given, read_options, checkpoint)
 
 
+@takes(options.FILES, *options.STATES, *_VERB, *options.RUNNING, *options.READING, options.SCHEDULER)
+def states(**given: Any) -> None:
+    """Find a few networks that keep coming back, and when each holds.
+
+    It chooses how many there are, which may be one. Several recordings share their states.
+
+    Examples:
+      tvnets states returns.csv -o out
+      tvnets states motion.csv --n-states 4 --min-length 240 -o out
+      tvnets states fmri.csv --recording subject -o out
+    """
+    _analyse("states", **given)
+
+
 @takes(
     options.FILES,
     options.option("draws", int, "N", "Bootstrap samples.", default="200"),

@@ -16,17 +16,15 @@ from tvnets.changepoint.scores import FilterState, Scorer
 from tvnets.changepoint.steadying import Steadier
 from tvnets.core.arrays import Floats
 from tvnets.core.layout import Layout
-from tvnets.core.model import EdgeTests, Estimate, Model
+from tvnets.core.model import EdgeTests, Estimate
 from tvnets.core.moments import Moments
-from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.io.dates import DateFormat
 from tvnets.io.numbers import NumberFormat
 from tvnets.io.schema import Schema
 from tvnets.io.time_format import TimeColumn, TimeFormat
-from tvnets.noise.garch import Garch
 from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.results.codec import Custom, Each, Fields, OneOf, Record, Values
-from tvnets.results.saving import BREAK, CHANGES, OUTLIERS, RECIPE
+from tvnets.results.saving import BREAK, CHANGES, GARCH, MODEL, OUTLIERS, PREWHITENING, RECIPE
 from tvnets.solvers.obcd import OBCDState
 from tvnets.solvers.rrls import RRLSState
 from tvnets.tracking.alarms import Alarm, Alarms
@@ -67,7 +65,6 @@ def _moments(lags: int, mean: Floats, **sums: Any) -> Moments:
 
 ROWS = Record(_buffer, "keep stop", rows="held")
 MOMENTS = Record(_moments, "lags mean scatter weight count count_squares missing sandwich")
-MODEL = Record(Model, "coef intercept precision", with_factors=Record(Model, "coef intercept precision"))
 ESTIMATE = Record(
     Estimate,
     "settings",
@@ -211,8 +208,8 @@ STATE = Record(
         cleaner=CLEANER,
         ensemble=ENSEMBLE,
         alarms=Record(Alarms, "since renew_at look_at", monitor=MONITOR, screen=SCREEN),
-        prewhitening=Record(Prewhitening, "series mean slopes variances floor"),
-        garch=Record(Garch, "rate persistence df"),
+        prewhitening=PREWHITENING,
+        garch=GARCH,
     ),
 )
 

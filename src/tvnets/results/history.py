@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -45,6 +46,7 @@ class History:
     """The rows in the fitted table."""
     inputs: Floats | None = None
     """Raw (trials, rows, inputs), if the network has any."""
+    recordings: tuple[Hashable, ...] = ()
 
     @classmethod
     def of_tail(cls, context: Context, start: int = 0, stop: int | None = None) -> Self:
@@ -60,17 +62,21 @@ class History:
         )
 
     @classmethod
-    def of(cls, context: Context, data: Any, inputs: Any = None, optional: bool = False) -> tuple[Self, Ints]:
+    def of(
+        cls, context: Context, data: Any, inputs: Any = None, optional: bool = False, align: bool | None = None
+    ) -> tuple[Self, Ints]:
         """Also which column of the data each of the network's series is.
 
         Any inputs are among the data's columns, or in `inputs`. If they are `optional` and absent, they are NaN.
         """
-        table, given = _with_inputs(context, data, inputs, optional)
+        table, given = _with_inputs(context, data, inputs, optional, align)
         source, columns = table.panel.source, _columns(table.names, context)
         check_memory(64.0 * np.prod(source.shape), "An answer for every cell of these rows", "Pass fewer at a time.")
         (raw,) = source.run([Task(0, source.shape[1], lambda values: values.take(columns, axis=2).astype(float))])
         valid_lags, starts = table.panel.valid_lags, table.recording_starts
-        return cls(_recipe(context), raw, valid_lags, table.times, starts, None, context.n_rows, given), columns
+        return cls(
+            _recipe(context), raw, valid_lags, table.times, starts, None, context.n_rows, given, table.recordings
+        ), columns
 
     def last(self) -> Self:
         """Only the last trial."""
@@ -108,9 +114,10 @@ class History:
         """All series, transformed."""
         return np.where(self.valid_lags[..., None] < 0, np.nan, apply_transforms(self.raw, self.recipe.forms))
 
-    def analysed(self) -> Floats:
-        """The analysed series as the model sees them."""
-        return self.transformed[..., self.recipe.kept] - self.baseline()
+    def analysed(self, causal: bool = False) -> Floats:
+        """The analysed series as the model sees them. `causal` is as for `levels`."""
+        deterministic = self.deterministic()
+        return self.transformed[..., self.recipe.kept] - (deterministic + self.levels(deterministic, causal))
 
     def baseline(self, future: pd.Index | None = None) -> Floats:
         """What the model does not see of the analysed series, for these rows and then the `future` ones."""
@@ -180,15 +187,17 @@ def given_inputs(context: Context, inputs: Any) -> Floats:
     return np.asarray(frame.to_numpy()[:, _input_order(tuple(frame.columns), context.inputs.names)])
 
 
-def _with_inputs(context: Context, data: Any, inputs: Any, optional: bool) -> tuple[Table, Floats | None]:
+def _with_inputs(
+    context: Context, data: Any, inputs: Any, optional: bool, align: bool | None
+) -> tuple[Table, Floats | None]:
     if not context.inputs:
         if inputs is not None:
             raise DataError(_NO_INPUTS)
-        return as_table(data), None
+        return as_table(data, align=align), None
     names = context.inputs.names
     if inputs is not None:
-        table = table_with_inputs(data, inputs)
-    elif set(names) <= set((table := as_table(data, keep=list(names))).names) - set(context.names):
+        table = table_with_inputs(data, inputs, align=align)
+    elif set(names) <= set((table := as_table(data, align=align, keep=list(names))).names) - set(context.names):
         table = split_inputs(table, list(names))
     if table.inputs:
         return table, table.inputs.values[..., _input_order(table.inputs.names, names)]

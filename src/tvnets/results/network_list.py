@@ -21,8 +21,9 @@ from tvnets.results.systems import Systems
 class Networks(Sequence[Network]):
     """A read-only list of networks, each unpacked when it is asked for."""
 
-    def __init__(self, store: Store, context: Context, rows: Ints, positions: range) -> None:
+    def __init__(self, store: Store, context: Context, rows: Ints, positions: range, recurring: bool = False) -> None:
         self._store, self._context, self._rows, self._positions = store, context, rows, positions
+        self._recurring = recurring  # the rows behind an estimate are then not those that lead up to its place
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -33,11 +34,12 @@ class Networks(Sequence[Network]):
     def __getitem__(self, position: slice) -> Networks: ...
     def __getitem__(self, position: int | slice) -> Network | Networks:
         if isinstance(position, slice):
-            return Networks(self._store, self._context, self._rows, self._positions[position])
+            return Networks(self._store, self._context, self._rows, self._positions[position], self._recurring)
         position = self._positions[position]
         estimate = self._store[position]
         stop = int(self._rows[position + 1]) if position + 1 < len(self._rows) else self._context.n_rows
-        start = max(min(int(self._rows[position]), stop - int(estimate.evidence.rows / self._context.n_trials)), 0)
+        reach = 0 if self._recurring else int(estimate.evidence.rows / self._context.n_trials)
+        start = max(min(int(self._rows[position]), stop - reach), 0)
         return Network(
             estimate, self._context.of_network(self._store.recipes[position], (start, stop)), self._store.all_tests
         )

@@ -1,7 +1,10 @@
 """The keys under which a result's parts are saved. Keep docs/format.md and `migration` in step with them."""
 
 from tvnets.core.events import Break, Change
+from tvnets.core.model import Model
 from tvnets.data.inputs import Inputs
+from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.noise.garch import Garch
 from tvnets.noise.outlier_records import RECORD, OutlierList
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
 from tvnets.preprocessing.input_forms import InputRecipe
@@ -10,6 +13,9 @@ from tvnets.results.codec import Columns, Each, Fields, Record
 from tvnets.results.context import Context
 from tvnets.results.score_tables import RowScores
 
+MODEL = Record(Model, "coef intercept precision", with_factors=Record(Model, "coef intercept precision"))
+GARCH = Record(Garch, "rate persistence df")
+PREWHITENING = Record(Prewhitening, "series mean slopes variances floor")
 RECIPE = Record(
     Recipe,
     "forms kept blanked",

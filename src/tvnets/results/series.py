@@ -346,7 +346,8 @@ class NetworkSeries(Result):
             `"breaks"` (the series under their breaks), `"timeline"` (the leading edges), or `"graph"` or `"matrix"` (a
             panel for each of several times). For connectedness: `"connectedness"` (the total), `"bands"`,
             `"directional"` (to, from and net) or `"net"` (a stripe for each series). From `track`,
-            `"scores"`. Or any other view of `Network.plot`, for one time or the last. The default suits the result.
+            `"scores"`, and from `states`, `"states"`.
+            Or any other view of `Network.plot`, for one time or the last. The default suits the result.
         at : label, list or mapping, optional
             The time of the panel, a list of them, or a mapping from headings to them.
         row : int, list or mapping, optional

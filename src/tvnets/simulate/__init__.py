@@ -11,6 +11,18 @@ Examples
 from tvnets.core.model import Model
 from tvnets.simulate.measures import break_f1, edge_f1, nmsd, nmse
 from tvnets.simulate.process import Simulation, run
-from tvnets.simulate.scenarios import drifting, jumping, stationary
+from tvnets.simulate.scenarios import drifting, jumping, stationary, switching
 
-__all__ = ["Model", "Simulation", "break_f1", "drifting", "edge_f1", "jumping", "nmsd", "nmse", "run", "stationary"]
+__all__ = [
+    "Model",
+    "Simulation",
+    "break_f1",
+    "drifting",
+    "edge_f1",
+    "jumping",
+    "nmsd",
+    "nmse",
+    "run",
+    "stationary",
+    "switching",
+]

@@ -71,6 +71,13 @@ class Simulation:
         """The model at row 0, which is the only one of a stationary simulation."""
         return self.models[0]
 
+    @property
+    def labels(self) -> Ints:
+        """For each row, the number of its regime's model, in the order in which they first appear."""
+        numbers: dict[int, int] = {}
+        regimes = [numbers.setdefault(id(model), len(numbers)) for model in self.models[: len(self.breaks) + 1]]
+        return np.repeat(regimes, np.diff([0, *self.breaks, len(self.data)]))
+
     def at(self, row: int) -> Model:
         """The model that made a row.
 

@@ -1,4 +1,4 @@
-"""Random sparse networks that stay put, jump or drift."""
+"""Random sparse networks that stay put, jump, drift or take turns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -144,6 +144,54 @@ def drifting(
         models.append(_changed(models[-1], "granger", changed, parents, random))
     halfway = [(first.coef + last.coef) / 2 for first, last in pairwise(models)]
     return run(_stable(models, halfway), rows, drift=True, noise=noise, random_state=random)
+
+
+@with_shared_docs(RUN_DOCS, _SCENARIO_DOCS)
+def switching(
+    n_series: int,
+    rows: int,
+    lags: int = 1,
+    n_states: int = 3,
+    *,
+    mean_stay: float = 100,
+    changed: float = 1.0,
+    parents: int = 2,
+    noise: Noise = "gaussian",
+    random_state: Seed = 0,
+) -> Simulation:
+    """Series that move among a few networks, as a Markov chain. The networks differ in both kinds of edge.
+
+    Parameters
+    ----------
+    n_states : int, default 3
+        How many networks.
+    mean_stay : float, default 100
+        The mean length of a visit, in rows.
+
+    Returns
+    -------
+    Simulation
+        The series, as `data`, a model for each visit, and each row's state, as `labels`.
+
+    Examples
+    --------
+    >>> from tvnets import simulate
+    >>> made = simulate.switching(n_series=5, rows=2000, n_states=2)
+    >>> made.labels.shape, sorted(set(made.labels.tolist()))
+    ((2000,), [0, 1])
+    """
+    whole_number("n_states", n_states, 2)
+    if not mean_stay >= 1:
+        raise DataError(f"mean_stay must be at least 1 row, not {mean_stay!r}.")
+    random = np.random.default_rng(random_state)
+    states = [_model(n_series, lags, parents, random)]
+    for _ in range(n_states - 1):
+        rewired = _changed(states[0], "granger", changed, parents, random)
+        states.append(_changed(rewired, "contemporaneous", changed, parents, random))
+    states = _stable(states)
+    breaks = 1 + np.flatnonzero(random.random(whole_number("rows", rows, 1) - 1) < 1 / mean_stay)
+    visits = np.append(0, random.integers(1, n_states, len(breaks))).cumsum() % n_states
+    return run([states[k] for k in visits], rows, breaks.tolist(), noise=noise, random_state=random)
 
 
 def _model(n_series: int, lags: int, parents: int, random: np.random.Generator) -> Model:

@@ -12,11 +12,13 @@ from tvnets.core.false_discovery import discoveries
 from tvnets.core.wording import listed
 from tvnets.results.diagnostics import problems
 from tvnets.results.network import Network
+from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.results.stack import DEFAULT_FDR
 from tvnets.views.break_sentences import break_findings, leading_breaks
 from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
 from tvnets.views.outlier_sentences import outlier_findings, outlier_notes
+from tvnets.views.state_sentences import state_findings
 
 WIDTH = 100
 MOST_STRONGEST = 5
@@ -39,6 +41,8 @@ def findings(result: Network | NetworkSeries) -> list[str]:
     """What was found, as plain sentences. The first is the headline."""
     if isinstance(result, Network):
         return [*_network_findings(result), *problems(result.whole, result.context), *outlier_findings(result.context)]
+    if isinstance(result, RecurringStates):
+        return list(_state_findings(result))
     return list(_series_findings(result))
 
 
@@ -117,6 +121,12 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
     last_network = series.networks[-1]
     yield from _network_findings(last_network, opening)
     yield from problems(last_network.whole, last_network.context)
+
+
+def _state_findings(result: RecurringStates) -> Iterator[str]:
+    yield from state_findings(result)
+    yield from outlier_findings(result.context)
+    yield from _network_findings(result.states[0], "State 0 has" if len(result.states) > 1 else "The network has")
 
 
 def _wrap(text: str, bullet: str) -> str:

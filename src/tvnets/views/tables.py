@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tvnets.results.break_tables import when_columns
 from tvnets.results.connectedness import Connectedness
 from tvnets.results.edges import EDGE_KINDS
 from tvnets.results.network import Network
+from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.views.summary import findings, preparation
 
@@ -29,7 +31,19 @@ def tidy_tables(result: Result) -> dict[str, pd.DataFrame]:
     tables = {"edges": edge_table(result)}
     if isinstance(result, NetworkSeries) and result.found_breaks is not None:
         tables |= {"breaks": result.breaks, "changes": result.changes()}
+    if isinstance(result, RecurringStates):
+        tables |= {"states": state_table(result), "occupancy": result.occupancy}
     return tables | {"outliers": result.outliers}
+
+
+def state_table(result: RecurringStates) -> pd.DataFrame:
+    """Each row's state, and the probability of each state."""
+    when = when_columns(np.arange(result.context.n_rows), result.context)
+    return pd.DataFrame(
+        when
+        | {"state": result.labels}
+        | {f"probability_{k}": column.to_numpy() for k, column in result.probabilities.items()}
+    )
 
 
 def score_table(result: Result) -> pd.DataFrame | None:

@@ -12,6 +12,7 @@ from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.results.edges import check_kind
 from tvnets.results.network import Network
+from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.by_pair import responses_chart, spectra_chart
 from tvnets.views.charts.connectedness import bands_chart, directional_chart, net_chart, total_chart
@@ -21,6 +22,7 @@ from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.scores import scores_chart
 from tvnets.views.charts.spillover import spillover_chart
+from tvnets.views.charts.states import states_chart
 from tvnets.views.charts.style import Spec
 
 _MOST_PANELS = 6
@@ -70,6 +72,9 @@ def plot_series(
 ) -> Any:
     """An Altair chart of networks over time. `NetworkSeries.plot` describes the options."""
     picked = at is not None or row is not None
+    if isinstance(series, RecurringStates) and view in (None, "states") and not picked:
+        _check(kind, "graph", ("graph",), max_edges, positions, options)
+        return _as_altair(states_chart(series, kind, max_edges, positions))
     if view is None:
         has_breaks = series.found_breaks is not None and series.context.preview is not None
         view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"

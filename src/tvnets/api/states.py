@@ -1,0 +1,141 @@
+"""A few networks that keep coming back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
+from tvnets.api.prepared_data import PreparedData, prepare_data
+from tvnets.core.checks import whole_number, whole_or_auto
+from tvnets.core.docstrings import with_shared_docs
+from tvnets.core.errors import DataError
+from tvnets.core.events import Change
+from tvnets.core.model import Estimate
+from tvnets.core.threads import using_threads
+from tvnets.data.lengths import Length, as_length, rows_in
+from tvnets.estimators.registry import methods_of
+from tvnets.fitting.em import RobustFit
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.whole_model import with_residuals
+from tvnets.preprocessing.transforms import Transform
+from tvnets.results.recurring import RecurringStates
+from tvnets.results.segmented import long_run_changes
+from tvnets.results.store import Store
+from tvnets.switching.labelling import Labelling, label_rows, pooled_fit
+from tvnets.switching.networks import differences, fit_states
+from tvnets.switching.search import MOST_STATES
+from tvnets.switching.state import least_rows
+
+
+@with_shared_docs(SHARED_DOCS)
+def states(
+    data: Data,
+    *,
+    n_states: int | str = "auto",
+    min_length: Length | None = None,
+    lags: int | str = "auto",
+    max_lags: int | None = None,
+    transform: Transform = "auto",
+    fdr: float = 0.05,
+    factors: int | str = 0,
+    inputs: Any = None,
+    forbid: Any = None,
+    require: Any = None,
+    keep_data: bool = True,
+    read_options: Mapping[str, Any] | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> RecurringStates:
+    """Find a few networks that keep coming back, and when each holds. If they do not return, use `segment`.
+
+    Several recordings share their states, and each has its own path through them.
+
+    Parameters
+    ----------
+    n_states : int or "auto", default "auto"
+        How many states. `"auto"` finds from 1 to 12. A spell in which series are only louder is no state.
+    min_length : int or duration, optional
+        The shortest visit, in rows or as a duration such as `"2s"`. Give it for states that last although faster
+        phases run within them, as steps do within a walk. The ends of a recording may cut a visit shorter.
+
+    Returns
+    -------
+    RecurringStates
+        A `NetworkSeries` that also has the `states`, each row's `labels` and `probabilities`, and `classify`.
+
+    References
+    ----------
+    Hamilton, J. D. (1989). A new approach to the economic analysis of nonstationary time series and the business
+    cycle. Econometrica 57, 357–384.
+
+    Examples
+    --------
+    >>> import tvnets
+    >>> made = tvnets.simulate.switching(n_series=6, rows=2000, n_states=2)
+    >>> found = tvnets.states(made.data)
+    >>> len(found.states), found.labels.shape
+    (2, (2000,))
+    """
+    call, options = call_text(states, locals()), replace(SharedOptions.of(locals()), align=False)
+    if (count := whole_or_auto("n_states", n_states)) is not None:
+        whole_number("n_states", count, 1)
+    if min_length is not None:
+        as_length("min_length", min_length)
+    with using_threads(n_jobs):
+        prepared = prepare_data(data, options, methods_of("fit")[0])
+        panel, table, solver = prepared.panel, prepared.table, default_solver(options.fdr, prepared.factors)
+        shortest = 1 if min_length is None else rows_in("min_length", min_length, table.times)
+        _check_room(prepared, count, shortest)
+        pooled = pooled_fit(panel, prepared.prewhitening, prepared.lags, solver)
+        found = label_rows(
+            prepared.preprocessed.panel, table.recording_starts, pooled, prepared.lags, solver, count, shortest
+        )
+        fits = fit_states(panel, found.probabilities, prepared.lags, solver)
+        estimates = [prepared.unfiltered(with_residuals(fit.estimate, fit.moments)) for fit in fits]
+        changes = _changes(prepared, found, fits, estimates)
+        context = prepared.context(call, [*_notes(found, count), *prepared.notes_on(fits[0])])
+        return RecurringStates(Store(estimates, all_tests=True), found, changes, context)
+
+
+def _check_room(prepared: PreparedData, count: int | None, shortest: int) -> None:
+    rows, each = prepared.panel.usable(prepared.lags), max(least_rows(prepared.lags), shortest)
+    if count and count > 1 and rows < count * each:
+        raise DataError(
+            f"{count} states of at least {each:,} rows need {count * each:,} usable rows, and there are {rows:,}. "
+            "Ask for fewer states, or a shorter min_length."
+        )
+
+
+def _changes(
+    prepared: PreparedData, found: Labelling, fits: list[RobustFit], estimates: list[Estimate]
+) -> list[list[Change]]:
+    """For each pair of states, dated at the second's first row."""
+    firsts = [int((found.labels == k).argmax()) for k in range(len(fits))]
+    pairs, changes = [(firsts[b], a, b) for a, b in combinations(range(len(fits)), 2)], []
+    for (row, a, b), long_run in zip(pairs, long_run_changes(estimates, pairs), strict=True):
+        direct = differences(row, [fits[a], fits[b]], prepared.options.fdr, prepared.factors)
+        changes.append(
+            [*(map(prepared.own_filter.unfiltered_change, direct) if prepared.own_filter else direct), *long_run]
+        )
+    return changes
+
+
+def _notes(found: Labelling, asked: int | None) -> list[str]:
+    notes, count = [], len(found.distances)
+    if asked and count < asked:
+        notes.append(f"Only {count} of the {asked} states that were asked for had enough rows for a network.")
+    if not asked and count == MOST_STATES:
+        notes.append(
+            f"The search stopped at {count} states. Give n_states for another number, or min_length for longer visits."
+        )
+    if found.model.marginals:
+        notes.append(
+            "Phases shorter than min_length run within the states, so states were also told apart by the level and "
+            "spread of the series."
+        )
+    if found.model.pooled.garch and count > 1:
+        notes.append("Each series' volatility was divided out before rows were given to states.")
+    return notes

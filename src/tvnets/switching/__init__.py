@@ -1,0 +1,1 @@
+"""Networks that come back: a Markov-switching vector autoregression."""
