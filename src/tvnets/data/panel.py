@@ -166,10 +166,10 @@ class Panel:
         parts = list(self.source.run(tasks))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), np.concatenate(past, axis=1)
 
-    def sample(self, lags: int) -> Panel:
-        """About `sample_rows` rows in memory: this panel if it has no more, or else stretches, each with its past."""
-        if self.n_rows > self.sample_rows:
-            stretches = self.stretches(self.sample_rows, lags)
+    def sample(self, lags: int, most: int | None = None) -> Panel:
+        """About `sample_rows` rows in memory, or `most`: this panel if it has no more, or stretches with their past."""
+        if self.n_rows > (most := most or self.sample_rows):
+            stretches = self.stretches(most, lags)
             values, valid_lags = self.joined(stretches)
             inputs = None if self.inputs is None else self.inputs[:, np.concatenate(stretches)]
             rows = replace(self, source=Memory(values), valid_lags=valid_lags, inputs=inputs)

@@ -8,7 +8,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.core.model import Estimate, Model
 from tvnets.core.moments import Moments, standard_deviations
-from tvnets.data.panel import Block, Panel
+from tvnets.data.panel import SAMPLE_ROWS, Block, Panel
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.noise_model import with_noise_model
 from tvnets.fitting.passes import WorkingModel, accumulate
@@ -21,6 +21,7 @@ LEAST_FIT_ROWS = 5
 FEW_GAPS = 0.02  # with a smaller share of each series missing, one round of EM is as good as many
 WEIGHT_ROUNDS = 3
 MOST_ROUNDS = 50  # of EM: enough where nine tenths of a series are missing
+ROUND_CELLS = 2**22  # lagged cells in the sample for the rounds, which many lags would otherwise multiply
 PATIENCE = 4  # rounds without progress
 SETTLED = 0.1  # the mean squared distance left, in sampling variances
 
@@ -51,9 +52,10 @@ def fit_em(
     With `weigh`, rows are weighted as a multivariate t would, and with `volatility` too each series' own is filtered.
     """
     check_rows(panel, lags)
-    sample = panel.sample(lags)
+    rows = max(SAMPLE_ROWS, ROUND_CELLS // (panel.n_series * (lags + 1))) // panel.n_trials + 1
+    sample = panel.sample(lags, rows := min(rows, panel.sample_rows))
     fit = _iterate(sample, lags, solver, weigh, most_rounds, volatility)
-    if panel.n_rows > panel.sample_rows:
+    if panel.n_rows > rows:
         fit = _refit(panel, solver, fit)
         # Filled cells are biased towards the sample's fit, and one more pass takes most of that out.
         fit = _refit(panel, solver, fit) if _filled_share(fit.moments) > FEW_GAPS else fit
