@@ -324,8 +324,15 @@ def _eliminate(inverse: Floats, solution: Floats, column: int) -> float:
 def _trim(
     inverse: Floats, solution: Floats, noise: float, trim: Floats, fixed: int, scale: Floats, order: Ints
 ) -> None:
-    """Zero the coefficient furthest under its threshold, until none is under."""
-    size = trim.shape[1]
+    """Zero the coefficient furthest under its threshold, until none is under. It overwrites `inverse`.
+
+    Only the diagonal is kept up to date. A zeroed coefficient's row becomes that of a Cholesky factor, from the
+    earlier ones, which costs a fraction of `_eliminate` where hundreds go.
+    """
+    size, count = trim.shape[1], 0
+    variances, zeroed = np.empty(len(solution)), np.empty(len(solution), np.int64)
+    for a in range(len(solution)):
+        variances[a] = inverse[a, a]
     while size > 1:
         worst: Any = np.int64(-1)
         shortfall = 0.0
@@ -335,10 +342,22 @@ def _trim(
                 alive += solution[a] != 0.0
             for a in range(slot * size, (slot + 1) * size):
                 if alive > 1 and solution[a] != 0.0:
-                    score = scale[order[slot]] * solution[a] ** 2 / (inverse[a, a] * noise)
+                    score = scale[order[slot]] * solution[a] ** 2 / (variances[a] * noise)
                     short = trim[0 if slot < fixed else 1, a % size] - score
                     if short > shortfall:
                         worst, shortfall = a, short
         if worst < 0:
             return
-        _eliminate(inverse, solution, worst)
+        row = inverse[worst]
+        for k in range(count):
+            earlier = inverse[zeroed[k]]
+            weight = earlier[worst]
+            for a in range(len(row)):
+                row[a] -= weight * earlier[a]
+        shrink = 1.0 / np.sqrt(max(variances[worst], JITTER))
+        step = solution[worst] * shrink
+        for a in range(len(row)):
+            row[a] = row[a] * shrink if solution[a] != 0.0 else 0.0
+            solution[a] -= step * row[a]
+            variances[a] -= row[a] * row[a]
+        solution[worst], zeroed[count], count = 0.0, worst, count + 1
