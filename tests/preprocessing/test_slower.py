@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 import tvnets
 from tvnets.data import panel as panel_module
 from tvnets.io.tables import as_table
+from tvnets.noise.switches import are_unexpected
 from tvnets.preprocessing.prepare import prepare
 
 ROWS = 2000
@@ -158,3 +159,10 @@ def test_a_tracker_does_not_count_pasted_rows_again(tmp_path):
     assert whole.breaks_.empty
     assert any("repeat" in note for note in whole.network_.context.notes)
     np.testing.assert_array_equal(resumed_at(1003, data, tmp_path / "state.npz").network_.coef, whole.network_.coef)
+
+
+def test_a_first_move_is_no_news_once_most_series_have_switched_at_times_of_their_own():
+    rows, faint = np.arange(150)[:, None], 0.02 * noise(150, 0)
+    starts = np.array([10, 30, 50, 70, 90, 200])
+    assert not are_unexpected(faint + (starts <= rows) * (rows < starts + 50), 10_000).any()
+    assert are_unexpected(faint + (rows >= 40) * (rows < 90), 10_000).all()  # one fault in all of them

@@ -13,7 +13,8 @@ from tvnets.data.clock import rows_since
 from tvnets.data.panel import Panel
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.prewhitening import Prewhitening
-from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, LONGEST_SPIKE, SD_PER_MEDIAN, OutlierLimits
+from tvnets.noise.outlier_rule import SD_PER_MEDIAN, OutlierLimits
+from tvnets.noise.switches import switch_limits
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.prepare import choose_forms, drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
@@ -29,7 +30,6 @@ from tvnets.tracking.trend_forecast import TrendForecast, has_terms
 from tvnets.tracking.volatility import discounted
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
-SWITCH_ROWS = 256  # a series that jumps once in so many rows does so by nature
 LEAST_ROWS = 8
 DORMANT, COUNTER = "still", "counter"
 
@@ -146,7 +146,7 @@ class BufferRefit:
     def limits(self) -> OutlierLimits:
         forms = tuple(self.recipe.forms[k] for k in self.recipe.kept.tolist())
         limits = outlier_limits(Sample.of(self.inputs, self.rows.valid_lags - self.lost), forms)
-        return replace(limits, tail=np.maximum(limits.tail, _switch_limits(self.inputs, limits)))
+        return replace(limits, tail=np.maximum(limits.tail, switch_limits(self.inputs, limits)))
 
     def rough(self) -> Cleaner:
         """Cleaned with no model."""
@@ -176,14 +176,3 @@ class BufferRefit:
             resting = find_held(inputs, inputs) & has_terms(self.trend.ahead, self.inputs.shape[1])
             cleaner.resting = tuple(np.flatnonzero(resting).tolist())
         return cleaner
-
-
-def _switch_limits(values: Floats, limits: OutlierLimits) -> Floats:
-    """For a series that often jumps to another level, as a switch does, a limit that such jumps do not reach. Or 0."""
-    sizes, found = np.abs(np.diff(values, axis=0)) / limits.sd, np.zeros(len(limits.sd))
-    for j in np.flatnonzero((sizes > GAUSSIAN_LIMIT).any(axis=0) & (limits.orders == 0)):
-        rows = np.flatnonzero(sizes[:, j] > GAUSSIAN_LIMIT)
-        apart = np.diff(rows, prepend=-np.inf, append=np.inf) > LONGEST_SPIKE
-        if len(lasting := rows[apart[1:] & apart[:-1]]) * SWITCH_ROWS >= len(values):
-            found[j] = 2 * np.median(sizes[lasting, j])
-    return found

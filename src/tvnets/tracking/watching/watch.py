@@ -13,16 +13,16 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.events import Break
 from tvnets.core.model import Model
 from tvnets.noise.outlier_rule import LONGEST_SPIKE
+from tvnets.noise.switches import SWITCH_ROWS, are_unexpected
 from tvnets.preprocessing.transforms import apply_transforms, rows_lost
 from tvnets.tracking.alarms import LEAST_REFERENCE, Alarm
 from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import Cleaner
-from tvnets.tracking.reselection import SWITCH_ROWS, Rows
+from tvnets.tracking.reselection import Rows
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.watching import changes
 from tvnets.tracking.watching.changes import LONG_AGO, Told
 from tvnets.tracking.watching.incidents import Incidents
-from tvnets.tracking.watching.jumps import are_unexpected
 from tvnets.tracking.watching.reference import Reference
 from tvnets.tracking.watching.row_tests import SPIKE_ROWS, SPIKE_SIZE, RowTests, Tested
 from tvnets.tracking.watching.sensors import Sensors
