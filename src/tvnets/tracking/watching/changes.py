@@ -26,7 +26,7 @@ LONG_AGO = -(10**9)
 
 @dataclass
 class Told:
-    """The last row at which an alarm told of each input series' level, and of the scale of all."""
+    """The last row at which an alarm told of each input series' level or own noise, and of the scale of all."""
 
     level: Ints
     scale: int = LONG_AGO
@@ -37,9 +37,10 @@ class Told:
     def start(cls, n_series: int) -> Self:
         return cls(np.full(n_series, LONG_AGO))
 
-    def note(self, found: Break) -> None:
+    def note(self, found: Break, own: bool = False) -> None:
+        """With `own`, even a change of scale is one of its series alone."""
         assert found.raised is not None
-        if "level" in found.kinds:
+        if own or "level" in found.kinds:
             self.level[list(found.series)] = found.raised
         if "scale" in found.kinds:
             self.scale = found.raised
@@ -50,7 +51,7 @@ class Told:
         return found.earliest - FAST // 2 <= self.began <= found.latest + FAST // 2
 
     def covers(self, alarm: Alarm) -> bool:
-        """Whether a quicker alarm has told of the same break. Edges are news, unless a new level mimics them."""
+        """Whether a quicker alarm has told of the same break. Edges are news, unless one series mimics them."""
         found = alarm.found
         same_series = bool(found.series) and self.level[found.series[0]] >= found.earliest
         if self.began_with(found) and (self.level >= found.earliest).any():

@@ -174,8 +174,8 @@ class Watch:
         bursts, jumps = list(changes.bursts(tested, first)), list(changes.jumps(cleaned.jumps, sizes, first))
         candidates = [*bursts, *changes.shifts(tested, first, cleaned.cleaner), *jumps]
         for found in sorted(candidates, key=lambda one: one.raised or 0):
-            series, is_news = np.array(found.series), True
-            if found not in bursts:
+            series, is_news, own = np.array(found.series), True, found not in bursts
+            if own:
                 unexpected = _unexpected(found, rows, kept, every)[kept[series]]
                 if not (unexpected.any() if found in jumps else unexpected[0]):
                     continue
@@ -185,7 +185,7 @@ class Watch:
                 else:
                     is_news = not self.told.explains(found, series[0], kept, cleaned.model)
             found = replace(found, series=tuple(kept[series].tolist()))
-            self.told.note(found)
+            self.told.note(found, own and is_news)
             if is_news:
                 yield found
 
