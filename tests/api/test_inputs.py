@@ -1,12 +1,16 @@
 """Series that drive the system and get no equation."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.tsa.api import VAR
+from typer.testing import CliRunner
 
 import tvnets
 from tvnets import DataError
+from tvnets.cli import app
 from tvnets.io import file_source
 
 NAMES = list("abcde")
@@ -243,6 +247,69 @@ def test_smooth_follows_effects_that_drift(options):
         size = np.vdot(weights(series.at(row=row)), EFFECTS) / np.vdot(EFFECTS, EFFECTS)
         assert size == pytest.approx(1 + row / 3000, abs=0.15)
         assert series.at(row=row).edges("contemporaneous").query("p_value < 0.001").empty
+
+
+@pytest.mark.parametrize(("size", "delay"), [(1, 0), (20, 0), (3, 2)])
+def test_track_is_not_alarmed_by_the_stimulus(size, delay):
+    history = tvnets.track(driven(1500, size=size, delay=delay), inputs=INPUTS)
+    assert history.breaks.empty
+    assert history.outliers.empty
+    assert_right(history.networks[-1], size, 0.4 * size**0.5)
+
+
+def test_track_is_not_alarmed_by_an_inputs_first_move():
+    history = tvnets.track(driven(size=10, stimulus=np.arange(1000) // 300 % 2), inputs=INPUTS)
+    assert history.breaks.empty
+    assert history.at(row=200).input_effects().query("input == 'stimulus'")["weight"].isna().all()
+    assert_right(history.networks[-1], 10, 1)
+
+
+def test_track_is_alarmed_by_a_change():
+    history = tvnets.track(driven(2000, 1, coef=lambda t: COEF if t < 1000 else COEF.T), inputs=INPUTS)
+    assert history.breaks["raised"].between(1000, 1150).tolist() == [True]
+    np.testing.assert_allclose(history.networks[-1].granger, COEF.T, atol=0.1)
+    data = driven(size=10)
+    data.loc[710:, "c"] += 12
+    assert tvnets.track(data, inputs=INPUTS).breaks["raised"].between(710, 760).tolist() == [True]
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_a_tracker_does_not_depend_on_chunks_or_saving(planned, tmp_path):
+    data = driven(420, size=3, delay=1)
+    data.loc[[150, 300], "slow"] = np.nan
+    options = {"inputs": data[INPUTS] if planned else INPUTS, "forbid": [("a", "b")]}
+    rows, tracker = data[NAMES] if planned else data, tvnets.Tracker(**options)
+    for start in range(0, 420, 35):
+        tracker.partial_fit(rows[start : start + 35]).save(tmp_path / "state.npz")
+        assert len(tracker.scores_) == start + 35
+        tracker = tvnets.load(tmp_path / "state.npz")
+    for expected in (tvnets.Tracker(**options).partial_fit(rows).network_, tvnets.track(rows, **options).networks[-1]):
+        np.testing.assert_allclose(tracker.network_.coef, expected.coef)
+        pd.testing.assert_frame_equal(tracker.forecast(2, inputs=data[:2]), expected.forecast(2, inputs=data[:2]))
+    assert not tracker.network_.dynamics.coef[:, 1, 0].any()
+    if planned:
+        with pytest.raises(DataError, match="inputs has 420 rows"):
+            tracker.partial_fit(rows[:1])
+
+
+def test_a_new_set_point_is_no_fault_against_a_reference():
+    data = driven(1200, 1, size=3, stimulus=np.arange(1200) // 200 * 0.5)
+    data.loc[900:, "d"] += 8
+    history = tvnets.track(data, inputs=INPUTS, reference=driven(3000, 2, size=3, stimulus=np.arange(3000) // 150 % 3))
+    assert 900 <= history.breaks["raised"].min() < 920
+
+
+def test_the_commands(tmp_path):
+    data, command = driven(400, size=3, stimulus=np.arange(400) // 50), CliRunner().invoke
+    data.to_csv(path := str(tmp_path / "plant.csv"), index=False)
+    given = ["--inputs", "stimulus,slow", "--forbid", "a,b"]
+    fitted = json.loads(command(app, ["fit", path, *given, "--json", "-o", str(tmp_path / "out")]).stdout)
+    assert len(fitted["input_effects"]) == len(pd.read_csv(tmp_path / "out" / "input_effects.csv")) >= 10
+    assert command(app, ["forecast", str(tmp_path / "out"), "--data", path, "--inputs", path]).exit_code == 0
+    for _ in range(2):
+        followed = command(app, ["track", path, *given, "--checkpoint", str(tmp_path / "state.npz")])
+        assert followed.exit_code == 0, followed.output
+    assert tvnets.load(tmp_path / "state.npz").network_.names == NAMES
 
 
 def test_stability():

@@ -36,7 +36,9 @@ def test_fit(options, tmp_path):
     assert not network.pdc(3, interval=True).query("source == 'a' and target == 'b'")["high"].any()
 
 
-@pytest.mark.parametrize(("verb", "options"), [("segment", {}), ("smooth", {}), ("smooth", {"window": 200})])
+@pytest.mark.parametrize(
+    ("verb", "options"), [("segment", {}), ("smooth", {}), ("smooth", {"window": 200}), ("track", {})]
+)
 def test_every_network_of_a_series(verb, options):
     series = getattr(tvnets, verb)(table(), **KNOWN, **options)
     assert len(series) > 1

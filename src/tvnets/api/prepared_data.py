@@ -16,8 +16,7 @@ from tvnets.data.table import Table
 from tvnets.estimators.registry import Method
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.factors import choose_factors, leading_share
-from tvnets.fitting.input_effects import input_lag_limit
-from tvnets.fitting.lags import LEAST_USABLE, choose_order, delay_limit, input_order, search_limit
+from tvnets.fitting.lags import choose_order, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate
 from tvnets.fitting.prewhitening import Prewhitening
@@ -25,7 +24,6 @@ from tvnets.io.inputs import table_with_inputs
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import named
 from tvnets.preprocessing.prepare import PreprocessedTable, prepare
-from tvnets.preprocessing.table_inputs import TableInputs
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
@@ -108,8 +106,10 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
         )
         panel = prewhitening.applied(panel) if prewhitening else panel
     if inputs and table.inputs:
-        input_lags = 0 if method.textbook else _input_lags(panel, inputs, options)
-        panel, unfiltered = (inputs.attached(each, input_lags, lags != 0) for each in (panel, preprocessed.panel))
+        input_lags = 0 if method.textbook else input_order(panel, inputs.values, lags, options.max_lags)
+        panel, unfiltered = (
+            each.with_inputs(inputs.values, input_lags, lags != 0) for each in (panel, preprocessed.panel)
+        )
         preprocessed = replace(preprocessed, panel=unfiltered)
         notes.append(inputs_note(table.inputs.names, inputs.recipe.forms, input_lags))
     if lags is None:
@@ -127,19 +127,3 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
     if options.factors != 0:
         notes.append(f"{factors} common factor{' was' if factors == 1 else 's were'} held fixed.")
     return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening)
-
-
-def _input_lags(panel: Panel, inputs: TableInputs, options: SharedOptions) -> int:
-    """The last lag at which inputs act. It is sought at the order that the series need with ample lags of those."""
-
-    def up_to(most: int) -> Panel:
-        most, lagged = input_lag_limit(panel.usable(0), len(inputs.recipe.forms), most), options.lags != 0
-        enough = LEAST_USABLE * inputs.attached(panel, 0, lagged).usable(lagged)
-        while (deep := inputs.attached(panel, most, lagged)).usable(lagged) < enough:  # each lag widens an input's gaps
-            most = most * 3 // 4
-        return deep
-
-    if options.lags is not None:
-        return input_order(up_to(options.lags), options.lags)
-    lags = choose_order(up_to(search_limit(panel, options.max_lags)), options.max_lags)
-    return input_order(up_to(delay_limit(panel, options.max_lags)), lags)

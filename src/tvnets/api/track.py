@@ -16,6 +16,7 @@ from tvnets.api.tracker import TRACKING_DOCS, Tracker, stream_of
 from tvnets.core.arrays import Floats
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
+from tvnets.core.linalg import JITTER
 from tvnets.core.progress import steps
 from tvnets.core.threads import using_threads
 from tvnets.data.lengths import Length, as_length, rows_in
@@ -23,7 +24,7 @@ from tvnets.data.limits import check_size
 from tvnets.data.panel import Block, Panel
 from tvnets.data.source import Task
 from tvnets.data.table import Table
-from tvnets.io.tables import as_table
+from tvnets.io.inputs import table_with_inputs
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.context import Context
@@ -53,6 +54,9 @@ def track(
     transform: Transform = "auto",
     fdr: float = 0.05,
     factors: int | str = 0,
+    inputs: Any = None,
+    forbid: Any = None,
+    require: Any = None,
     half_life: Length = "auto",
     every: Length | None = None,
     false_alarm_every: float = FALSE_ALARM_EVERY,
@@ -111,6 +115,8 @@ def track(
         transform=transform,
         fdr=fdr,
         factors=factors,
+        forbid=forbid,
+        require=require,
         refit=refit,
         false_alarm_every=false_alarm_every,
         warm_up=warm_up,
@@ -120,9 +126,11 @@ def track(
     stream = stream_of(tracker)
     spacing = None if every is None else as_length("every", every)
     with using_threads(n_jobs):
-        table = _in_sequence(as_table(data, align=align, read_options=read_options))
+        table = _in_sequence(table_with_inputs(data, inputs, align=align, read_options=read_options))
         _check_length(table, warm_up)
         stream.use_codes(table.codes)
+        if table.inputs:
+            stream.settings, stream.planned = replace(stream.settings, inputs=table.inputs.names), table.inputs
         if reference is not None:
             stream.reference = read_reference(reference, stream.settings, read_options)
         step = None if spacing is None else rows_in("every", spacing, table.times[:warm_up])
@@ -223,19 +231,31 @@ def _in_sequence(table: Table) -> Table:
     if panel.n_trials == 1:
         return table
     values = np.concatenate(list(panel.map(_own_rows, 0)), axis=1)
+    if table.inputs:  # the same contrasts of them keep the model as it is
+        values = np.concatenate([values, table.inputs.values], axis=2)
     seen = ~np.isnan(values)
     earlier = np.cumsum(seen, axis=0) - seen
     response = (np.nancumsum(values, axis=0) - np.where(seen, values, 0)) / np.maximum(earlier, 1)
     # These are Helmert's contrasts: scaled so, they are uncorrelated and as large as the trials' own noise.
     values = np.where(earlier > 0, (values - response) * np.sqrt(earlier / (earlier + 1)), np.nan)
     trials, rows = np.nonzero(panel.valid_lags >= 0)
+    series, inputs = np.split(values[trials, rows], [panel.n_series], axis=1)
+    if table.inputs:
+        for k in np.flatnonzero(
+            ~(np.abs(inputs) > JITTER * np.nanmax(np.abs(table.inputs.values), axis=(0, 1))).any(axis=0)
+        ).tolist():
+            raise DataError(
+                f"Input {table.inputs.names[k]!r} is the same in every trial, so its effect is the response that the "
+                "trials share, which is taken out. Leave it out, or use align=False."
+            )
     note = "Each trial had the mean of the earlier ones taken out, so the first serves only as a baseline."
     return replace(
         table,
         times=table.times[rows],
-        panel=Panel.of(values[trials, rows], panel.valid_lags[trials, rows]),
+        panel=Panel.of(np.ascontiguousarray(series), panel.valid_lags[trials, rows]),
         recording_starts=np.searchsorted(trials, np.arange(panel.n_trials)),
         notes=(*table.notes, note),
+        inputs=table.inputs and replace(table.inputs, values=inputs[None]),
     )
 
 

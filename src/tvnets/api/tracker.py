@@ -14,8 +14,10 @@ from tvnets.api.options import SHARED_DOCS, Data, SharedOptions
 from tvnets.api.reference import read_reference
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.threads import using_threads
+from tvnets.data.inputs import Inputs
 from tvnets.data.lengths import Length
 from tvnets.estimators.registry import choose_method
+from tvnets.io.inputs import input_frame, input_names
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
@@ -41,6 +43,8 @@ transform : str or mapping, default "auto"
 half_life : int, duration or "auto", default "auto"
     The rows, or the duration, in which a row's weight halves. With `"auto"`, each target takes the half-life that
     has lately predicted it best.
+inputs : str, list or table, optional
+    As for `fit`. A `Tracker` takes names of the rows' columns, or a table of the inputs in all the rows to come.
 refit : "ols", optional
     Report dense least-squares fits.
 reference : DataFrame, array, path or list of them, optional
@@ -99,6 +103,9 @@ class Tracker:
         transform: Transform = "auto",
         fdr: float = 0.05,
         factors: int | str = 0,
+        inputs: Any = None,
+        forbid: Any = None,
+        require: Any = None,
         refit: str | None = None,
         false_alarm_every: float = FALSE_ALARM_EVERY,
         warm_up: int = WARM_UP,
@@ -106,10 +113,20 @@ class Tracker:
         n_jobs: int | None = None,
     ) -> None:
         options = SharedOptions.of(locals())
+        chosen = choose_method("track", method, options.lags, options.factors)
+        chosen.check_given(inputs is not None, options.has_known_edges)
+        options.check_known_edges(refit)
+        names, planned = [] if inputs is None else input_names(inputs), None
+        if names is None:
+            frame = input_frame(inputs)
+            names, planned = (
+                frame.columns.tolist(),
+                Inputs(tuple(frame.columns.tolist()), frame.to_numpy()[None].copy()),
+            )
         settings = Settings.of(
             lags=options.lags,
             half_life=half_life,
-            method=choose_method("track", method, options.lags, options.factors).name,
+            method=chosen.name,
             max_lags=options.max_lags,
             transform=options.transform,
             fdr=options.fdr,
@@ -118,9 +135,12 @@ class Tracker:
             false_alarm_every=false_alarm_every,
             warm_up=warm_up,
         )
+        settings = replace(settings, inputs=tuple(names), forbid=options.forbid, require=options.require)
         with using_threads(n_jobs):
             self.n_jobs = n_jobs
-            self._stream = Stream(settings, None if reference is None else read_reference(reference, settings))
+            self._stream = Stream(
+                settings, None if reference is None else read_reference(reference, settings), planned=planned
+            )
 
     def __repr__(self) -> str:
         series, alarms = len(self._stream.names or ()), len(self._stream.all_alarms())
@@ -159,9 +179,9 @@ class Tracker:
         95
         """
         stream = self._stream
-        arrival = stream.intake.take(rows, bool(new_recording), stream.names, stream.timeline, stream.settings)
+        arrival = stream.intake.take(rows, bool(new_recording), stream.columns, stream.timeline, stream.settings)
         if arrival.from_start:
-            stream = Stream(stream.settings, stream.reference)
+            stream = Stream(stream.settings, stream.reference, planned=stream.planned)
             stream.use_codes(arrival.codes or stream.settings.codes)
         only_wait = stream.n_rows + len(arrival.values) < stream.next_stop  # setting threads would cost more
         with nullcontext() if only_wait else using_threads(self.n_jobs):
@@ -188,6 +208,7 @@ class Tracker:
             notes=notes,
             outliers=outliers,
             sparse_only=stream.state.fitted.sparse_only,
+            inputs=stream.last_inputs(len(tail)),
         )
         return Network(estimate, context)
 
@@ -223,13 +244,15 @@ class Tracker:
 
     scores, contributions = scores_, contributions_  # as a result names them
 
-    def forecast(self, steps: int) -> pd.DataFrame:
+    def forecast(self, steps: int, *, inputs: Any = None) -> pd.DataFrame:
         """Forecast the next rows from the network now.
 
         Parameters
         ----------
         steps : int
             How many rows ahead.
+        inputs : table, optional
+            If the tracker has inputs, their values in those rows.
 
         Returns
         -------
@@ -243,7 +266,7 @@ class Tracker:
         >>> tvnets.Tracker().partial_fit(data).forecast(1)["time"].tolist()
         [500, 500, 500]
         """
-        return self.network_.forecast(steps)
+        return self.network_.forecast(steps, inputs=inputs)
 
     def save(self, path: FilePath) -> None:
         """Write the whole state. `tvnets.load` gives a tracker that goes on exactly as this one would.

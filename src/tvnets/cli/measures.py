@@ -157,7 +157,7 @@ def diagnostics(
       tvnets diagnostics out
     """
     network = one_network(open_result(saved, None, given.pop("at", None), given.pop("row", None)))
-    checks = network.diagnostics(read_rows(data, given), max_lags=max_lags)
+    checks = network.diagnostics(read_rows(data, given, network), max_lags=max_lags)
     if json:
         tables = {name: getattr(checks, name).reset_index() for name in ("residuals", "criteria")}
         print_json(vars(checks) | tables | {"roots": checks.roots.tolist()})

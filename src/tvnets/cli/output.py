@@ -22,6 +22,7 @@ _OUTPUTS = (
     "edges.csv",
     "breaks.csv",
     "changes.csv",
+    "input_effects.csv",
     "outliers.csv",
     "scores.csv",
     "states.csv",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +85,7 @@ def forecast(
       tvnets forecast out --data newer.csv -o forecast.csv
     """
     network = one_network(open_result(saved, output, spare=data))
-    deliver_table(network.forecast(steps, read_rows(data, reading), inputs=inputs), output, json)
+    deliver_table(network.forecast(steps, read_rows(data, reading, network), inputs=inputs), output, json)
 
 
 @takes(SAVED, options.argument("output", Path, "FILE", "It ends in .csv, .graphml or .gexf."), _KIND, *WHEN)
@@ -168,13 +169,15 @@ def one_network(result: Result) -> Network:
     return result.networks[-1] if isinstance(result, NetworkSeries) else result
 
 
-def read_rows(data: str | None, reading: dict[str, Any]) -> Any:
+def read_rows(data: str | None, reading: dict[str, Any], network: Network) -> Any:
     """The table that --data names, if any."""
-    from tvnets.io import read
+    from tvnets.io import read_any
+    from tvnets.io.options import Options
 
     if reading and data is None:
         raise DataError(f"--{next(iter(reading))} says how to read a file. Name the file with --data.")
-    return read(data, **reading) if data else None
+    inputs = list(network.context.inputs.names) if network.context.inputs else None
+    return read_any(data, replace(Options.of(reading), inputs=inputs)) if data else None
 
 
 def with_groups(given: dict[str, Any], names: list[Hashable]) -> dict[str, Any]:

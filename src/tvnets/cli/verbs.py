@@ -84,7 +84,7 @@ def smooth(**given: Any) -> None:
     *options.TRACKING,
     options.EVERY,
     options.REFIT,
-    *(flag for flag in _VERB if flag.name not in ("inputs", "forbid", "require")),
+    *_VERB,
     *_INPUT,
 )
 def track(checkpoint: Path | None = None, **given: Any) -> None:

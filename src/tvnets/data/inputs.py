@@ -27,7 +27,7 @@ def with_past(values: Floats, lags: int) -> Floats:
     return sliding_window_view(padded, lags + 1, axis=1)[..., ::-1].swapaxes(2, 3)
 
 
-def held(values: Floats) -> Floats:
+def filled_forward(values: Floats) -> Floats:
     """(…, rows, inputs), with each gap at the last value before it, or at 0."""
     if not (missing := np.isnan(values)).any():
         return values

@@ -13,6 +13,7 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
+from tvnets.data.inputs import filled_forward, with_past
 from tvnets.data.source import Excerpt, Memory, Selection, Source, Task
 
 Result = TypeVar("Result")
@@ -112,6 +113,15 @@ class Panel:
 
     def between(self, start: int, stop: int) -> Self:
         return replace(self, start=start, stop=stop)
+
+    def with_inputs(self, inputs: Floats, input_lags: int, lagged: bool = True) -> Self:
+        """With centred (trials, rows, inputs), up to that lag.
+
+        A row that lacks one is no observation. If the fit is `lagged`, it still serves as the past of later rows.
+        """
+        unknown = with_past(np.isnan(inputs), input_lags).any(axis=(2, 3)) | (self.valid_lags < input_lags)
+        valid_lags = np.where(unknown, np.minimum(self.valid_lags, 0 if lagged else -1), self.valid_lags)
+        return replace(self, valid_lags=valid_lags, inputs=with_past(filled_forward(inputs), input_lags))
 
     def without_slower(self) -> Panel:
         kept = np.delete(np.arange(self.n_series), self.slower)

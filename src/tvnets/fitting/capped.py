@@ -22,7 +22,7 @@ def on_edges_of(whitened: Estimate, estimate: Estimate, moments: Moments) -> Est
 
     That may have more lags. An effect that it finds only beyond those of `moments` is no edge.
     """
-    data, parents = Standardised.of(moments), whitened.model.coef[: moments.lags].any(axis=0)
+    data, parents = Standardised.of(moments), np.asarray(whitened.model.coef[: moments.lags].any(axis=0))
     found = select(
         data.regressions(), parents, np.inf, -1.0, required=moments.known.required if moments.known else None
     )

@@ -15,7 +15,6 @@ from tvnets.solvers.lag_order import LEAST_GAIN, pick_coefficients
 from tvnets.solvers.standardised import statistic_scales
 
 FALSE_LAG = 0.01  # the chance of keeping any lag at which no input acts
-ROWS_PER_COLUMN = 10  # of the inputs, at least, in the search for their lags
 
 
 def with_input_effects(estimate: Estimate, moments: Moments) -> Estimate:
@@ -36,10 +35,6 @@ def with_input_effects(estimate: Estimate, moments: Moments) -> Estimate:
     parts = inputs.coef(model.stacked), np.sqrt(variance * (model.covariance.diagonal() / rows)[:, None])
     by_lag = (part.reshape(model.n_series, -1, layout.n_inputs).swapaxes(0, 1).copy() for part in parts)
     return replace(estimate, inputs=InputEffects(*by_lag))
-
-
-def input_lag_limit(rows: int, n_inputs: int, most: int) -> int:
-    return max(min(most, rows // (ROWS_PER_COLUMN * n_inputs) - 1), 0)
 
 
 def choose_input_lags(moments: Moments) -> int:

@@ -18,6 +18,7 @@ MOST_LAGS = 24
 MOST_DELAY = 64
 ROWS_PER_LAG = 8  # at least, for a delay
 MOST_COLUMNS = 2400  # series times lags in the search, which holds a square matrix of that size
+ROWS_PER_INPUT_COLUMN = 10  # at least, in the search for the inputs' lags
 PILOT_LAGS = 3  # enough to weight rows and fill gaps, and far cheaper than a fit with dozens
 PILOT_ROUNDS = 2
 LEAST_USABLE = 0.6  # of the rows, where recordings are short and each lag costs one row of each
@@ -65,21 +66,29 @@ def choose_order(panel: Panel, max_lags: int | None = None) -> int:
     if order == 1 or residuals.look_normal():
         return order
     # Volatile spells and crudely filled gaps both mimic deep lags, so look again with them dealt with.
-    fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=_rounds(panel), volatility=False)
+    # Where inputs make most of the variance, the first guess at a gap is so far off that EM must settle.
+    rounds = PILOT_ROUNDS if panel.inputs is None else MOST_ROUNDS
+    fit = fit_em(sample, min(order, PILOT_LAGS), default_solver(0.05), most_rounds=rounds, volatility=False)
     if fit.working.tails is None and fit.working.sandwich is None and not np.any(fit.moments.missing):
         return order
     return choose_lags(fit.moments if order <= PILOT_LAGS else accumulate(sample, order, fit.working))
 
 
-def input_order(panel: Panel, lags: int) -> int:
-    """The last lag at which the panel's inputs act, among those that it has. It is chosen on a sample of the rows."""
-    if panel.inputs is None or panel.inputs.shape[2] == 1:
+def input_order(panel: Panel, inputs: Floats, lags: int | None, max_lags: int | None) -> int:
+    """The last lag at which centred (trials, rows, inputs) act, chosen on a sample of the rows. Given `lags` cap it."""
+    lagged = lags != 0
+    enough = LEAST_USABLE * panel.with_inputs(inputs, 0, lagged).usable(lagged)
+
+    def up_to(most: int) -> Panel:
+        most = max(min(most, panel.usable(0) // (ROWS_PER_INPUT_COLUMN * inputs.shape[2]) - 1), 0)
+        while (deep := panel.with_inputs(inputs, most, lagged)).usable(lagged) < enough:  # each lag widens their gaps
+            most = most * 3 // 4
+        return deep
+
+    deep = up_to(delay_limit(panel, max_lags) if lags is None else lags)
+    lags = choose_order(up_to(search_limit(panel, max_lags)), max_lags) if lags is None else lags
+    if deep.inputs is None or deep.inputs.shape[2] == 1 or deep.usable(lags) < ROWS_PER_INPUT_COLUMN + lags:
         return 0
-    sample = panel.sample(lags)
-    fit = fit_em(sample, lags, default_solver(0.05), most_rounds=_rounds(panel), volatility=False)
+    sample = deep.sample(lags)
+    fit = fit_em(sample, lags, default_solver(0.05), volatility=False)
     return choose_input_lags(accumulate_with_inputs(sample, lags, fit.working))
-
-
-def _rounds(panel: Panel) -> int:
-    """A gap is first filled with its series' mean, which is far off where inputs make most of the variance."""
-    return PILOT_ROUNDS if panel.inputs is None else MOST_ROUNDS

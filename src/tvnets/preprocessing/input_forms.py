@@ -57,17 +57,21 @@ def forms_with_inputs(
     transform: Transform,
     names: Sequence[Hashable],
     codes: Mapping[Hashable, str],
+    refuse: bool = True,
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The forms of the series, whose `forms` were chosen without the inputs, and those of the inputs.
 
     An input that moves in few rows, as a dummy or a set point does, is left as it is. Any other follows the series:
     it takes the form given for all, or is differenced if it is a walk and they are differenced too.
+    Unless it may `refuse` them, values that lack a log are missing.
     """
     moving = 2 * (np.abs(np.diff(inputs, axis=0)) > 0).sum(axis=0) > (~np.isnan(inputs)).sum(axis=0)
     asked = {name: form for name, form in transform.items() if name in names} if isinstance(transform, Mapping) else {}
     common = transform if isinstance(transform, str) else "auto"
     usable = moving & ((np.fmin.reduce(inputs) > 0) | (not common.startswith("log")))
     asked = {name: asked.get(name, common if usable[k] else "none") for k, name in enumerate(names)}
+    if not refuse:
+        inputs = np.where([asked[name].startswith("log") for name in names] & (inputs <= 0), np.nan, inputs)
     own = choose_transforms(inputs, asked, names, unbroken, codes)
     free = [asked[name] == "auto" and name not in codes for name in names]
     levels = tuple(IN_LEVELS.get(form, form) if auto else form for form, auto in zip(own, free, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
-from tvnets.data.inputs import held, with_past
+from tvnets.data.inputs import filled_forward
 from tvnets.data.panel import Panel
 from tvnets.data.source import Excerpt, Memory
 from tvnets.data.table import Table
@@ -44,7 +44,9 @@ class TableInputs:
         values = sample.rows.reshape(len(self.values), len(at), -1)
         unknown = np.isnan(self.values[:, at]).any(axis=2) | (sample.valid_lags < 0).reshape(values.shape[:2])
         recordings = np.searchsorted(self.table.recording_starts, at, "right") - 1
-        return Response.fit(held(self.values), at, np.where(unknown[..., None], np.nan, values), recordings, others)
+        return Response.fit(
+            filled_forward(self.values), at, np.where(unknown[..., None], np.nan, values), recordings, others
+        )
 
     def baseline(self, search: BaselineSearch, thinned: tuple[Floats, ...]) -> tuple[Self, Baseline, Floats]:
         """These inputs with their response, and the baseline and positions that `search` finds in what that leaves."""
@@ -65,14 +67,6 @@ class TableInputs:
         source = Excerpt(WithoutResponse(panel.source, self.response), rows)
         source.memory = Memory(self.response.left_locally(rows, source.memory.values))
         return replace(panel, source=source, inputs=None)
-
-    def attached(self, panel: Panel, input_lags: int, lagged: bool) -> Panel:
-        """The panel with the inputs up to that lag. A row that lacks one is no observation, but if the fit is `lagged`
-        it still serves as the past of later rows."""
-        missing = with_past(np.isnan(self.values), input_lags).any(axis=(2, 3))
-        unknown = missing | (self.table.panel.valid_lags < input_lags)
-        valid_lags = np.where(unknown, np.minimum(panel.valid_lags, 0 if lagged else -1), panel.valid_lags)
-        return replace(panel, valid_lags=valid_lags, inputs=with_past(held(self.values), input_lags))
 
     def _within_recordings(self) -> Self:
         """Less each recording's mean. Series' levels differ for other reasons too, so they show no effect."""

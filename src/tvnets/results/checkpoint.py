@@ -1,6 +1,7 @@
 """The keys under which a tracker is saved. Keep docs/format.md and `migration` in step with them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tvnets.changepoint.monitor import Monitor
 from tvnets.changepoint.scores import FilterState, Scorer
 from tvnets.changepoint.steadying import Steadier
 from tvnets.core.arrays import Floats
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.model import EdgeTests, Estimate
 from tvnets.core.moments import Moments
@@ -24,7 +26,7 @@ from tvnets.io.schema import Schema
 from tvnets.io.time_format import TimeColumn, TimeFormat
 from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.results.codec import Custom, Each, Fields, OneOf, Record, Values
-from tvnets.results.saving import BREAK, CHANGES, GARCH, MODEL, OUTLIERS, PREWHITENING, RECIPE
+from tvnets.results.saving import BREAK, CHANGES, GARCH, INPUT_RECIPE, INPUTS, MODEL, OUTLIERS, PREWHITENING, RECIPE
 from tvnets.solvers.obcd import OBCDState
 from tvnets.solvers.rrls import RRLSState
 from tvnets.tracking.alarms import Alarm, Alarms
@@ -35,6 +37,7 @@ from tvnets.tracking.decayed_fit import DecayedFit
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState
 from tvnets.tracking.innovations import Innovations, stack_of
+from tvnets.tracking.inputs import InputHistory
 from tvnets.tracking.intake import Intake
 from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.online import Online
@@ -48,6 +51,7 @@ from tvnets.tracking.watching.changes import Told
 from tvnets.tracking.watching.distances import Filters, Fit, Mode, Tails
 from tvnets.tracking.watching.incidents import Incidents
 from tvnets.tracking.watching.reference import Reference
+from tvnets.tracking.watching.reference_inputs import ReferenceInputs
 from tvnets.tracking.watching.row_tests import TESTED_SERIES, RowTests
 from tvnets.tracking.watching.sensors import RUNS, Sensors
 from tvnets.tracking.watching.spreads import SPREADS
@@ -64,7 +68,8 @@ def _moments(lags: int, mean: Floats, **sums: Any) -> Moments:
 
 
 ROWS = Record(_buffer, "keep stop", rows="held")
-MOMENTS = Record(_moments, "lags mean scatter weight count count_squares missing sandwich")
+KNOWN = Record(KnownEdges, "forbidden required")
+MOMENTS = Record(_moments, "lags mean scatter weight count count_squares missing sandwich", known=KNOWN)
 ESTIMATE = Record(
     Estimate,
     "settings",
@@ -101,7 +106,14 @@ INTAKE = Record(Intake, "recording starts", schema=SCHEMA, head=Custom(_dump_fra
 # Cleaning
 
 CLEANER = Record(
-    Cleaner, "valid_lags shock resting serial", cells=ROWS, rows=ROWS, series=Fields(SERIES), rows_lost="lost"
+    Cleaner,
+    "valid_lags shock resting serial",
+    cells=ROWS,
+    rows=ROWS,
+    series=Fields(SERIES),
+    rows_lost="lost",
+    known=KNOWN,
+    inputs=("exogenous", Record(InputHistory, "half_life since", columns=ROWS)),
 )
 OUTLIER_LOG = Record(OutlierLog, "times stop", records=OUTLIERS)
 
@@ -135,7 +147,13 @@ MODE = Record(
     fit=Record(Fit, "centre whiten_errors whiten_levels", model=MODEL),
     tails=Record(Tails, "knee power at_knee"),
 )
-REFERENCE = Record(Reference, "names forms digest", modes=Each(MODE), sensors=SENSORS)
+REFERENCE = Record(
+    Reference,
+    "names forms digest",
+    inputs=Record(ReferenceInputs, "names weights", recipe=INPUT_RECIPE),
+    modes=Each(MODE),
+    sensors=SENSORS,
+)
 WATCH = Record(
     Watch,
     "raised_at",
@@ -191,13 +209,15 @@ ENSEMBLE = Record(
 # The whole
 
 SETTINGS = Record(
-    Settings, "lags half_life method max_lags transform fdr factors refit false_alarm_every warm_up codes"
+    Settings,
+    "lags half_life method max_lags transform fdr factors refit false_alarm_every warm_up codes inputs forbid require",
 )
 STATE = Record(
     TrackerState,
     "names half_life longest_step usual_step reselect_at age_from regime_start repeating breaks repairs",
     raw=ROWS,
     steps=ROWS,
+    inputs=ROWS,
     slower=Record(SlowerSeries, "series tolerance reach stale"),
     proposal=Record(Proposal, "forms lags factors long_past"),
     watch=WATCH,
@@ -223,6 +243,9 @@ def dump_stream(stream: Stream) -> dict[str, Any]:
         "alarms": ALARMS.dump(stream.alarms),
         "outliers": OUTLIER_LOG.dump(stream.settled_outliers),
         "intake": INTAKE.dump(stream.intake),
+        "columns": stream.columns,
+        "input_names": stream.state.settings.inputs if stream.state else (),
+        "planned": INPUTS.dump(stream.planned),
         "state": STATE.dump(stream.state),
     }
 
@@ -231,7 +254,9 @@ def load_stream(content: Mapping[str, Any]) -> Stream:
     stream = Stream(
         SETTINGS.load(content["settings"]), REFERENCE.load(content["reference"]), intake=INTAKE.load(content["intake"])
     )
-    stream.state = STATE.load(content["state"], settings=stream.settings, reference=stream.reference)
+    stream.columns, stream.planned = content["columns"], INPUTS.load(content["planned"])
+    settings = replace(stream.settings, inputs=content["input_names"])
+    stream.state = STATE.load(content["state"], settings=settings, reference=stream.reference)
     if stream.state:
         stream.state.watching()  # format 1 had none
     stream.timeline = Timeline.resumed(content["times"], stream.n_rows)

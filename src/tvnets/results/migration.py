@@ -63,7 +63,10 @@ def _same(old: Content, keys: str) -> Content:
 def _tracker(old: Content) -> Content:
     state, command = old["engine"], old.get("stream")
     content = {
-        "settings": (state or old)["settings"],
+        "settings": (state or old)["settings"] | {"inputs": (), "forbid": None, "require": None},
+        "columns": state and state["names"],
+        "input_names": (),
+        "planned": None,
         "reference": None,
         "times": old["times"] if old["timed"] else None,
         "alarms": [{"alarm": _alarm(alarm), "times": times} for alarm, times in old["alarms"]],
@@ -90,6 +93,7 @@ def _state(old: Content) -> Content:
         "proposal": old["proposal"] and old["proposal"] | {"long_past": False},
         "repairs": np.vstack([old["repairs"], np.zeros(len(old["names"]))]),
         "slower": None,
+        "inputs": None,
         "repeating": False,
         "reselect_at": old["review_at"],
         "age_from": old["unsettled"],
@@ -143,6 +147,8 @@ def _cleaner(old: Content) -> Content:
         "series": series | {key: np.full(len(mean), value) for key, value in new.items()},
         "shock": np.inf,
         "resting": (),
+        "known": None,
+        "inputs": None,
         "serial": None,
         "rows_lost": old["lost"],
         "valid_lags": old["age"],
@@ -173,7 +179,10 @@ def _member(old: Content, method: str) -> Content:
 
 
 def _moments(old: Content | None) -> Content | None:
-    return old and _same(old, "lags mean scatter weight count count_squares missing") | {"sandwich": old["inflation"]}
+    return old and _same(old, "lags mean scatter weight count count_squares missing") | {
+        "sandwich": old["inflation"],
+        "known": None,
+    }
 
 
 def _estimate(old: Content | None) -> Content | None:

@@ -16,10 +16,12 @@ from tvnets.results.score_tables import RowScores
 MODEL = Record(Model, "coef intercept precision", with_factors=Record(Model, "coef intercept precision"))
 GARCH = Record(Garch, "rate persistence df")
 PREWHITENING = Record(Prewhitening, "series mean slopes variances floor")
+INPUTS = Record(Inputs, "names values")
+INPUT_RECIPE = Record(InputRecipe, "forms mean level")
 RECIPE = Record(
     Recipe,
     "forms kept blanked",
-    inputs=Record(InputRecipe, "forms mean level"),
+    inputs=INPUT_RECIPE,
     aside=Each(Record(DroppedSeries, "series reason offset sources weights noise raw")),
     baseline=Record(
         Baseline,
@@ -33,7 +35,7 @@ CONTEXT = Record(
     "names kept times first_row tail preview preview_rows recordings recording_starts n_trials notes call "
     "tested_rows drifting span sparse_only",
     recipe=RECIPE,
-    inputs=Record(Inputs, "names values"),
+    inputs=INPUTS,
     outliers=Record(OutlierList, "times", records=OUTLIERS),
 )
 BREAK = Record(Break, "row earliest latest kinds p_value raised series size")

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
-from tvnets.core.design import Design, lag
+from tvnets.core.design import Design, flat_inputs, lag
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
 from tvnets.core.model import Model
+from tvnets.core.moments import Moments
 from tvnets.noise.outlier_rule import (
     GAUSSIAN_LIMIT,
     LONGEST_SPIKE,
@@ -32,6 +34,7 @@ from tvnets.noise.outlier_rule import (
     shock_factor,
 )
 from tvnets.tracking.buffer import RowBuffer
+from tvnets.tracking.inputs import InputHistory, InputRows, regression_of
 
 GAP, RECORDING = 1, 2  # what can come between two rows
 
@@ -64,6 +67,8 @@ SERIES = np.dtype(
 )
 FILLS = ["outliers", "gaps", "stuck_cells"]
 
+_NO_INPUTS = np.zeros((0, 2, 0))
+
 SLOW = 1 / 256  # the rate at which a series' mean, variance and step are followed
 LEVEL_ROWS = 1024  # rows after which a recording's level is taken as known
 LEVEL_MEMORY = 16  # rows in a level that is followed, which inflates the tests by 1 / (2 × 16) at most
@@ -94,6 +99,8 @@ class Cleaner:
     """The series that are flat for part of a cycle, as at night, which the rows no longer show once it is taken out."""
     serial: Floats | None = None
     """The rows' `serial_factors`, where the lags that were given leave errors that are not white."""
+    known: KnownEdges | None = None
+    exogenous: InputHistory | None = None
 
     @classmethod
     def start(cls, sample: Floats, boundaries: Ints, first: int, keep: int, lost: int, limits: OutlierLimits) -> Self:
@@ -121,7 +128,10 @@ class Cleaner:
 
     def copy(self) -> Cleaner:
         """One to try the next rows on. It shares the rows so far, and is good until this one takes in more."""
-        return replace(self, cells=replace(self.cells), rows=replace(self.rows), series=self.series.copy())
+        exogenous = self.exogenous and replace(self.exogenous, columns=replace(self.exogenous.columns))
+        return replace(
+            self, cells=replace(self.cells), rows=replace(self.rows), series=self.series.copy(), exogenous=exogenous
+        )
 
     def set_limits(self, limits: OutlierLimits) -> None:
         self.series["tail"], self.series["stuck"], self.shock = limits.tail, limits.stuck, limits.shock
@@ -130,12 +140,22 @@ class Cleaner:
         """Take a moving level out of these. A drift too slight to see is large once a stop band is amplified."""
         self.series["offset_rows"][series] = np.minimum(self.series["offset_rows"][series], LEVEL_MEMORY)
 
+    def watched(self, start: int, stop: int) -> Floats:
+        """The cells in which to look for shifts. Inputs move the values, so there the errors stand in for those."""
+        if not self.exogenous:
+            return self.cells[start:stop]
+        cells = self.cells[start:stop].copy()
+        cells[:, VALUE], cells[:, FILLED] = np.nan_to_num(cells[:, ERROR]), np.isnan(cells[:, ERROR])
+        return cells
+
     def naive_model(self) -> Model:
         """Every series at its level."""
         n = len(self.series)
         return Model(np.zeros((0, n, n)), self.series["mean"].copy(), np.diag(1 / self.series["variance"]))
 
-    def add(self, inputs: Floats, detrended: Floats, boundaries: Ints, model: Model) -> tuple[Floats, Ints]:
+    def add(
+        self, inputs: Floats, detrended: Floats, boundaries: Ints, model: Model, exogenous: InputRows | None = None
+    ) -> tuple[Floats, Ints]:
         """Clean and keep the `detrended` rows. Only the transformed `inputs` can show a series stuck.
 
         Returns the one-step errors, with those of outliers; and for each series that has just proved to be at a new
@@ -144,13 +164,29 @@ class Cleaner:
         first, errors, jumps = self.stop, np.empty(inputs.shape), np.full(len(self.series), -1)
         at = self.rows.grow(len(inputs))
         self.cells.grow(len(inputs))
-        fit = (np.ascontiguousarray(model.stacked), model.intercept, model.precision)
+        expected = exogenous.expected if exogenous else _NO_INPUTS
+        fit = (np.ascontiguousarray(model.stacked), model.intercept, model.precision, expected)
         buffers, state = (self.cells.data, self.rows.data), (self.series, self.shock, self.lost, self.valid_lags)
         self.valid_lags = _clean(inputs, detrended, boundaries, fit, buffers, at, first, *state, errors, jumps)
+        if exogenous and self.exogenous:
+            self.exogenous.columns.extend(exogenous.columns)
+            weights = self.rows.data[at : at + len(inputs), WEIGHT]
+            weights[:] = np.where(np.isnan(expected[:, 0, 0]), (weights > 0) & ~exogenous.missing, weights)
         return errors, jumps
 
     def lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
-        """The rows in a range that have enough past and something observed."""
+        """The rows in a range that have enough past and something observed, less what any inputs explain."""
+        lagged = self._lagged(start, stop, lags)
+        if not self.exogenous:
+            return lagged
+        slopes = regression_of(self.input_moments(lags)).slopes
+        return replace(lagged, values=lagged.values - flat_inputs(self.exogenous.beside(lagged)) @ slopes.T)
+
+    def input_moments(self, lags: int) -> Moments:
+        assert self.exogenous
+        return self.exogenous.known_moments(lags) or self.exogenous.moments(self._lagged(self.oldest, self.stop, lags))
+
+    def _lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
         start = min(max(start, self.oldest + lags), stop)
         about = self.rows[start:stop]
         rows = np.flatnonzero((about[:, VALID_LAGS] >= lags) & (about[:, WEIGHT] > 0))
@@ -162,7 +198,15 @@ class Cleaner:
             filled, covariance, own = cells[:, FILLED] > 0, np.zeros((layout.width,) * 2), np.arange(layout.n_series)
             covariance[own, own] = weights @ (filled * cells[:, SIZE] ** 2)
         return CleanedDesign(
-            layout, rows + start, values, weights, filled, covariance, cells=cells, resting=self.resting
+            layout,
+            rows + start,
+            values,
+            weights,
+            filled,
+            covariance,
+            known=self.known,
+            cells=cells,
+            resting=self.resting,
         )
 
 
@@ -171,7 +215,7 @@ def _clean(
     inputs: Floats,
     detrended: Floats,
     boundaries: Ints,
-    fit: tuple[Floats, Floats, Floats],
+    fit: tuple[Floats, Floats, Floats, Floats],
     buffers: tuple[Floats, Floats],
     at: int,
     first: int,
@@ -182,38 +226,43 @@ def _clean(
     errors: Floats,
     jumps: Ints,
 ) -> int:
-    (stacked, intercept, precision), (cells, rows), n = fit, buffers, len(series)
+    (stacked, intercept, precision, expected), (cells, rows), n = fit, buffers, len(series)
     lags = stacked.shape[1] // n
     past, forecast, error, usual = np.empty(n * lags), np.empty(n), np.empty(n), np.empty(n)
     missing, work = np.empty(n, np.int64), np.empty(n * (n + 3) // 2)
     for t in range(len(inputs)):
         cell = cells[at + t]
         valid_lags = 0 if boundaries[t] else valid_lags
-        known = valid_lags - lost >= lags
+        unforeseen = len(expected) > 0 and np.isnan(expected[t, 0, 0])
+        driven, known = len(expected) > 0 and not unforeseen, valid_lags - lost >= lags and not unforeseen
         for k in range(lags if known else 0):
             for j in range(n):
                 past[k * n + j] = cells[at + t - k - 1, VALUE, j]
         for i in range(n):
             own, value = series[i], np.nan
+            level = own["mean"] + (expected[t, 1, i] if driven else 0.0)
             if boundaries[t] == RECORDING:
                 own["offset_rows"] = own["equal_inputs"] = own["outlier_run"] = 0
             if valid_lags >= lost and not _is_lacking(inputs[t, i], own):
                 value = detrended[t, i]
             if own["offset_rows"] == 0 and not np.isnan(value):
-                own["offset"] = value - own["mean"]
-            total, reach = intercept[i] if known else own["mean"], 10 * np.sqrt(own["variance"])
+                own["offset"] = value - level
+            total, reach = intercept[i] if known else level, 10 * np.sqrt(own["variance"])
+            total += expected[t, 0, i] if known and driven else 0.0
             for j in range(n * lags if known else 0):
                 total += stacked[i, j] * past[j]
-            forecast[i] = min(max(total, own["mean"] - reach), own["mean"] + reach)  # an unstable fit must not run away
+            forecast[i] = min(max(total, level - reach), level + reach)  # an unstable fit must not run away
             error[i], usual[i] = value - own["offset"] - forecast[i], SD_PER_MEAN * own["step"]
             cell[SIZE, i] = own["sd"] if known else np.sqrt(own["variance"])
             cell[ERROR, i] = errors[t, i] = error[i] if known else np.nan
         factor = shock_factor(row_square(error, usual), n, shock)
-        for i in range(n):
+        for i in range(0 if unforeseen else n):
             dropout = factor > 1 and inputs[t, i] == 0  # no real shock lands on exactly zero
             excuse = ORDINARY_LIMIT / GAUSSIAN_LIMIT if dropout else factor
             if abs(error[i]) > outlier_limit(excuse * usual[i], cell[SIZE, i], series[i]["tail"]):
-                if _is_left_out(error[i], forecast[i], cell[SIZE, i], series[i]):
+                if _is_left_out(
+                    error[i], forecast[i] - (expected[t, 1, i] if driven else 0.0), cell[SIZE, i], series[i]
+                ):
                     error[i] = cell[ERROR, i] = np.nan
                     jumps[i] = jumps[i] if series[i]["outlier_run"] else first + t - LONGEST_SPIKE
             elif not np.isnan(error[i]):
@@ -222,8 +271,8 @@ def _clean(
         _fill(error, cell, precision, missing, work)
         for i in range(n):
             cell[VALUE, i] = forecast[i] + error[i]
-            if not cell[FILLED, i]:
-                _learn(cell[VALUE, i], cell[ERROR, i], series[i])
+            if not (cell[FILLED, i] or unforeseen):
+                _learn(cell[VALUE, i] - (expected[t, 1, i] if driven else 0.0), cell[ERROR, i], series[i])
         valid_lags += 1
     return valid_lags
 

@@ -7,7 +7,7 @@ chunk until there are enough to settle the schema. No network is fitted before t
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,13 +95,13 @@ class Intake:
         flags, enough = np.isin(np.arange(len(frame)), starts), min(STREAM_HEAD, settings.warm_up)
         if len(frame) < enough and _is_plain(frame):
             return Arrival(*checked_rows(frame, None, 0), flags, Intake(head=frame.copy(), starts=starts), True)
-        sheet = _sheet(frame, own, 0)
+        sheet, options = _sheet(frame, own, 0), Options(inputs=list(settings.inputs) or None)
         if len(frame) < enough:
-            arrival = self._parsed(_provisional_schema(frame, sheet), frame, flags, Timeline())
+            arrival = self._parsed(_provisional_schema(frame, sheet, options), frame, flags, Timeline())
             if settings.transform != "auto":  # a column that turns out to be the time needs no log
                 arrival.values[(arrival.values <= 0) & np.array([has_role(name) for name in arrival.names])] = np.nan
             return arrival._replace(intake=Intake(head=frame.copy(), starts=starts), from_start=True)
-        schema = _settled_schema(_sheet(frame.iloc[:enough], own, 0), sheet)
+        schema = _settled_schema(_sheet(frame.iloc[:enough], own, 0), sheet, options)
         arrival = Intake()._parsed(schema, frame, flags, Timeline())._replace(from_start=True)
         return arrival._replace(intake=Intake()) if schema.values == own and is_numeric(frame) else arrival
 
@@ -140,20 +140,22 @@ def _may_count(frame: pd.DataFrame) -> bool:
     return bool((are_whole(first) & ~np.isnan(first).all(axis=0)).any())
 
 
-def _provisional_schema(frame: pd.DataFrame, sheet: Sheet) -> Schema:
+def _provisional_schema(frame: pd.DataFrame, sheet: Sheet, options: Options) -> Schema:
     """Enough to refuse bad cells now. What so few rows cannot prove is taken on trust."""
     texts = frame.select_dtypes(exclude=["number", "bool"]).columns
     recording = [name for name in texts if RECORDING.fullmatch(str(name))]
-    return Schema.infer(sheet, Options(series=False, recording=recording or None).guessing_dates(), in_file=False)
+    return Schema.infer(
+        sheet, replace(options, series=False, recording=recording or None).guessing_dates(), in_file=False
+    )
 
 
-def _settled_schema(head: Sheet, whole: Sheet) -> Schema:
+def _settled_schema(head: Sheet, whole: Sheet, options: Options) -> Schema:
     """By the head alone, so that the cutting of the rows does not matter, unless only further rows can tell."""
     try:
-        return Schema.infer(head, Options(), in_file=False).for_stream(head, WAY_OUT)
+        return Schema.infer(head, options, in_file=False).for_stream(head, WAY_OUT)
     except DataError:
         try:
-            schema = Schema.infer(whole, Options(), in_file=False)
+            schema = Schema.infer(whole, options, in_file=False)
         except DataError as error:
             raise DataError(f"{error} Such options are for `tvnets.read`: a Tracker takes none.") from None
         return schema.for_stream(whole, WAY_OUT)

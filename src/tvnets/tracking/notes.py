@@ -3,6 +3,7 @@
 import numpy as np
 
 from tvnets.core.wording import listed
+from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import STALE
 from tvnets.tracking.reselection import COUNTER, DORMANT
 from tvnets.tracking.state import TrackerState
@@ -30,6 +31,10 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in detrended)}.")
     if prewhitening := fitted.prewhitening:
         notes.append(prewhitening.note(listed(names[k] for k in fitted.recipe.kept[prewhitening.series])))
+    if fitted.cleaner.exogenous and fitted.recipe.inputs:
+        notes.append(inputs_note(state.settings.inputs, fitted.recipe.inputs.forms, fitted.cleaner.exogenous.lags))
+    if state.known:
+        notes.append(state.known.note)
     if count := fitted.ensemble.factors:
         notes.append(f"{count} common factor{' was' if count == 1 else 's were'} held fixed.")
     if reference := state.reference:

@@ -1,6 +1,6 @@
 """How far back a stream's model looks: its series' own filters and its lags. Also its number of factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from tvnets.preprocessing.slower import find_spacings
 from tvnets.preprocessing.transforms import orders_of
 from tvnets.solvers.lag_order import pick_coefficients
 from tvnets.tracking.cleaning import FILLED, RECORDING, VALID_LAGS, VALUE, Cleaner
+from tvnets.tracking.inputs import fit_response
 from tvnets.tracking.reselection import LEAST_ROWS, Rows
 from tvnets.tracking.settings import Settings
 from tvnets.tracking.volatility import discounted
@@ -43,6 +44,9 @@ class OrderSearch:
         """For `values`, without the cells that the cleaner left out."""
         if self.settings.lags is not None:
             return None
+        if cleaner.exogenous:
+            response, rows = fit_response(values, cleaner.exogenous.columns.held[:, 0]), np.arange(len(values))
+            values = response.left_locally(rows, values - response.at(rows))[0]
         panel = _panel(np.where((cleaner.cells.held[:, FILLED] > 0) | self._slower, np.nan, values), cleaner)
         breaks = [row - self.rows.first for row in self.breaks if row > self.rows.first]
         found = choose_prewhitening(panel, self.settings.max_lags, breaks + self._recordings)
@@ -84,6 +88,8 @@ class OrderSearch:
         usable = (panel.valid_lags[0] >= limit) & ~cleaner.cells.held[:, FILLED].all(axis=1)
         if limit <= 1 or np.count_nonzero(usable) < LEAST_ROWS:
             return 1
+        known = cleaner.known and cleaner.known.subset(np.flatnonzero(~self._slower))
+        panel = replace(panel, known=known, inputs=cleaner.exogenous.columns.held[None] if cleaner.exogenous else None)
         coef, most = pick_coefficients(moments(limit)), delay_limit(panel, max_lags)
         return order_with_delay(RoughResiduals.of(panel, coef), coef, most, moments) or len(coef)
 

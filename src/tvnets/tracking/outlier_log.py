@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 
 from tvnets.data.panel import Block
+from tvnets.data.source import Memory
 from tvnets.noise.outlier_records import Records, largest, no_records
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.screening import is_clean, outlier_limits, screen, worth_listing
 from tvnets.tracking.arrivals import Timeline
+from tvnets.tracking.inputs import fit_response
 from tvnets.tracking.reselection import Rows
 from tvnets.tracking.settings import BUFFER
 
@@ -63,6 +65,9 @@ class StreamOutliers:
 def _found(rows: Rows, recipe: Recipe, start: int, stop: int) -> Records:
     if start >= stop or is_clean(sample := rows.sample(recipe.forms), recipe.forms):
         return no_records()
-    block = Block(rows.values[None], rows.valid_lags[None], rows.first, max(start, rows.first), stop)
+    block = Block(rows.values[None], rows.valid_lags[None], 0, max(start - rows.first, 0), stop - rows.first)
     screened = screen(outlier_limits(sample, recipe.forms), recipe.forms, block, sample.rows[None])
+    if (inputs := rows.centred_inputs(recipe)) is not None:
+        screened = fit_response(sample.rows, inputs).excusing(screened, Memory(block.values), recipe.forms)
+    screened.outliers["row"] += rows.first
     return worth_listing(screened.outliers, recipe)

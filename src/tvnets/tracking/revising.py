@@ -56,6 +56,9 @@ def carried_over(young: Estimate, old: Estimate, moments: Moments) -> Estimate:
     noise = moments.count / moments.rows / precision.diagonal()
     free = (stacked != 0) | (model.stacked != 0)
     stacked, gone = shrunk_moves(stacked, free, moments.scatter[past, past], score, noise, mixture, GONE)
+    if moments.known:
+        stacked = np.where(moments.layout.across_past(gone & moments.known.required), model.stacked, stacked)
+        gone &= ~moments.known.required
     held &= ~gone
     own_error = young.evidence.weight_error
     old_error = old.evidence.weight_error * np.sqrt(max(old.evidence.rows / moments.rows, 1.0))

@@ -8,8 +8,10 @@ from numbers import Real
 
 import pandas as pd
 
+from tvnets.core.arrays import Bools
 from tvnets.core.checks import one_of, whole_number
 from tvnets.core.errors import DataError
+from tvnets.core.known_edges import Pairs
 from tvnets.data.lengths import Length, as_length
 from tvnets.preprocessing.transforms import Transform
 
@@ -36,6 +38,9 @@ class Settings:
     warm_up: int
     codes: Mapping[Hashable, str] = field(default_factory=dict)
     """Transforms that the file asks for."""
+    inputs: tuple[Hashable, ...] = ()
+    forbid: Pairs | Bools | None = None
+    require: Pairs | Bools | None = None
 
     @classmethod
     def of(

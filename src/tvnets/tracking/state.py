@@ -10,8 +10,10 @@ from statistics import median_low
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate, Model
 from tvnets.data.clock import FAR, gap_limit
+from tvnets.preprocessing.input_forms import InputRecipe
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries
@@ -21,6 +23,7 @@ from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState, update_trends
+from tvnets.tracking.inputs import InputRows, expected_under
 from tvnets.tracking.order import OrderSearch
 from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
 from tvnets.tracking.settings import BUFFER, Settings
@@ -73,14 +76,21 @@ class TrackerState:
     reference: Reference | None = None
     watch: Watch | None = None
     """None until it is first needed."""
+    inputs: RowBuffer | None = None
+    """Those that `settings` names, as they came."""
 
     @classmethod
     def start(cls, names: tuple[Hashable, ...], settings: Settings, reference: Reference | None) -> TrackerState:
         raw, steps = RowBuffer.blank(BUFFER, (len(names),)), RowBuffer.blank(BUFFER, ())
         repairs = np.zeros((len(FILLS), len(names)))
         state = cls(names, settings, None, raw, steps, settings.warm_up, repairs, reference=reference)
+        state.inputs = RowBuffer.blank(BUFFER, (len(settings.inputs),)) if settings.inputs else None
         state.watching()
         return state
+
+    @cached_property
+    def known(self) -> KnownEdges | None:
+        return KnownEdges.of(self.settings.forbid, self.settings.require, self.names)
 
     @property
     def n_rows(self) -> int:
@@ -91,11 +101,13 @@ class TrackerState:
         """The number of rows at which the next block is complete."""
         return min((self.n_rows // BLOCK + 1) * BLOCK, self.reselect_at)
 
-    def feed(self, values: Floats, steps: Floats) -> Findings | None:
+    def feed(self, values: Floats, steps: Floats, inputs: Floats | None = None) -> Findings | None:
         """Take in rows up to `next_stop` at most. If they complete a block, give what that showed."""
         stop = self.next_stop
         self.raw.extend(values)
         self.steps.extend(steps)
+        if self.inputs and inputs is not None:
+            self.inputs.extend(inputs)
         if self.n_rows < stop:
             return None
         if self.fitted:
@@ -174,14 +186,16 @@ class TrackerState:
     def _raw_rows(self, start: int) -> Rows:
         """From `start` on, or from the oldest that is held."""
         start = max(start, self.raw.oldest)
-        steps = self.steps[start : self.n_rows]
+        steps, inputs = self.steps[start : self.n_rows], self.inputs[start : self.n_rows] if self.inputs else None
         if not steps.any():  # rows without times, for which the rest would cost as much as scoring them
-            return Rows(start, self.raw[start : self.n_rows], np.zeros(len(steps), np.int64), np.zeros(len(steps)))
+            return Rows(
+                start, self.raw[start : self.n_rows], np.zeros(len(steps), np.int64), np.zeros(len(steps)), inputs
+            )
         # A line that could not be read repeats the last time, and stands for a row that would otherwise be absent.
         before = np.append(self.steps[max(start - 1, self.steps.oldest) : start + 1][:1], steps[:-1])
         gaps = steps > np.where(before == 0, max(self.longest_step, FAR * self.usual_step), self.longest_step)
         skipped = np.where(gaps, np.rint(steps / self.usual_step) - 1, 0.0)
-        return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * gaps, skipped)
+        return Rows(start, self.raw[start : self.n_rows], RECORDING * (steps < 0) + GAP * gaps, skipped, inputs)
 
     def _renew_monitor(self, fitted: FittedState) -> None:
         if fitted.cleaner.stop >= fitted.alarms.renew_at and self.settings.false_alarm_every < np.inf:
@@ -219,8 +233,20 @@ class TrackerState:
         if prewhitening:
             detrended = prewhitening.live_errors(detrended, rows.valid_lags - cleaner.lost, rows.first)
             cleaner.follow_levels(prewhitening.stopped)
-        errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model)
+        errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model, self._exogenous(fitted))
         return Cleaned(cleaner, errors, jumps, fitted.recipe.kept, model)
+
+    def _exogenous(self, fitted: FittedState) -> InputRows | None:
+        """For the rows that the cleaner has yet to take in."""
+        cleaner, model = fitted.cleaner, fitted.ensemble.model
+        if not (cleaner.exogenous and fitted.recipe.inputs and self.inputs):
+            return None
+        rows = self._raw_rows(cleaner.stop - cleaner.exogenous.lags - BLOCK)
+        values = fitted.recipe.inputs.apply(self.inputs[rows.first : self.n_rows], rows.valid_lags)
+        new = InputRows.of(values, rows.valid_lags, cleaner.exogenous.lags, model.n_series).part(
+            slice(cleaner.stop - rows.first, None)
+        )
+        return expected_under(model, cleaner.input_moments(model.lags), new)
 
     def _advance(self, fitted: FittedState, cleaned: Cleaned) -> Alarm | None:
         """Give the block that was just cleaned to the ensemble and the monitor."""
@@ -234,6 +260,13 @@ class TrackerState:
         if not (alarm := alarms.advance(lagged, cleaner, self.settings.false_alarm_every)):
             return None
         self.regime_start = alarm.found.row
+        if cleaner.exogenous:
+            cleaner.exogenous.since = self.regime_start
+        if known := cleaner.known:
+            allowed = (
+                one for one in alarm.changes if one.kind != "granger" or not known.forbidden[one.target, one.source]
+            )
+            alarm = replace(alarm, changes=tuple(allowed))
         fitted.ensemble.begin_regime(self.regime_start, cleaner)
         if "granger" in alarm.found.kinds:  # the lag order may have changed too
             self.reselect_at = min(self.reselect_at, stop + BUFFER // 2)
@@ -261,16 +294,24 @@ class TrackerState:
         fitted, rows, age = self.fitted, self.rows(self.raw.oldest), self.n_rows - self.age_from
         self.reselect_at = self.n_rows + (min(age, LONGEST_WAIT) if fitted else self.settings.warm_up // 2)
         before = self.proposal if fitted and age > BUFFER else None
-        forms = asked = rows.forms(self.settings, self.names)
+        forms, input_forms = rows.forms(self.settings, self.names)
+        asked = forms
         if fitted and before:
             forms = tuple(a if a == b else c for a, b, c in zip(asked, before.forms, fitted.recipe.forms, strict=True))
         recipe = rows.recipe(forms, fitted.recipe if fitted else None)
         if not len(recipe.kept):
             return
-        refit = BufferRefit.of(rows, recipe)
-        same = (
-            fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe) and update_trends(fitted, refit)
-        )
+        same = fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe)
+        if rows.inputs is not None:
+            held = fitted.recipe.inputs if fitted and same else None
+            same = bool(held and (before or held.forms == input_forms))
+            recipe = replace(recipe, inputs=held if same else InputRecipe.of(rows.inputs, rows.valid_lags, input_forms))
+        refit = replace(BufferRefit.of(rows, recipe), known=self.known and self.known.subset(recipe.kept))
+        refit = refit.with_input_lags(self.settings)
+        if fitted and fitted.cleaner.exogenous and same:
+            same = refit.input_lags <= fitted.cleaner.exogenous.lags
+            refit = replace(refit, input_lags=max(refit.input_lags, fitted.cleaner.exogenous.lags))
+        same = fitted and same and update_trends(fitted, refit)
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
         search = OrderSearch(rows, recipe, self.settings, self.breaks)
@@ -286,6 +327,7 @@ class TrackerState:
         if long_past or (filtered and (anew or not before)):  # filters improve while the buffer fills
             refit = refit.prewhitened(search.prewhitening(rough, refit.values))
             if filtered or refit.prewhitening:
+                refit = refit.with_input_lags(self.settings)
                 rough, anew = refit.rough(), True
                 lags, factors = search.order(rough)
                 self.proposal = Proposal(asked, lags, factors, long_past=False)
@@ -309,6 +351,8 @@ class TrackerState:
         if cleaner is None:
             return
         since = refit.all_awake
+        if cleaner.exogenous:
+            cleaner.exogenous = replace(cleaner.exogenous, half_life=self.half_life, since=self.regime_start)
         if self.fitted:
             self.repairs, since = self.repaired(), max(since, self.fitted.alarms.since)
             cleaner.series[FILLS] = 0

@@ -10,13 +10,18 @@ import pandas as pd
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.errors import DataError
+from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate
+from tvnets.data.inputs import Inputs
 from tvnets.data.lengths import rows_in
 from tvnets.data.limits import check_size
+from tvnets.io.inputs import input_places
+from tvnets.io.options import find
 from tvnets.noise.outlier_records import OutlierList
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.tracking.alarms import Alarm
 from tvnets.tracking.arrivals import Timeline
+from tvnets.tracking.inputs import with_effects
 from tvnets.tracking.intake import Intake
 from tvnets.tracking.notes import tracking_notes
 from tvnets.tracking.outlier_log import SETTLE_EVERY, UNSETTLED, OutlierLog, StreamOutliers
@@ -60,6 +65,10 @@ class Stream:
     alarms: deque[DatedAlarm] = field(default_factory=lambda: deque(maxlen=KEPT_ALARMS))
     intake: Intake = field(default_factory=Intake)
     settled_outliers: OutlierLog = field(default_factory=OutlierLog)
+    planned: Inputs | None = None
+    """The inputs of all rows to come, if they are not among their columns."""
+    columns: tuple[Hashable, ...] | None = None
+    """The series and any inputs among them, in the order in which they come."""
 
     @property
     def names(self) -> tuple[Hashable, ...] | None:
@@ -85,6 +94,10 @@ class Stream:
         moments = state.fitted.ensemble.dense_member().moments
         return max(int(np.floor(len(moments.mean) - moments.rows)) + 1, 0)
 
+    def series_among(self, columns: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+        inputs = () if self.planned else self.settings.inputs
+        return tuple(columns[k] for k in input_places(inputs, columns)[0]) if inputs else columns
+
     def use_codes(self, codes: Mapping[Hashable, str]) -> None:
         """Let `transform="auto"` use the transforms that a file asks for. A stream that has begun keeps its own."""
         if not self.state:
@@ -96,19 +109,22 @@ class Stream:
         """Take in checked rows. It pauses after the last row, and after each block to give what that showed."""
         if not len(values):
             return
-        state, settings = self.state or self._start(names), self.settings
+        state = self.state or self._start(names)
+        settings, (values, inputs) = state.settings, self._split(state, names, values)
         if state.n_rows < settings.warm_up:
-            asked_forms(settings, names, values[: settings.warm_up - state.n_rows])  # refuses before anything changes
+            asked_forms(
+                settings, state.names, values[: settings.warm_up - state.n_rows]
+            )  # refuses before anything changes
         if settings.half_life and state.n_rows < settings.warm_up <= state.n_rows + len(values):
             known = self.timeline.followed_by(times, len(values))[: settings.warm_up]
             state.half_life = check_half_life(rows_in("half_life", settings.half_life, known))
         steps = self.timeline.extend(times, len(values))
         if new_recording is not False:  # a flag for the first row, or one for each
             steps[np.flatnonzero(new_recording)] = -1
-        self.state, done = state, 0
+        self.state, self.columns, done = state, names, 0
         while done < len(values):
             part = slice(done, done + state.next_stop - state.n_rows)
-            findings, done = state.feed(values[part], steps[part]), part.stop
+            findings, done = state.feed(values[part], steps[part], None if inputs is None else inputs[part]), part.stop
             if findings:
                 self.alarms.extend(map(self._dated, findings.alarms))
             if state.fitted and state.n_rows % SETTLE_EVERY == 0:
@@ -147,6 +163,8 @@ class Stream:
             estimate = ensemble.dense_member().least_squares(robust=not sparse_only)
         else:
             estimate = replace(state.fitted.estimate(), residuals=None if sparse_only else ensemble.residuals())
+        if state.inputs:
+            estimate = with_effects(estimate, state.fitted.cleaner.input_moments(estimate.model.lags))
         return state.in_data_units(estimate), state.fitted.recipe
 
     @property
@@ -154,7 +172,12 @@ class Stream:
         """The rows that a forecast needs."""
         assert self.state and self.state.fitted
         fitted = self.state.fitted
-        return fitted.ensemble.model.lags + (fitted.prewhitening.order if fitted.prewhitening else 0)
+        lags = fitted.ensemble.model.lags + (fitted.prewhitening.order if fitted.prewhitening else 0)
+        return max(lags, fitted.cleaner.exogenous.lags if fitted.cleaner.exogenous else 0)
+
+    def last_inputs(self, count: int) -> Inputs | None:
+        state = self.state
+        return Inputs(state.settings.inputs, state.inputs.last(count)[None].copy()) if state and state.inputs else None
 
     def notes(self) -> tuple[str, ...]:
         assert self.state
@@ -165,7 +188,7 @@ class Stream:
         if not (self.state and self.state.fitted):
             return OutlierList(times=self.timeline.at([]))
         rows, timeline = self.state.rows(self.state.raw.oldest), replace(self.timeline, pieces=[*self.timeline.pieces])
-        rows = replace(rows, values=rows.values.copy())
+        rows = replace(rows, values=rows.values.copy(), inputs=None if rows.inputs is None else rows.inputs.copy())
         return StreamOutliers(self.settled_outliers, rows, self.state.fitted.recipe, timeline)
 
     def recent(self) -> RecentRows:
@@ -173,7 +196,11 @@ class Stream:
         assert self.state
         raw = self.state.raw
         after_gap = bool(self.state.steps.last(1)[0] > self.state.longest_step)
-        return RecentRows(self.timeline.at(np.arange(raw.oldest, raw.stop)), raw.held, after_gap)
+        values = raw.held
+        if self.state.inputs and self.columns and not self.planned:
+            names = self.state.names + self.state.settings.inputs
+            values = np.hstack([values, self.state.inputs.held])[:, [names.index(name) for name in self.columns]]
+        return RecentRows(self.timeline.at(np.arange(raw.oldest, raw.stop)), values, after_gap)
 
     def tail(self, count: int) -> tuple[pd.Index, Floats]:
         """The labels of up to `count` last rows, and the values of the latest recording's, missing before a gap."""
@@ -187,8 +214,36 @@ class Stream:
         rows = np.maximum([alarm.found.row, alarm.found.earliest, alarm.found.latest], self.n_rows - BUFFER)
         return DatedAlarm(alarm, self.timeline.at(rows).tolist())
 
+    def _split(self, state: TrackerState, names: tuple[Hashable, ...], values: Floats) -> tuple[Floats, Floats | None]:
+        """The series and the inputs of the next rows."""
+        if not state.inputs:
+            return values, None
+        if not self.planned:
+            series, inputs = ([names.index(name) for name in own] for own in (state.names, state.settings.inputs))
+            return values[:, series], values[:, inputs]
+        if (stop := state.n_rows + len(values)) > (rows := self.planned.values.shape[1]):
+            raise DataError(
+                f"The table of inputs has {rows:,} rows, and the stream would have {stop:,}. For a stream without an "
+                "end, send the inputs as columns, and give their names as `inputs`."
+            )
+        return values, self.planned.values[0, state.n_rows : stop]
+
     def _start(self, names: tuple[Hashable, ...]) -> TrackerState:
         settings = self.settings
+        if settings.inputs and not self.planned:
+            names, settings = (
+                self.series_among(names),
+                replace(settings, inputs=tuple(find("inputs", settings.inputs, names))),
+            )
+        if (
+            self.reference
+            and self.reference.inputs
+            and (self.reference.inputs.names != settings.inputs or set(settings.inputs) & set(names))
+        ):
+            raise DataError(
+                "The reference must have the inputs as columns, named and ordered as they are for the data."
+            )
+        KnownEdges.of(settings.forbid, settings.require, names)  # refuses before anything changes
         check_size(len(names), settings.lags or settings.max_lags or 1, BUFFER, MOMENT_COPIES)
         if (settings.factors or 0) > max(len(names) - 2, 0):
             raise DataError(

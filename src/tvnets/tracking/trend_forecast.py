@@ -10,6 +10,7 @@ from tvnets.core.arrays import Bools, Floats
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.cycles import wave
 from tvnets.preprocessing.grid import FULLEST, Grid
+from tvnets.preprocessing.input_cycles import without_input_cycles
 from tvnets.preprocessing.trends import DEGREE
 
 FEWEST_ROWS = 150  # fewer give curves that do not extrapolate well
@@ -29,8 +30,11 @@ class TrendForecast:
     strong: Bools
 
     @classmethod
-    def find(cls, values: Floats, skipped: Floats, first: int) -> TrendForecast | None:
-        """`skipped` counts the rows that an outage left out before each of the rows from `first` on."""
+    def find(cls, values: Floats, skipped: Floats, first: int, inputs: Floats | None = None) -> TrendForecast | None:
+        """`skipped` counts the rows that an outage left out before each of the rows from `first` on.
+
+        The cycles of any centred `inputs` are not taken.
+        """
         position, seen = np.arange(len(values)) + np.cumsum(skipped) - skipped[0], ~np.isnan(values)
         if (
             min(values.shape) < 2
@@ -47,6 +51,7 @@ class TrendForecast:
         scores = (values - mean) * seen
         scale = np.sqrt(np.sum(scores**2, axis=0) / seen.sum(axis=0)).clip(min=np.finfo(float).tiny)
         curves = DeterministicTerms.find(scores / scale, None if seen.all() else seen, position, Grid(), len(values))
+        curves = curves if inputs is None else without_input_cycles(curves, inputs, position)
         if curves is None:
             return None
         past, curves = curves.at(position), replace(curves, weights=curves.weights * scale)

@@ -16,6 +16,7 @@ from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.results.stack import DEFAULT_FDR
 from tvnets.views.break_sentences import break_findings, leading_breaks
+from tvnets.views.input_sentences import input_findings
 from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
 from tvnets.views.outlier_sentences import outlier_findings, outlier_notes
 from tvnets.views.state_sentences import state_findings
@@ -79,6 +80,7 @@ def _network_findings(network: Network, opening: str = "Found") -> Iterator[str]
     counts = [counted(len(sure[kind]), f"{kind.replace('granger', 'Granger')} edge") for kind in kinds]
     yield f"{opening} {listed(counts, prose=True)} among {len(network.context.kept):,} series."
     yield from (_edge_sentence(kind, len(edges[kind]), sure[kind]) for kind in kinds)
+    yield from input_findings(network)
     if network.lags and len(sure["granger"]):
         for end, verb in (("source", "predicts"), ("target", "is predicted by")):
             (name, degree), *second = Counter(sure["granger"][end].tolist()).most_common(2)

@@ -33,6 +33,8 @@ def tidy_tables(result: Result) -> dict[str, pd.DataFrame]:
         tables |= {"breaks": result.breaks, "changes": result.changes()}
     if isinstance(result, RecurringStates):
         tables |= {"states": state_table(result), "occupancy": result.occupancy}
+    if result.context.inputs:
+        tables["input_effects"] = result.input_effects()
     return tables | {"outliers": result.outliers}
 
 

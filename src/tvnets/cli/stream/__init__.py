@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from time import monotonic
@@ -43,7 +44,8 @@ def run_stream(options: dict[str, Any], read_options: dict[str, Any], checkpoint
     if not isinstance(path, str) or options.pop("align", None):
         raise DataError("A stream is one sequence of rows. Give one file or -, and leave out --align.")
     reference = options.pop("reference", None)
-    reading, tracker = Options.of(read_options), Tracker(**options)
+    tracker = Tracker(**options)
+    reading = replace(Options.of(read_options), inputs=list(stream_of(tracker).settings.inputs) or None)
     if reference:
         with using_threads(tracker.n_jobs):
             stream_of(tracker).reference = read_reference(reference, stream_of(tracker).settings, read_options)
@@ -145,7 +147,7 @@ class _Stream:
 
     def _begin(self, parser: Parser, head: list[str] | None = None) -> None:
         """Check the columns against the checkpoint's, and work on the lines that have waited."""
-        names = self.tracked.names
+        names = self.tracked.columns
         if names and names != parser.schema.values:
             odd = sorted(set(names) ^ set(parser.schema.values), key=str)
             fault = f"only one of the two has {listed(odd)}" if odd else "they come in another order"
@@ -162,7 +164,7 @@ class _Stream:
         elif self.checkpoint and not parser.has_clock:
             note("There is no time column, so all input is taken as new, even rows that the checkpoint has seen.")
         self.parser, self.lines, self.state.head = parser, len(parser.above), head or self.state.head
-        self.state.watch = self.state.watch or EdgeWatch.blank(len(parser.schema.values))
+        self.state.watch = self.state.watch or EdgeWatch.blank(len(self.tracked.series_among(parser.schema.values)))
         self.tracked.use_codes(parser.schema.codes)
         self.take(self.head[self.lines :])
 
@@ -204,11 +206,12 @@ class _Stream:
         times = self._elapsed(tracker.n_rows_ + np.arange(len(batch.values))) if self.reading.rate else batch.times
         reported = tracker.n_rows_
         for findings in self.tracked.follow(names, batch.values, times, new_recording):
+            series = self.tracked.names or ()
             if findings := findings or self.tracked.pending():
-                yield from finding_events(findings, reported, self.tracked, names)
+                yield from finding_events(findings, reported, self.tracked, series)
             if tracker.n_rows_ % LOOK or tracker.rows_to_go:
                 continue
-            yield from self.state.watch.look(self.tracked, names)
+            yield from self.state.watch.look(self.tracked, series)
             if self.every:
                 recent = np.arange(max(tracker.n_rows_ - LINES, 0), tracker.n_rows_)
                 if tracker.n_rows_ % rows_in("every", self.every, self.tracked.timeline.at(recent)) < LOOK:

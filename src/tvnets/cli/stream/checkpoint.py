@@ -87,7 +87,9 @@ COMMAND = Record(State, "missing head recordings", edges=("watch", Record(EdgeWa
 
 
 def _shown(name: str, value: Any) -> Any:
-    return value if value is not None else "none" if name in ("refit", "max_lags") else "auto"
+    if value is None:
+        return "none" if name in ("refit", "max_lags", "forbid", "require") else "auto"
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 class Seen:

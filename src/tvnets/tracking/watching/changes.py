@@ -84,7 +84,7 @@ def shifts(tested: Tested, first: int, cleaner: Cleaner) -> Iterator[Break]:
         statistics, stop = tested.marks[t, SHIFT_SIZE + is_scale], first + t + 1
         series = np.argsort(-statistics, kind="stable")[: np.count_nonzero(statistics)]
         start = max(stop - SETTLING, cleaner.cells.first)
-        cells = cleaner.cells[start:stop][:, :, series[0]]
+        cells = cleaner.watched(start, stop)[:, :, series[0]]
         values = np.sqrt(np.abs(cells[:, ERROR])) if is_scale else cells[:, VALUE]  # such roots are about normal
         step, noise, likelihood = _steps(_filled_back(np.where(cells[:, FILLED], np.nan, values)))
         date, kind = date_of(np.arange(start + 1, stop), likelihood), "scale" if is_scale else "level"

@@ -18,15 +18,18 @@ from tvnets.core.linalg import inverse_root
 from tvnets.core.model import Estimate, Model
 from tvnets.core.moments import Moments
 from tvnets.core.wording import listed
+from tvnets.data.inputs import Inputs
 from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT
-from tvnets.preprocessing.transforms import apply_transforms, choose_transforms, rows_lost
+from tvnets.preprocessing.input_forms import for_series, forms_with_inputs
+from tvnets.preprocessing.transforms import apply_transforms, are_automatic, choose_transforms, rows_lost
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.solvers.subset import fit_subset
 from tvnets.tracking.settings import FALSE_ALARM_EVERY, Settings
 from tvnets.tracking.watching.calibration import RESOLUTION, TAIL, calibrated
 from tvnets.tracking.watching.distances import Fit, Mode
+from tvnets.tracking.watching.reference_inputs import ReferenceInputs
 from tvnets.tracking.watching.sensors import Sensors
 
 FOLDS = 5
@@ -43,17 +46,35 @@ class Reference:
     sensors: Sensors
     digest: str
     """Of the rows, by which a checkpoint knows its reference."""
+    inputs: ReferenceInputs | None = None
 
     @classmethod
-    def of(cls, names: tuple[Hashable, ...], tables: Sequence[tuple[Floats, Ints]], settings: Settings) -> Self:
-        """From each mode's untransformed rows and their valid lags."""
+    def of(
+        cls,
+        names: tuple[Hashable, ...],
+        tables: Sequence[tuple[Floats, Ints]],
+        settings: Settings,
+        inputs: Sequence[Inputs] = (),
+    ) -> Self:
+        """From each mode's untransformed rows and their valid lags, and its `inputs` if there are any."""
         for values, _ in tables:
             _check(names, values)
-        longest, valid_lags = max(tables, key=lambda table: len(table[0]))
-        forms = choose_transforms(longest, settings.transform, names, valid_lags)
-        modes = tuple(_mode(apply_transforms(v, forms), lags - rows_lost(forms), settings) for v, lags in tables)
+        most, own = int(np.argmax([len(v) for v, _ in tables])), for_series(settings.transform, names, settings.inputs)
+        (longest, valid_lags), driving = tables[most], None
+        forms = choose_transforms(longest, own, names, valid_lags)
+        if inputs:
+            automatic, input_names, raw = are_automatic(own, names, None), inputs[0].names, inputs[most].values[0]
+            forms, input_forms = forms_with_inputs(
+                longest, raw, valid_lags, forms, automatic, settings.transform, input_names, {}
+            )
+        rows = [apply_transforms(values, forms) for values, _ in tables]
+        if inputs:
+            parts = [(v, each.values[0], lags) for v, each, (_, lags) in zip(rows, inputs, tables, strict=True)]
+            driving = ReferenceInputs.of(input_names, input_forms, parts)
+            rows = [driving.left_of(*part) for part in parts]
+        modes = tuple(_mode(v, lags - rows_lost(forms), settings) for v, (_, lags) in zip(rows, tables, strict=True))
         digest = sha256(b"".join(np.nan_to_num(values).tobytes() for values, _ in tables)).hexdigest()[:12]
-        return cls(names, forms, modes, Sensors.after([values for values, _ in tables]), digest)
+        return cls(names, forms, modes, Sensors.after([values for values, _ in tables]), digest, driving)
 
     def columns(self, names: tuple[Hashable, ...]) -> Ints:
         """Where its series are among a stream's. Where either side has no names, they go by position."""

@@ -77,7 +77,7 @@ class RowTests:
     @classmethod
     def start(cls, cleaner: Cleaner, every: float) -> Self:
         """Having seen the rows that the cleaner holds."""
-        n, cells = len(cleaner.series), cleaner.cells.held
+        n, cells = len(cleaner.series), cleaner.watched(cleaner.oldest, cleaner.stop)
         tests = cls(np.zeros(n, TESTED_SERIES), np.zeros(n, SPREADS))
         tests.set_limit(tests.add(cells, np.ascontiguousarray(cells[:, ERROR]), every).squares, every)
         return tests

@@ -14,10 +14,12 @@ from tvnets.core.events import Break
 from tvnets.core.model import Model
 from tvnets.noise.outlier_rule import LONGEST_SPIKE
 from tvnets.noise.switches import SWITCH_ROWS, are_unexpected
+from tvnets.preprocessing.response import MEMORY
 from tvnets.preprocessing.transforms import apply_transforms, rows_lost
 from tvnets.tracking.alarms import LEAST_REFERENCE, Alarm
 from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import Cleaner
+from tvnets.tracking.inputs import fit_response
 from tvnets.tracking.reselection import Rows
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.watching import changes
@@ -103,7 +105,7 @@ class Watch:
         down, found = self.sensors.add(values, first, watched_from, not reference) if every < np.inf else (None, [])
         tested = None
         if cleaned and self.tests:
-            tested = self.tests.add(cleaned.cleaner.cells.last(len(values)), cleaned.errors, every)
+            tested = self.tests.add(cleaned.cleaner.watched(first, self.stop), cleaned.errors, every)
         if reference:
             found += self._compare(scored, first, rows, down, *reference, every)
         else:
@@ -146,6 +148,8 @@ class Watch:
         recent = rows(max(first - lost - 1, 0))
         values = apply_transforms(recent.values[:, columns], reference.forms)[first - recent.first :]
         valid_lags = recent.valid_lags[first - recent.first :] - lost
+        if reference.inputs and (earlier := rows(first - MEMORY)).inputs is not None:
+            values = reference.inputs.left_of(values, earlier.inputs, earlier.valid_lags)
         values[valid_lags < 0] = np.nan
         down = None if down is None else down[:, columns]
         scores, in_alarm, shares, found = self.incidents.add(
@@ -203,7 +207,10 @@ def _unexpected(found: Break, rows: Callable[[int], Rows], kept: Ints, every: fl
     """For each input series, whether a new level would be news, by the rows before a break."""
     held = rows((found.raised or 0) - BUFFER // 2)
     unexpected = np.ones(held.values.shape[1], bool)
-    unexpected[kept] = are_unexpected(held.values[: max(found.row - held.first, 0), kept], every)
+    earlier = held.values[: max(found.row - held.first, 0), kept]
+    if held.inputs is not None and len(earlier):  # jumps that inputs made say nothing of a series' nature
+        earlier = earlier - fit_response(earlier, held.inputs[: len(earlier)]).at(np.arange(len(earlier)))[0]
+    unexpected[kept] = are_unexpected(earlier, every)
     return unexpected
 
 
