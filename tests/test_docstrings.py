@@ -13,7 +13,7 @@ BIBLIOGRAPHY = (Path(__file__).parent.parent / "docs" / "bibliography.md").read_
 # The library calls these with its own types, so they have no example for users.
 HOOKS = {"estimate", "tuned", "solver_near", "search_lags", "segment", "fit_regime", "log_likelihood"}
 # Users get these from the library, and do not construct them.
-RESULTS = {"Network", "NetworkSeries", "RecurringStates", "Simulation"}
+RESULTS = {"Network", "NetworkSeries", "RecurringStates", "Group", "Comparison", "Simulation"}
 
 
 def public_objects():
@@ -22,7 +22,7 @@ def public_objects():
     for module in (tvnets, tvnets.simulate):
         for name in module.__all__:
             value = getattr(module, name)
-            found[value] = name
+            found[value] = f"simulate.{name}" if name in found.values() else name
             for member, method in inspect.getmembers(value, inspect.isroutine) if inspect.isclass(value) else ():
                 if not member.startswith("_") and getattr(method, "__module__", "").startswith("tvnets"):
                     found.setdefault(method, f"{name}.{member}")

@@ -1,5 +1,7 @@
 from . import simulate as simulate
+from .api.compare import compare as compare
 from .api.fit import fit as fit
+from .api.group import group as group
 from .api.load import load as load
 from .api.segment import segment as segment
 from .api.smooth import smooth as smooth
@@ -25,6 +27,8 @@ from .estimators.sparse_group_breaks import SparseGroupBreaks as SparseGroupBrea
 from .estimators.subset_var import SubsetVAR as SubsetVAR
 from .estimators.td_lasso import TDLasso as TDLasso
 from .io import read as read
+from .results.comparison import Comparison as Comparison
+from .results.group import Group as Group
 from .results.network import Network as Network
 from .results.recurring import RecurringStates as RecurringStates
 from .results.series import NetworkSeries as NetworkSeries

@@ -14,6 +14,7 @@ from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
 from tvnets.fitting.lags import choose_order
 from tvnets.fitting.own_lags import choose_prewhitening
+from tvnets.fitting.recordings import allowing_for_recordings
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
@@ -30,6 +31,7 @@ class BatchFit:
     data: PreparedData
     runner: MomentsMethod
     pilot: RobustFit
+    pilot_solver: Solver
     is_own_pilot: bool
     published: bool
     """Whether the method's own fit is the whole model."""
@@ -40,7 +42,7 @@ class BatchFit:
         options = {"lags": data.lags, "alpha": alpha, "fdr": data.options.fdr}
         solver = holding_factors(first.build(**options).estimate, data.factors)
         pilot = fit_em(data.panel, data.lags, solver, weigh=not method.textbook)
-        return cls(data, method.build(**options), pilot, method is first, method.published)
+        return cls(data, method.build(**options), pilot, solver, method is first, method.published)
 
     def allowing_for_volatility(self, span: int | None = None) -> Self:
         """For least squares, with tests that do so in fits of that many rows, or of all."""
@@ -60,6 +62,11 @@ class BatchFit:
         return replace(
             self, data=data, pilot=replace(pilot, estimate=on_edges_of(whitened, pilot.estimate, pilot.moments))
         )
+
+    def allowing_for_recordings(self) -> Self:
+        """With tests that do so, if there are several and they differ."""
+        starts = self.data.table.recording_starts
+        return replace(self, pilot=allowing_for_recordings(self.data.panel, starts, self.pilot, self.pilot_solver))
 
     def estimate(self) -> Estimate:
         """The method's fit of all the rows."""

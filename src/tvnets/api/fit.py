@@ -84,5 +84,9 @@ def fit(
         if runner:
             return quantile_network(runner, prepared, call)
         batch = BatchFit.of(prepared, chosen, alpha)
-        batch = batch.allowing_for_volatility() if chosen.textbook else batch.tested_on_whitened()
+        batch = (
+            (batch.allowing_for_volatility() if chosen.textbook else batch)
+            .allowing_for_recordings()
+            .tested_on_whitened()
+        )
         return Network(prepared.unfiltered(batch.estimate()), batch.data.context(call, prepared.notes_on(batch.pilot)))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from tvnets.core.errors import DataError
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
+from tvnets.results.comparison import COMPARISON, Comparison
+from tvnets.results.group import GROUP, Group
 from tvnets.results.network import Network, load_network
 from tvnets.results.recurring import load_states
 from tvnets.results.series import NetworkSeries, load_series
@@ -14,8 +17,16 @@ from tvnets.results.series import NetworkSeries, load_series
 if TYPE_CHECKING:
     from tvnets.api.tracker import Tracker
 
+_LOADERS: dict[str, Callable[[Mapping[str, Any]], Network | NetworkSeries | Group | Comparison]] = {
+    "network": load_network,
+    "series": load_series,
+    "states": load_states,
+    "group": GROUP.load,
+    "comparison": COMPARISON.load,
+}
 
-def load(path: FilePath) -> Network | NetworkSeries | Tracker:
+
+def load(path: FilePath) -> Network | NetworkSeries | Group | Comparison | Tracker:
     """Open what a `save` method wrote, in this version or an earlier one.
 
     The file holds only arrays and JSON, so opening it runs no code from it.
@@ -27,7 +38,7 @@ def load(path: FilePath) -> Network | NetworkSeries | Tracker:
 
     Returns
     -------
-    Network, NetworkSeries or Tracker
+    Network, NetworkSeries, Group, Comparison or Tracker
         It answers as the saved one did.
 
     Examples
@@ -47,9 +58,7 @@ def load(path: FilePath) -> Network | NetworkSeries | Tracker:
             from tvnets.api.tracker import load_tracker  # results alone need none of the solvers
 
             return load_tracker(content)
-        if kind == "states":
-            return load_states(content)
-        return load_network(content) if kind == "network" else load_series(content)
+        return _LOADERS[kind](content)
     except DataError:
         raise
     except archive.MALFORMED as error:

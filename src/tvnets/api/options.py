@@ -48,8 +48,10 @@ factors : int or "auto", default 0
 inputs : str, list or table, optional
     Series that drive the others and get no equation, such as a stimulus, a set point, the market or a dummy: names of
     columns, or a table on the same rows. They act at lag 0, and at later lags up to a given `lags` as the data shows.
-forbid, require : list of pairs or boolean table, optional
-    Granger edges that are known to be absent, or present: (source, target) pairs, or a table with targets in rows.
+forbid : list of pairs or boolean table, optional
+    Granger edges that are known to be absent: (source, target) pairs, or a table with targets in rows.
+require : list of pairs or boolean table, optional
+    Granger edges that are known to be present, in the same form.
 align : bool, optional
     Whether recordings are trials on one clock. By default only those of a 3-D array are.
 keep_data : bool, default True
@@ -112,7 +114,8 @@ class SharedOptions:
 
 def call_text(verb: Any, arguments: Mapping[str, Any]) -> str:
     """The Python call that repeats a result: the file's name, and the options that differ from the defaults."""
-    data, words = arguments["data"], []
+    data, other = arguments["data"], arguments.get("other")
+    words = [] if other is None else [_name_of(other, "other")]
     for name, default in verb.__kwdefaults__.items():
         value = arguments[name]
         if value is not None and (

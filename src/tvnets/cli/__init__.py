@@ -13,7 +13,8 @@ from tvnets.cli.notes import note, warnings_as_notes
 from tvnets.core.errors import DataError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
-for command in (verbs.fit, verbs.segment, verbs.smooth, verbs.track, verbs.states, verbs.stability):
+_VERBS = verbs.fit, verbs.segment, verbs.smooth, verbs.track, verbs.states, verbs.group, verbs.compare, verbs.stability
+for command in _VERBS:
     app.command(rich_help_panel="Analyse a file")(command)
 for command in (saved.report, saved.forecast, *measures.COMMANDS, saved.plot, saved.export):
     app.command(rich_help_panel="Use a saved result")(command)

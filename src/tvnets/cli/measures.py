@@ -21,6 +21,7 @@ from tvnets.cli.saved import (
     open_result,
     read_rows,
     with_groups,
+    without_subjects,
 )
 from tvnets.core.errors import DataError
 
@@ -64,7 +65,7 @@ each series' shares at each time.
     file = given.get("groups")
     for path in filter(None, (output, table)):
         check_writable(path, spare=[saved, file or saved])
-    result = open_result(saved, None, at, row)
+    result = without_subjects(open_result(saved, None, at, row))
     given = with_groups(given, result.names)
     if isinstance(result, NetworkSeries):
         if table:

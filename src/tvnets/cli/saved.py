@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,7 +111,7 @@ def export(saved: Path, output: Path, kind: str | None = None, at: str | None = 
         str,
         "VIEW",
         "graph, matrix, spillover, responses or spectra; of networks over time also breaks, timeline, connectedness, "
-        "bands, directional and net; and from track, scores.",
+        "bands, directional and net; from track, scores; and of a group, spread.",
     ),
     _KIND,
     option("max_edges", int, "N", "Show only this many edges, the strongest."),
@@ -142,7 +143,10 @@ def plot(saved: Path, output: Path, **given: Any) -> None:
     result = open_result(saved, output)
     if "at" in given or "row" in given:
         result = _over_time(result, saved)
-    write_picture(result.plot(**with_groups(given, result.names)), output)
+    chosen, known = with_groups(given, result.names), signature(result.plot).parameters
+    if "options" not in known and (unknown := [name for name in chosen if name not in known]):
+        raise DataError(f"The views of a group or a comparison have no option {unknown[0]}. Drop it.")
+    write_picture(result.plot(**chosen), output)
     note(f"Wrote {output}")
 
 
@@ -150,22 +154,32 @@ def open_result(
     saved: Path, output: Path | None, at: str | None = None, row: int | None = None, spare: str | None = None
 ) -> Result:
     from tvnets.api.load import load
-    from tvnets.results.network import Network
-    from tvnets.results.series import NetworkSeries
+    from tvnets.views.tables import Result
 
     if output:
         check_writable(output, spare=[saved, spare] if spare else [saved])
     loaded = load(saved)
-    result: Result = loaded if isinstance(loaded, Network | NetworkSeries) else loaded.network_
+    result: Result = loaded if isinstance(loaded, Result) else loaded.network_
     if at is None and row is None:
         return result
     return _over_time(result, saved).at(at, row=row)
+
+
+def without_subjects(result: Result) -> Network | NetworkSeries:
+    """Of a group, the common network. A comparison has no one network to stand for it."""
+    from tvnets.results.comparison import Comparison
+    from tvnets.results.group import Group
+
+    if isinstance(result, Comparison):
+        raise DataError("A comparison has two networks. In Python, pick one of tvnets.load(path).networks.")
+    return result.common if isinstance(result, Group) else result
 
 
 def one_network(result: Result) -> Network:
     """Of networks over time, the last."""
     from tvnets.results.series import NetworkSeries
 
+    result = without_subjects(result)
     return result.networks[-1] if isinstance(result, NetworkSeries) else result
 
 
@@ -203,5 +217,5 @@ def _over_time(result: Result, saved: Path) -> NetworkSeries:
     from tvnets.results.series import NetworkSeries
 
     if not isinstance(result, NetworkSeries):
-        raise DataError(f"{saved} holds one network, so there is no time to pick. Drop --at and --row.")
+        raise DataError(f"{saved} holds no networks over time, so there is no time to pick. Drop --at and --row.")
     return result

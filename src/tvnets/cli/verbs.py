@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import typer
+
 import tvnets
 from tvnets.cli import options
 from tvnets.cli.notes import announcing_compilation, showing_progress
@@ -12,6 +14,7 @@ from tvnets.cli.output import check_folder, check_writable, deliver_table, print
 from tvnets.core.errors import DataError
 
 _INPUT = (options.ALIGN, *options.RUNNING, *options.READING)
+_SUBJECTS = "Subjects come as a file each, a folder of such files, or one table with a column that names them."
 _VERB = (*options.MODEL, options.FOLDER, options.JSON, options.KEEP_DATA)
 
 
@@ -127,6 +130,45 @@ def states(**given: Any) -> None:
     _analyse("states", **given)
 
 
+_STUDY = (*(flag for flag in _VERB if flag.name != "factors"), *options.RUNNING, *options.READING)
+
+
+@takes(
+    options.argument("data", list[str], "FILE", _SUBJECTS, options.FILES.convert),
+    *_STUDY,
+)
+def group(**given: Any) -> None:
+    """Find the network that subjects share, and each one's own.
+
+    Its tests count subjects, not rows. In a diary, nights and unanswered prompts are gaps within a subject.
+
+    Examples:
+      tvnets group controls/ -o out
+      tvnets group diary.csv --recording person -o out
+    """
+    _analyse("group", **given)
+
+
+@takes(
+    options.argument("data", str, "A", f"The first side: one table, or subjects. {_SUBJECTS}"),
+    options.Flag("other", str | None, typer.Argument(metavar="[B]", help="The second side.", show_default=False)),
+    options.option("at", str, "TIME", "In place of B, the time at which the second side of A begins."),
+    options.option("paired", bool, None, "Both sides have the same subjects, under the same names or in order."),
+    *_STUDY,
+)
+def compare(**given: Any) -> None:
+    """Test whether two groups, tables or periods have different networks.
+
+    It lists the edges that differ. Where the sides have subjects, those are the units of the tests.
+
+    Examples:
+      tvnets compare controls/ patients/ -o out
+      tvnets compare rest.csv task.csv --paired --recording subject
+      tvnets compare rates.csv --at 2015-01-15
+    """
+    _analyse("compare", **given)
+
+
 @takes(
     options.FILES,
     options.option("draws", int, "N", "Bootstrap samples.", default="200"),
@@ -154,6 +196,8 @@ rest on one episode.
 
 def _analyse(verb: str, output: Path | None = None, json: bool = False, **given: Any) -> None:
     if output:
+        if output.is_dir() and any(Path(name).exists() and output.samefile(name) for name in _files(given)):
+            raise DataError(f"{output} holds the input, and the next run would read the output too. Choose another.")
         check_folder(output, spare=_files(given))
     result = _run(verb, **given)
     try:
@@ -164,7 +208,7 @@ def _analyse(verb: str, output: Path | None = None, json: bool = False, **given:
 
 
 def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -> Any:
-    if "-" in _files({"data": data}):
+    if "-" in _files({"data": data, **given}):
         raise DataError("Only `tvnets track -` reads from stdin. Save the rows to a file, and name that.")
     if read_options := _pop_read_options(given):
         given["read_options"] = read_options
@@ -177,7 +221,7 @@ def _run(function: str, data: Any, scheduler: str | None = None, **given: Any) -
 
 
 def _files(given: dict[str, Any]) -> list[str]:
-    paths = (given.get(name, ()) for name in ("data", "reference", "inputs"))
+    paths = (given.get(name, ()) for name in ("data", "other", "reference", "inputs"))
     return [path for some in paths for path in ([some] if isinstance(some, str) else some)]
 
 

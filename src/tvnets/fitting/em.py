@@ -59,6 +59,16 @@ def fit_em(
         fit = _refit(panel, solver, fit)
         # Filled cells are biased towards the sample's fit, and one more pass takes most of that out.
         fit = _refit(panel, solver, fit) if _filled_share(fit.moments) > FEW_GAPS else fit
+    return _finished(sample, fit)
+
+
+def solved_again(panel: Panel, solver: Solver, fit: RobustFit) -> RobustFit:
+    """The fit of the same moments, whose tests take the sandwich factors that its working model now has."""
+    moments = replace(fit.moments, sandwich=fit.working.sandwich)
+    return _finished(panel.sample(moments.lags), _solve(solver, moments, fit))
+
+
+def _finished(sample: Panel, fit: RobustFit) -> RobustFit:
     estimate = reweighted(sample, fit.estimate, fit.moments, fit.working)
     estimate = with_wandering(estimate, fit.working.wandering)
     return replace(fit, estimate=with_volatility(estimate, fit.working.garch))

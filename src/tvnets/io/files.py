@@ -85,6 +85,16 @@ def _read_parquet(path: Path, _: Options) -> pd.DataFrame:
     return pd.read_parquet(path)
 
 
+def files_in(path: Path) -> list[Path]:
+    """The files of a folder in the order of their numbers, without hidden ones. Any other path has none."""
+    found = [one for one in path.iterdir() if one.is_file() and one.name[0] not in "._~"] if path.is_dir() else []
+    return sorted(found, key=lambda one: _by_number(one.name))
+
+
+def _by_number(name: str) -> list[int | str]:
+    return [int(run) if k % 2 else run for k, run in enumerate(re.split(r"(\d+)", name))]
+
+
 def _read_folder(path: Path) -> pd.DataFrame:
     """The parts of one Parquet table. Arrow would put part.10 before part.2."""
     from pyarrow.dataset import dataset
@@ -92,7 +102,7 @@ def _read_folder(path: Path) -> pd.DataFrame:
     parts = dataset(path, format="parquet", schema=pa.schema([])).files
     if not parts or any(Path(part).suffix.lower() not in (*PARQUET, ".parq", "") for part in parts):
         raise DataError("A folder cannot be read unless it holds only the parts of a Parquet table. Name its files.")
-    parts.sort(key=lambda part: [int(run) if k % 2 else run for k, run in enumerate(re.split(r"(\d+)", part))])
+    parts.sort(key=_by_number)
     table = dataset(parts, format="parquet", partitioning="hive", partition_base_dir=path.as_posix())
     check_memory(24 * table.count_rows() * len(table.schema), "Holding the folder in memory", "Open it with Dask.")
     return table.to_table().to_pandas()

@@ -11,6 +11,8 @@ import pandas as pd
 from tvnets.core.errors import DataError
 from tvnets.results.context import Context
 
+_UNREADABLE = (KeyError, TypeError, ValueError, OverflowError)
+
 
 def find_row(context: Context, time: Any, row: Any, recording: Hashable | None) -> int:
     """The last row at or before `time`, or `row` itself. Either may count within one recording."""
@@ -30,14 +32,25 @@ def find_row(context: Context, time: Any, row: Any, recording: Hashable | None) 
         )
     try:
         position = _position(times, time)
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise DataError(
-            f"{time!r} is not a time of this data, whose labels run from {times[0]} to {times[-1]}. "
-            "Give a label like those, or a position with row=."
-        ) from error
+    except _UNREADABLE as error:
+        raise _not_a_time(times, time, "Give a label like those, or a position with row=.") from error
     if position < 0:
         raise DataError(f"{time!r} is before the data, which starts at {times[0]}. Give a later time.")
     return start + position
+
+
+def first_row_from(times: pd.Index, time: Any) -> int:
+    """How many of a recording's rows come before `time`."""
+    try:
+        last = _position(times, time)
+        point = _as_point(times, time)
+    except _UNREADABLE as error:
+        raise _not_a_time(times, time, "Give a label like those.") from error
+    return int(times.searchsorted(point)) if point is not None and times.is_monotonic_increasing else last
+
+
+def _not_a_time(times: pd.Index, time: Any, advice: str) -> DataError:
+    return DataError(f"{time!r} is not a time of this data, whose labels run from {times[0]} to {times[-1]}. {advice}")
 
 
 def _span(context: Context, recording: Hashable | None) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from tvnets.core.linalg import partial_correlation
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
+from tvnets.results.codec import Custom
 from tvnets.results.context import Context
 from tvnets.results.edges import Edges, check_kind, edge_columns, find_edges, node_strengths, pair_p_values
 from tvnets.results.input_tables import at_zero_inputs, effects_table
@@ -269,8 +270,7 @@ class Network(NetworkForecasts):
         ...     tvnets.load(f"{folder}/network.npz").names
         [0, 1, 2]
         """
-        store = Store([self.estimate], self.all_tests)
-        archive.write(path, "network", {"context": CONTEXT.dump(self.context), "store": store.to_content()})
+        archive.write(path, "network", NETWORK.dump(self))
 
     def to_networkx(self, kind: str = "granger") -> Any:
         """Make a graph of `edges(kind)`.
@@ -348,9 +348,19 @@ class Network(NetworkForecasts):
         return self._found[kind]
 
 
+def _dump(network: Network) -> dict[str, Any]:
+    return {
+        "context": CONTEXT.dump(network.context),
+        "store": Store([network.estimate], network.all_tests).to_content(),
+    }
+
+
 def load_network(content: Mapping[str, Any]) -> Network:
     store = Store.from_content(content["store"])
     return Network(store[0], CONTEXT.load(content["context"]), store.all_tests)
+
+
+NETWORK = Custom(lambda network: network and _dump(network), lambda content: content and load_network(content))
 
 
 def _copy(model: Model) -> Model:

@@ -9,6 +9,7 @@ Examples
 """
 
 from tvnets.core.model import Model
+from tvnets.simulate.groups import group
 from tvnets.simulate.measures import break_f1, edge_f1, nmsd, nmse
 from tvnets.simulate.process import Simulation, run
 from tvnets.simulate.scenarios import drifting, jumping, stationary, switching
@@ -19,6 +20,7 @@ __all__ = [
     "break_f1",
     "drifting",
     "edge_f1",
+    "group",
     "jumping",
     "nmsd",
     "nmse",

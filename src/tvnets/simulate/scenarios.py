@@ -22,7 +22,7 @@ MOST_GROWTH = 0.9  # keeps the series clearly apart from random walks
 LEAST_EIGENVALUE = 0.2  # of a precision with a unit diagonal; keeps the innovations from being nearly collinear
 SCALE_JUMP, LEVEL_JUMP = 2.0, 1.0  # as a factor on, and in units of, the innovations' standard deviation
 
-_SCENARIO_DOCS = """
+SCENARIO_DOCS = """
 Parameters
 ----------
 n_series : int
@@ -37,7 +37,7 @@ changed : float, default 1.0
 """
 
 
-@with_shared_docs(RUN_DOCS, _SCENARIO_DOCS)
+@with_shared_docs(RUN_DOCS, SCENARIO_DOCS)
 def stationary(
     n_series: int, rows: int, lags: int = 1, *, parents: int = 2, noise: Noise = "gaussian", random_state: Seed = 0
 ) -> Simulation:
@@ -56,10 +56,10 @@ def stationary(
     ((200, 5), (2, 5, 5))
     """
     random = np.random.default_rng(random_state)
-    return run(_model(n_series, lags, parents, random), rows, noise=noise, random_state=random)
+    return run(random_model(n_series, lags, parents, random), rows, noise=noise, random_state=random)
 
 
-@with_shared_docs(RUN_DOCS, _SCENARIO_DOCS)
+@with_shared_docs(RUN_DOCS, SCENARIO_DOCS)
 def jumping(
     n_series: int,
     rows: int,
@@ -100,14 +100,14 @@ def jumping(
     if not isinstance(breaks, Sequence | np.ndarray):
         breaks = [rows * (k + 1) // (breaks + 1) for k in range(breaks)]
     random = np.random.default_rng(random_state)
-    models = [_model(n_series, lags, parents, random)]
+    models = [random_model(n_series, lags, parents, random)]
     for k in range(len(breaks)):
         undo = k % 2 == 1 and kind not in ("granger", "contemporaneous")
         models.append(models[0] if undo else _changed(models[-1], kind, changed, parents, random))
     return run(_stable(models), rows, breaks, noise=noise, random_state=random)
 
 
-@with_shared_docs(RUN_DOCS, _SCENARIO_DOCS)
+@with_shared_docs(RUN_DOCS, SCENARIO_DOCS)
 def drifting(
     n_series: int,
     rows: int,
@@ -139,14 +139,14 @@ def drifting(
     (3, [])
     """
     random = np.random.default_rng(random_state)
-    models = [_model(n_series, lags, parents, random)]
+    models = [random_model(n_series, lags, parents, random)]
     for _ in range(turns + 1):
         models.append(_changed(models[-1], "granger", changed, parents, random))
     halfway = [(first.coef + last.coef) / 2 for first, last in pairwise(models)]
     return run(_stable(models, halfway), rows, drift=True, noise=noise, random_state=random)
 
 
-@with_shared_docs(RUN_DOCS, _SCENARIO_DOCS)
+@with_shared_docs(RUN_DOCS, SCENARIO_DOCS)
 def switching(
     n_series: int,
     rows: int,
@@ -184,7 +184,7 @@ def switching(
     if not mean_stay >= 1:
         raise DataError(f"mean_stay must be at least 1 row, not {mean_stay!r}.")
     random = np.random.default_rng(random_state)
-    states = [_model(n_series, lags, parents, random)]
+    states = [random_model(n_series, lags, parents, random)]
     for _ in range(n_states - 1):
         rewired = _changed(states[0], "granger", changed, parents, random)
         states.append(_changed(rewired, "contemporaneous", changed, parents, random))
@@ -194,7 +194,7 @@ def switching(
     return run([states[k] for k in visits], rows, breaks.tolist(), noise=noise, random_state=random)
 
 
-def _model(n_series: int, lags: int, parents: int, random: np.random.Generator) -> Model:
+def random_model(n_series: int, lags: int, parents: int, random: np.random.Generator) -> Model:
     whole_number("n_series", n_series, 1)
     whole_number("lags", lags)
     whole_number("parents", parents)

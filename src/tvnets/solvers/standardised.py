@@ -26,8 +26,9 @@ class Standardised:
     gram: Floats
 
     @classmethod
-    def of(cls, moments: Moments) -> Self:
-        layout, scales = moments.layout.require_plain(), moments.scales()
+    def of(cls, moments: Moments, scales: Floats | None = None) -> Self:
+        """`scales` stand in for the moments' own, where several are to be in the same units."""
+        layout, scales = moments.layout.require_plain(), moments.scales() if scales is None else scales
         targets, past = layout.targets, layout.past
         return cls(moments, scales, *moments.scaled_blocks(scales, (targets, targets), (targets, past), (past, past)))
 
@@ -72,8 +73,8 @@ class Standardised:
 
     def model(self, coef: Floats, precision: Floats) -> Model:
         """The model in the data's units."""
-        scales, lagged = self.scales, by_lag(coef)
-        lagged *= scales[:, None] / scales
+        scales = self.scales
+        lagged = by_lag(coef) * (scales[:, None] / scales)
         return Model(lagged, self.moments.intercept(lagged), precision / np.outer(scales, scales))
 
     def weight_error(self, sum_variance: Floats) -> Floats:

@@ -64,7 +64,7 @@ def fit_subset(moments: Moments, fdr: float, start: Estimate | None = None) -> E
         enter = stay = edge_cutoff(found.statistic, lags, fdr, rows=moments.rows - lags - 1)
     if moments.shocks is not None:  # targets borrow each other's residuals as they are, not standardised
         precision = restricted_precision(_residual_covariance(data, coef), precision != 0, ROUGH_PRECISION)
-    metric, trim = _damped(precision), None
+    metric, trim = damped(precision), None
     for last in (False, True):
         coef = restricted_coef(data.gram, data.cross, metric, coef, moments.rows, ROUGH_COEF)
         problem, noise, most = _given_neighbours(data, coef, metric)
@@ -92,7 +92,7 @@ def _residual_covariance(data: Standardised, coef: Floats) -> Floats:
     return covariance
 
 
-def _damped(precision: Floats) -> Floats:
+def damped(precision: Floats) -> Floats:
     """The metric in which the targets' residuals are weighed together."""
     return np.asarray(precision + DAMPING * np.diag(precision.diagonal()))
 
@@ -108,7 +108,7 @@ def _still_to_grow(data: Standardised, imputer: Model) -> Floats:
         data.stack(imputer.coef),
         imputer.precision * np.outer(data.scales, data.scales),
     )
-    after = restricted_coef(data.gram, data.cross, _damped(precision), before, data.moments.rows, ROUGH_COEF)
+    after = restricted_coef(data.gram, data.cross, damped(precision), before, data.moments.rows, ROUGH_COEF)
     covariance = data.without_volatility(_residual_covariance(data, after))[0]
     refitted = restricted_precision(covariance, precision != 0, ROUGH_PRECISION)
     sizes = [np.linalg.norm(coef.reshape(n, imputer.lags, n), axis=1) for coef in (before, after)]

@@ -10,6 +10,8 @@ import pyarrow.csv
 
 from tvnets.core.errors import DataError
 from tvnets.results.atomic import FilePath, replacing
+from tvnets.results.comparison import Comparison
+from tvnets.results.group import Group
 from tvnets.views.tables import Result, edge_table
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # what a spreadsheet would run
@@ -23,6 +25,9 @@ def export(result: Result, path: FilePath, kind: str | None = None) -> None:
     elif suffix in (".graphml", ".gexf"):
         from tvnets.views.graphs import write_gexf, write_graphml
 
+        if isinstance(result, Comparison):
+            raise DataError("A graph file holds one side of a comparison. Export one of its networks, or write a .csv.")
+        result = result.common if isinstance(result, Group) else result
         with replacing(path) as file:
             (write_gexf if suffix == ".gexf" else write_graphml)(result, kind or "granger", file)
     else:

@@ -11,7 +11,6 @@ import numpy as np
 from tvnets.core.errors import DataError
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
-from tvnets.views.tables import Result
 
 _MEASURES = ["weight", "strength", "low", "high", "p_value"]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -26,7 +25,7 @@ def to_networkx(network: Network, kind: str = "granger") -> Any:
     return graph
 
 
-def write_graphml(result: Result, kind: str, file: BinaryIO) -> None:
+def write_graphml(result: Network | NetworkSeries, kind: str, file: BinaryIO) -> None:
     if isinstance(result, NetworkSeries):
         raise DataError(
             "GraphML holds one network, and this result has networks over time. "
@@ -35,7 +34,7 @@ def write_graphml(result: Result, kind: str, file: BinaryIO) -> None:
     nx.write_graphml(_with_xml_names(result, kind), file, named_key_ids=True)
 
 
-def write_gexf(result: Result, kind: str, file: BinaryIO) -> None:
+def write_gexf(result: Network | NetworkSeries, kind: str, file: BinaryIO) -> None:
     if isinstance(result, Network):
         nx.write_gexf(_with_xml_names(result, kind), file)
     else:  # NetworkX cannot write a weight that changes

@@ -10,16 +10,21 @@ import pandas as pd
 
 from tvnets.core.false_discovery import discoveries
 from tvnets.core.wording import listed
+from tvnets.results.comparison import Comparison
 from tvnets.results.diagnostics import problems
+from tvnets.results.group import Group
 from tvnets.results.network import Network
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.results.stack import DEFAULT_FDR
 from tvnets.views.break_sentences import break_findings, leading_breaks
+from tvnets.views.group_sentences import comparison_findings, group_findings
 from tvnets.views.input_sentences import input_findings
 from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
 from tvnets.views.outlier_sentences import outlier_findings, outlier_notes
 from tvnets.views.state_sentences import state_findings
+
+Result = Network | NetworkSeries | Group | Comparison
 
 WIDTH = 100
 MOST_STRONGEST = 5
@@ -28,7 +33,7 @@ _TITLES = {"granger": "Who predicts whom (Granger)", "contemporaneous": "Who mov
 _CAUTION = "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 
 
-def summary(result: Network | NetworkSeries) -> str:
+def summary(result: Result) -> str:
     """The findings and the preparation, wrapped for a terminal."""
     lead, *rest = findings(result)
     lines = [_wrap(lead, ""), *(_wrap(sentence, "- ") for sentence in rest)]
@@ -38,22 +43,28 @@ def summary(result: Network | NetworkSeries) -> str:
     return "\n".join(lines)
 
 
-def findings(result: Network | NetworkSeries) -> list[str]:
+def findings(result: Result) -> list[str]:
     """What was found, as plain sentences. The first is the headline."""
     if isinstance(result, Network):
         return [*_network_findings(result), *problems(result.whole, result.context), *outlier_findings(result.context)]
     if isinstance(result, RecurringStates):
         return list(_state_findings(result))
+    if isinstance(result, Group):
+        common = _network_findings(result.common, f"The {len(result.subjects):,} subjects have in common")
+        return [*common, *group_findings(result), *outlier_findings(result.context)]
+    if isinstance(result, Comparison):
+        return [*comparison_findings(result), *outlier_findings(result.context)]
     return list(_series_findings(result))
 
 
-def preparation(result: Network | NetworkSeries) -> list[str]:
+def preparation(result: Result) -> list[str]:
     """The extent of the data, and all that was done to it."""
     context, parts = result.context, []
     n = len(context.names)
     size = counted(n, "series", "series")
     if context.n_rows:
-        size += f", {counted(context.n_rows, 'row')}"
+        whole = context.span == (context.first_row, context.n_rows)  # a subject's rows keep the table's numbers
+        size += f", {counted(len(context.times) if whole else context.n_rows, 'row')}"
     if is_dated(context) and not context.first_row:
         first, last = row_texts(context, [0, context.n_rows - 1])
         size += f" from {first} to {last}"
@@ -62,7 +73,7 @@ def preparation(result: Network | NetworkSeries) -> list[str]:
     elif len(context.recording_starts) > 1:
         size += f", in {len(context.recording_starts):,} recordings"
     parts.append(f"{size}.")
-    lags = {result.lags} if isinstance(result, Network) else result.store.lags()
+    lags = result.store.lags() if isinstance(result, NetworkSeries) else {result.lags}
     low, high = min(lags), max(lags)
     if high == 0:
         parts.append("Rows were treated as independent (lags=0).")

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from tvnets.results.break_tables import when_columns
+from tvnets.results.comparison import Comparison
 from tvnets.results.connectedness import Connectedness
 from tvnets.results.edges import EDGE_KINDS
-from tvnets.results.network import Network
+from tvnets.results.group import Group
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
+from tvnets.views.summary import Result as Result
 from tvnets.views.summary import findings, preparation
-
-Result = Network | NetworkSeries
 
 
 def edge_table(result: Result, kind: str | None = None) -> pd.DataFrame:
@@ -35,6 +35,14 @@ def tidy_tables(result: Result) -> dict[str, pd.DataFrame]:
         tables |= {"states": state_table(result), "occupancy": result.occupancy}
     if result.context.inputs:
         tables["input_effects"] = result.input_effects()
+    if isinstance(result, Comparison):
+        tables |= {"tests": result.tests, "changes": result.changes()}
+    if isinstance(result, Group):
+        own = {name: edge_table(network) for name, network in result.subjects.items()}
+        tables["subjects"] = pd.concat(own.values(), ignore_index=True)
+        names = pd.Index(list(own), tupleize_cols=False).repeat([len(edges) for edges in own.values()])
+        tables["subjects"].insert(0, "subject", names)
+        tables |= {"between": edge_table(result.between, "contemporaneous")} if result.between else {}
     return tables | {"outliers": result.outliers}
 
 
@@ -67,7 +75,8 @@ def overview(result: Result) -> dict[str, Any]:
         "series": result.names,
         "rows": result.context.n_rows,
         "transforms": result.transforms,
-        **({"lags": result.lags} if isinstance(result, Network) else {"networks": len(result)}),
+        **({"networks": len(result)} if isinstance(result, NetworkSeries) else {"lags": result.lags}),
+        **({"p_value": result.p_value} if isinstance(result, Comparison) else {}),
         "findings": findings(result),
         "preparation": preparation(result),
     }

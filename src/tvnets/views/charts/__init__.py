@@ -10,12 +10,15 @@ import pandas as pd
 from tvnets.core.checks import whole_number
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
+from tvnets.results.comparison import Comparison
 from tvnets.results.edges import check_kind
+from tvnets.results.group import Group
 from tvnets.results.network import Network
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.by_pair import responses_chart, spectra_chart
 from tvnets.views.charts.connectedness import bands_chart, directional_chart, net_chart, total_chart
+from tvnets.views.charts.groups import comparison_chart, spread_chart
 from tvnets.views.charts.layout import Positions
 from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
@@ -104,6 +107,24 @@ def plot_series(
     if view == "breaks":
         return _as_altair(series_chart(scene))
     return _as_altair(_OVER_TIME[view](scene, series, **options))
+
+
+def plot_group(
+    group: Group, kind: str, view: str, *, max_edges: int | None = None, positions: Positions | None = None
+) -> Any:
+    """An Altair chart of a group. `Group.plot` describes the options."""
+    _check(kind, view, ("spread", "graph", "matrix"), max_edges, positions, {})
+    if view == "spread":
+        return _as_altair(spread_chart(group, kind, max_edges))
+    return plot_network(group.common, kind, view, max_edges=max_edges, positions=positions)
+
+
+def plot_comparison(
+    comparison: Comparison, kind: str, view: str, *, max_edges: int | None = None, positions: Positions | None = None
+) -> Any:
+    """An Altair chart of two networks and their difference. `Comparison.plot` describes the options."""
+    _check(kind, view, ("graph", "matrix"), max_edges, positions, {})
+    return _as_altair(comparison_chart(comparison, kind, view, max_edges, positions))
 
 
 def _check(

@@ -10,11 +10,14 @@ import pandas as pd
 
 from tvnets import __version__
 from tvnets.results.atomic import FilePath, replacing
+from tvnets.results.comparison import Comparison
+from tvnets.results.group import Group
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.scene import Scene
 from tvnets.views.report.breaks import breaks_section
 from tvnets.views.report.bundle import vega_script
 from tvnets.views.report.content import page_data
+from tvnets.views.report.study import study_sections
 from tvnets.views.summary import findings, preparation
 from tvnets.views.tables import Result
 
@@ -23,21 +26,28 @@ _OPEN_FINDINGS = 6  # more would push the first chart off the first screen
 
 def write_report(result: Result, path: FilePath, tables: Mapping[str, pd.DataFrame] | None = None) -> None:
     """`tables` are the result's `tidy_tables`, from a caller that has them already."""
-    scene = Scene(result, tables["edges"] if tables else None)
-    subject = "The changing network" if isinstance(result, NetworkSeries) else "The network"
-    page = Template(_part("page.html")).substitute(
-        title=f"{subject} of {len(scene.names):,} series",
-        findings=_findings(*findings(result)),
-        breaks=breaks_section(scene),
-        preparation=_items(preparation(result)),
-        call=escape(result.context.call or "This result came from an estimator, which records no call."),
-        version=__version__,
-        # With no "<" in it, nothing in the data can end its script element.
-        data=json.dumps(page_data(scene), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        css=_part("page.css"),
-        script=_part("edges.js") + _part("page.js"),
-        vega=vega_script(),
-    )
+    shared = {
+        "findings": _findings(*findings(result)),
+        "preparation": _items(preparation(result)),
+        "call": escape(result.context.call or "This result came from an estimator, which records no call."),
+        "version": __version__,
+        "css": _part("page.css"),
+    }
+    if isinstance(result, Group | Comparison):
+        subject = f"The networks of {len(result.subjects):,} subjects" if isinstance(result, Group) else "Two networks"
+        page = Template(_part("study.html")).substitute(shared, title=subject, sections=study_sections(result))
+    else:
+        scene = Scene(result, tables["edges"] if tables else None)
+        subject = "The changing network" if isinstance(result, NetworkSeries) else "The network"
+        page = Template(_part("page.html")).substitute(
+            shared,
+            title=f"{subject} of {len(scene.names):,} series",
+            breaks=breaks_section(scene),
+            # With no "<" in it, nothing in the data can end its script element.
+            data=json.dumps(page_data(scene), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+            script=_part("edges.js") + _part("page.js"),
+            vega=vega_script(),
+        )
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
 

@@ -1,0 +1,54 @@
+"""Whether two sets of units differ in families of effects, by dealing the units to the sides at random."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tvnets.core.arrays import Bools, Floats
+
+DRAWS = 1999  # a p-value of 0.05 then has a standard error of 0.005
+PART = 512  # numbers of each unit that are worked on at a time
+PRIOR_UNITS = 4  # any number gives a valid test; these keep an error that is small by chance from deciding it
+LARGEST = 1e6  # keeps a fourth power within single precision
+TIE = 1 - 1e-4  # equal statistics may differ by this much in single precision
+
+
+def relabellings(second: Bools, random: np.random.Generator) -> Floats:
+    """(draws, units): the contrast between the sides, first as they are and then with the units dealt at random."""
+    contrast = second - second.mean()
+    return np.vstack([contrast, random.permuted(np.tile(contrast, (DRAWS, 1)), axis=1)])
+
+
+def sign_flips(pairs: int, random: np.random.Generator) -> Floats:
+    """The same for differences within pairs."""
+    return np.vstack([np.ones(pairs), random.choice([-1.0, 1.0], (DRAWS, pairs))])
+
+
+def permutation_tails(scores: Floats, contrasts: Floats) -> Floats:
+    """For each draw, the smaller p-value of two statistics: one for many small differences, and one for a few large.
+
+    `scores` are (units, effects, size), of like variance in all units. Each contrast is divided by its own sandwich
+    error, so that a small side may be noisier than a large one. A few units of the usual size are added to that.
+    """
+    contrasts, totals = contrasts.astype(np.float32), np.zeros((2, len(contrasts)))
+    units, effects, size = scores.shape
+    weights = contrasts**2
+    explained = np.float32((weights[0] ** 2).sum() / weights[0].sum() ** 2)  # by the difference itself, for its square
+    prior = np.float32(PRIOR_UNITS * weights[0].mean() * np.vdot(scores, scores) / max(scores.size, 1) + 1e-30)
+    for first in range(0, effects, step := max(PART // size, 1)):
+        part = scores[:, first : first + step].reshape(units, -1).astype(np.float32)
+        squares = (contrasts @ part) ** 2
+        squares /= np.maximum(weights @ part**2 - explained * squares, 0) + prior
+        squares = np.minimum(squares, LARGEST, out=squares)
+        squares = squares if size == 1 else squares.reshape(len(contrasts), -1, size).sum(axis=2)
+        totals[0] += squares.sum(axis=1)
+        squares *= squares
+        totals[1] += np.einsum("de,de->d", squares, squares)
+    below = np.max([np.searchsorted(np.sort(total), total * TIE) for total in totals], axis=0)
+    return np.asarray(1 - below / len(contrasts))
+
+
+def p_values(tails: Mapping[str, Floats], edges: tuple[str, ...]) -> tuple[float, dict[str, float]]:
+    """That of any difference in the families `edges`, and each family's own, from their `permutation_tails`."""
+    together = np.min([tails[kind] for kind in edges if kind in tails], axis=0)
+    return float(np.mean(together <= together[0])), {kind: float(np.mean(own <= own[0])) for kind, own in tails.items()}

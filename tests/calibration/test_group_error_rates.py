@@ -1,0 +1,22 @@
+"""A quick part of benchmarks/calibration/groups.py."""
+
+import numpy as np
+import pytest
+
+from benchmarks.calibration import groups
+from benchmarks.calibration.scenarios import SCENARIOS
+
+SHAPES = ["5 subjects, 300 rows", "8 of 40 rows, 24 of 200", "heavy tails", "band-passed, unrelated"]
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_few_common_edges_are_false(name):
+    found = groups.group_errors(groups.STUDIES[name], 6, 0)
+    assert max(found["False Granger"].mean(), found["False contemporaneous"].mean()) <= 0.06
+
+
+def test_like_sides_seldom_differ():
+    rates = [groups.like_groups(groups.STUDIES[name], 10, 0) for name in SHAPES]
+    rates += [groups.like_conditions(10, 0), groups.unchanged_records(SCENARIOS["multivariate-t"], 10, 0)]
+    for test in rates[0]:
+        assert np.sum([rate[test].hits for rate in rates]) <= 7, test  # of 60: at 5%, more has a chance of 1%
