@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from tvnets.api.batch import BatchFit
@@ -89,4 +90,5 @@ def fit(
             .allowing_for_recordings()
             .tested_on_whitened()
         )
-        return Network(prepared.unfiltered(batch.estimate()), batch.data.context(call, prepared.notes_on(batch.pilot)))
+        context = replace(batch.data.context(call, prepared.notes_on(batch.pilot)), fitted_evenly=True)
+        return Network(prepared.unfiltered(batch.estimate()), context)

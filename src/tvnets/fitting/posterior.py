@@ -19,6 +19,7 @@ from tvnets.core.model import Estimate, by_lag
 from tvnets.core.moments import standard_deviations
 from tvnets.core.own_filter import error_roots, with_filter, without_filter
 from tvnets.core.residual_moments import ResidualMoments
+from tvnets.fitting.slow_effects import with_slow_effects
 from tvnets.fitting.weak_effects import support_inverses
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.solvers.roots import companion
@@ -40,11 +41,19 @@ class Posterior:
     def draws(
         self, count: int, random: np.random.Generator, excess: bool = False
     ) -> tuple[Floats, Floats, Floats | None]:
-        """That many coefficients, covariances and any filters, in pairs on opposite sides of the estimate.
+        """That many coefficients, covariances and any filters.
 
         Noise raises any sum of squares. With `excess`, it does so in these draws by as much as the plain draws' sums
         exceed the truth: once for the noise in the draws, and once more for any that the estimate has not shrunk.
         """
+        (coef, covariances, taps), slow = self._short_draws(count, random, excess), self.whole.slow
+        effects = self.whole.slow_mean if excess or not slow else slow.draws(count, random)
+        return coef if effects is None else with_slow_effects(coef, effects), covariances, taps
+
+    def _short_draws(
+        self, count: int, random: np.random.Generator, excess: bool
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """In pairs on opposite sides of the estimate."""
         model, weak, kept, correlation = self.whole.model, self.whole.weak, self.residuals, self.whole.correlation
         n, half = model.n_series, count // 2
         shocks = random.standard_normal((2, half, *weak.gains.shape)) / np.sqrt(kept.rows)
@@ -57,7 +66,7 @@ class Posterior:
         errors *= self._edge_scales * unshrunk
         if not excess:
             errors += kept.allowed(weak.targets @ (shocks[1] * np.sqrt(weak.gains)) @ weak.past.T)
-        coef = without_filter(model.coef, kept.taps) + by_lag(np.concatenate([errors, -errors]))
+        coef = without_filter(self.whole.short.coef, kept.taps) + by_lag(np.concatenate([errors, -errors]))
 
         size = (1 - correlation.sample_share) * (1 + correlation.fitted_share) if excess else 1.0
         turns = random.standard_normal((half, n, n)) * np.sqrt(size / (8 * kept.pair_rows))
@@ -80,6 +89,7 @@ class Posterior:
         It is the same for all targets, which is exact for least squares and otherwise their mean.
         """
         weak, kept = self.whole.weak, self.residuals
+        past = past[:, : self.whole.short.stacked.shape[1]]
         whitened = past @ kept.on_lags(weak.past.T).T - kept.mean @ weak.past
         parts = []
         if inputs is not None and kept.input_slopes is not None and kept.input_root is not None:

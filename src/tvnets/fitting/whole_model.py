@@ -5,7 +5,7 @@ Zeroing every weak effect is right for a list of edges, and wrong for anything t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,6 +19,7 @@ from tvnets.core.moments import Moments, standard_deviations
 from tvnets.core.own_filter import without_filter
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.input_effects import with_input_effects
+from tvnets.fitting.slow_effects import SlowEffects, with_slow_effects
 from tvnets.fitting.weak_effects import WeakEffects
 from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
 from tvnets.solvers.restricted import sparse_product
@@ -60,6 +61,8 @@ class WholeModel:
     estimate: Estimate
     known: list[WeakEffects] | None = None
     """The `candidates`, if another network has the same."""
+    errors: Callable[[Model], Floats] | None = None
+    """Gives a model's one-step errors in the rows that were fitted. Without it, no slow effects are sought."""
 
     @classmethod
     def each(cls, estimates: Iterable[Estimate]) -> Iterator[Self]:
@@ -99,7 +102,43 @@ class WholeModel:
         return shrunk_correlation(covariance, kept.pair_rows, sparse)
 
     @cached_property
+    def slow(self) -> SlowEffects | None:
+        """They act on the errors, so they would also carry the inputs' effects, and those that are forbidden."""
+        kept = self.estimate.residuals
+        if not (self.errors and kept and self.adds_weak_effects and kept.lags):
+            return None
+        if self.estimate.inputs or (kept.forbidden is not None and kept.forbidden.any()):
+            return None
+        return SlowEffects.of(self.errors(self.short), self.short)
+
+    @cached_property
+    def slow_mean(self) -> Floats | None:
+        """The slow effects that are part of `model`. They make it far deeper, so they must be clear."""
+        if not (self.slow and self.slow.are_clear):
+            return None
+        scales = np.sqrt(self.short.covariance.diagonal())
+        return self.slow.mean if are_stable(self.slow.mean[None] * (scales / scales[:, None]))[0] else None
+
+    def for_frequencies(self) -> WholeModel:
+        """The one to draw from. Deep draws make spectra far slower, so only slow effects that are clear are drawn."""
+        return self.without_slow_effects() if self.slow_mean is None else self
+
+    def without_slow_effects(self) -> WholeModel:
+        return WholeModel(self.estimate, self.candidates) if self.errors and self.adds_weak_effects else self
+
+    @cached_property
     def model(self) -> Model:
+        short, effects = self.short, self.slow_mean
+        if effects is None:
+            return short
+        explained = np.einsum("kij,kij->i", effects @ short.covariance, effects)
+        left = 1 / np.sqrt(1 + explained / short.covariance.diagonal())  # to first order, and never zero
+        intercept = short.intercept - effects.sum(axis=0) @ short.intercept
+        return Model(with_slow_effects(short.coef, effects), intercept, short.precision / np.outer(left, left))
+
+    @cached_property
+    def short(self) -> Model:
+        """Without the slow effects."""
         kept, sparse = self.estimate.residuals, self.estimate.model.whole
         if not (kept and self.adds_weak_effects):
             return sparse

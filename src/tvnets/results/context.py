@@ -55,6 +55,8 @@ class Context:
     """The kinds of edge that were found to drift between the breaks."""
     span: tuple[int, int] | None = None
     """For one of a series' networks, the first row that it describes and the one after its last."""
+    fitted_evenly: bool = False
+    """Whether each network is one fit to all the rows that it describes, and to no others."""
     sparse_only: bool = False
     """Whether it was saved in format 1, before there were whole models, and keeps the answers that it had then."""
     inputs: Inputs | None = None

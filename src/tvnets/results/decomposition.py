@@ -79,6 +79,7 @@ class Decomposition:
 
     def intervals(self, whole: WholeModel, systems: Systems, estimates: Measures) -> tuple[Measures, Measures]:
         """Around the estimates of one network."""
+        whole = whole.for_frequencies() if self.bins else whole
         ends = intervals(self.measures, whole, systems.rebuilding, estimates, squares=True)
         for end in ends:
             for name in ("table", "to_others", "from_others", "total", "within"):

@@ -14,7 +14,7 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.checks import whole_number
 from tvnets.core.design import lag
 from tvnets.core.errors import DataError
-from tvnets.core.model import Model
+from tvnets.core.model import Estimate, Model
 from tvnets.core.wording import listed
 from tvnets.data.clock import rows_since
 from tvnets.data.limits import check_memory
@@ -40,10 +40,16 @@ EXACT_STEPS = 3  # of a forecast, for which the error of the slopes is exact
 def predict(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
     """Each row as expected from the rows before it. NaN where a value that it depends on by an edge is lacking."""
     history, columns = History.of(context, data, inputs)
-    recipe, deterministic, model = history.recipe, history.deterministic(), whole.model
+    recipe, deterministic, model = history.recipe, history.deterministic(), whole.short
     levels = history.levels(deterministic, causal=True)
     values = history.transformed[..., recipe.kept] - deterministic
-    expected = deterministic + levels + one_step(model, whole.estimate.model.whole, values, history.valid_lags, levels)
+    under = partial(one_step, sparse=whole.estimate.model.whole, values=values, valid_lags=history.valid_lags)
+    expected = under(model, levels=levels)
+    if whole.model is not model:  # a row whose past is too short for the slow effects does without them
+        expected = np.where(
+            history.valid_lags[..., None] < whole.model.lags, expected, under(whole.model, levels=levels)
+        )
+    expected += deterministic + levels
     transformed = _all_series(recipe, expected + history.driven(whole.input_coef, causal=True))
     transformed[history.valid_lags < model.lags] = np.nan
     raw = undo(transformed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
@@ -59,12 +65,20 @@ def one_step(model: Model, sparse: Model, values: Floats, valid_lags: Ints, leve
     expected, missing = model.intercept + np.zeros(values.shape), np.isnan(values)
     lacking = np.broadcast_to(valid_lags[..., None] < model.lags, values.shape).copy()
     filled = np.where(missing, running_mean(values, causal=True), values) if missing.any() else values
-    for back, (coef, needed) in enumerate(zip(model.coef, sparse.coef != 0, strict=True), 1):
+    edges = np.pad(sparse.coef != 0, ((0, model.lags - sparse.lags), (0, 0), (0, 0)))
+    for back, (coef, needed) in enumerate(zip(model.coef, edges, strict=True), 1):
         expected[:, back:] += (filled[:, :-back] - np.broadcast_to(levels, values.shape)[:, back:]) @ coef.T
         holes = missing[:, :-back].any(axis=2) & (valid_lags[:, back:] >= model.lags)
         lacking[:, back:][holes] |= missing[:, :-back][holes].astype(float) @ needed.T > 0
     expected[lacking] = np.nan
     return expected
+
+
+def fitted_errors(estimate: Estimate, context: Context, model: Model) -> Floats:
+    """A model's one-step errors in the kept rows that a network describes, as (rows, series)."""
+    history = History.of_tail(context, *(context.span or ()))
+    values = history.analysed()
+    return np.asarray(values - one_step(model, estimate.model.whole, values, history.valid_lags))[0]
 
 
 def impute(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
@@ -81,6 +95,9 @@ def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None, 
     history = History.of_tail(context, start) if data is None else History.of(context, data, optional=True)[0].last()
     history, ahead = _inputs_ahead(whole, context, history, steps, inputs)
     recipe, rows = history.recipe, history.raw.shape[1]
+    if rows - history.starts[-1] < model.lags + rows_lost(recipe.forms):
+        whole = whole.without_slow_effects()
+        model = whole.model
     needed = model.lags + rows_lost(recipe.forms)
     if rows - history.starts[-1] < needed:
         raise DataError(f"A forecast needs the last {needed} rows of one recording. Pass more as data=.")
@@ -290,7 +307,7 @@ def _variance_terms(
         response = np.vstack([_all_series(recipe, analysed.T, offsets=False), noise * (step == 0 and forcing is None)])
         once += response
         twice += once
-        errors = np.choose(orders, [response, once, twice])
+        errors = np.where(orders == 0, response, np.where(orders == 1, once, twice))
         in_raw_units = errors * size
         _relate(recipe, in_raw_units, raw=True, offsets=False)
         errors[:, related] = in_raw_units[:, related]

@@ -69,8 +69,9 @@ def intervals(
 def _batches(
     posterior: Posterior, rebuilding: Rebuilding, count: int, random: np.random.Generator, excess: bool, cells: int
 ) -> Iterator[Systems]:
-    model = posterior.whole.model
-    step = 2 * max(BATCH_CELLS // (model.coef.size + cells) // 2, 1)
+    short, slow = posterior.whole.short, posterior.whole.slow
+    lags = short.lags + (slow.shapes.shape[1] if slow else 0)
+    step = 2 * max(BATCH_CELLS // (lags * short.n_series**2 + cells) // 2, 1)
     for done in range(0, count, step):
         coef, covariance, taps = posterior.draws(min(step, count - done), random, excess)
         yield Systems.of(coef, covariance, rebuilding, taps)

@@ -38,6 +38,7 @@ def _result(old: Content) -> Content:
         "drifting": (),
         "span": None,
         "inputs": None,
+        "fitted_evenly": False,
         "sparse_only": True,
     }
     breaks = old.get("breaks")

@@ -47,20 +47,24 @@ class Networks(Sequence[Network]):
     def __repr__(self) -> str:
         return f"<sequence of {len(self):,} networks>"
 
-
-def whole_systems(store: Store, context: Context, singly: bool) -> Iterator[tuple[Systems, WholeModel | None]]:
-    """The whole models in order, in stacks, or `singly` and each with what its draws need."""
-    first = 0
-    for stack in store.stacks(context.kept):
-        positions = range(first, first := first + len(stack.rows))
-        rebuilding = Rebuilding.of(context.of_network(store.recipes[positions.start]))
-        if not singly and not any(store.residuals.items[positions.start : first]):
-            yield Systems.of(stack.whole_coef, invert_each(stack.whole_precision), rebuilding), None
-            continue
-        wholes = WholeModel.each(store[k] for k in positions)
-        while some := list(islice(wholes, 1 if singly else None)):
-            coef, precision = np.array([w.model.coef for w in some]), np.array([w.model.precision for w in some])
-            yield (
-                Systems.of(coef, invert_each(precision), rebuilding, some[0].estimate.taps),
-                some[0] if singly else None,
-            )
+    def whole_systems(self, singly: bool) -> Iterator[tuple[Systems, WholeModel | None]]:
+        """The whole models in order, in stacks, or `singly` and each with what its draws need."""
+        store, context = self._store, self._context
+        if context.fitted_evenly:  # each has slow effects of its own, and a depth that follows from them
+            for network in self:
+                yield network.systems, network.whole if singly else None
+            return
+        first = 0
+        for stack in store.stacks(context.kept):
+            positions = range(first, first := first + len(stack.rows))
+            rebuilding = Rebuilding.of(context.of_network(store.recipes[positions.start]))
+            if not singly and not any(store.residuals.items[positions.start : first]):
+                yield Systems.of(stack.whole_coef, invert_each(stack.whole_precision), rebuilding), None
+                continue
+            wholes = WholeModel.each(store[k] for k in positions)
+            while some := list(islice(wholes, 1 if singly else None)):
+                coef, precision = np.array([w.model.coef for w in some]), np.array([w.model.precision for w in some])
+                yield (
+                    Systems.of(coef, invert_each(precision), rebuilding, some[0].estimate.taps),
+                    some[0] if singly else None,
+                )

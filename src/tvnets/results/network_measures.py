@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from tvnets.results.connectedness import Connectedness, of_network
 from tvnets.results.decomposition import Decomposition, Groups
 from tvnets.results.dynamics import Dynamics
 from tvnets.results.edges import pair_p_values
+from tvnets.results.forecast import fitted_errors
 from tvnets.results.input_tables import at_zero_inputs
 from tvnets.results.rebuilding import Rebuilding
 from tvnets.results.responses import impulse_response
@@ -52,7 +53,10 @@ class NetworkMeasures(Result):
 
     @cached_property
     def whole(self) -> WholeModel:
-        return WholeModel(self.estimate)
+        return WholeModel(
+            self.estimate,
+            errors=partial(fitted_errors, self.estimate, self.context) if self.context.fitted_evenly else None,
+        )
 
     @property
     def dynamics(self) -> Dynamics:
@@ -97,7 +101,7 @@ class NetworkMeasures(Result):
         [100.0, 100.0, 100.0]
         """
         decomposition = Decomposition.of(self.context, horizon, method, bands, periods, sampling_rate, groups)
-        return of_network(self._systems, decomposition, self._drawn(interval))
+        return of_network(self.systems, decomposition, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
     def impulse_response(
@@ -144,7 +148,7 @@ class NetworkMeasures(Result):
         [0.0, 0.8, 0.0]
         """
         options = horizon, method, standardize, cumulative
-        return impulse_response(self._systems, self.context, *options, self._drawn(interval))
+        return impulse_response(self.systems, self.context, *options, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
     def pdc(
@@ -176,7 +180,7 @@ class NetworkMeasures(Result):
         [0.0, 25.0, 50.0]
         """
         spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
-        return spectrum.table("pdc", self._systems, self.context, self._drawn(interval))
+        return spectrum.table("pdc", self.systems, self.context, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
     def dtf(
@@ -210,7 +214,7 @@ class NetworkMeasures(Result):
         (18, 4)
         """
         spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
-        return spectrum.table("dtf", self._systems, self.context, self._drawn(interval))
+        return spectrum.table("dtf", self.systems, self.context, self._drawn(interval))
 
     @with_shared_docs(MEASURE_DOCS)
     def spectral_granger(
@@ -249,7 +253,7 @@ class NetworkMeasures(Result):
         3  alpha       0       1      0.5
         """
         spectrum = Spectrum.of(self.context, self.estimate.lags, frequencies, bands, periods, sampling_rate)
-        table = spectrum.table("granger", self._systems, self.context, self._drawn(interval))
+        table = spectrum.table("granger", self.systems, self.context, self._drawn(interval))
         # An influence at some frequency is an influence, so it must pass the pair's own test too.
         pairs = pair_p_values(Stack.of(self.estimate, self.context.kept), "granger")
         pairs = np.where(self.estimate.evidence.granger > 0, pairs, np.eye(pairs.shape[1]))
@@ -257,7 +261,7 @@ class NetworkMeasures(Result):
         return table.assign(p_value=tests.ravel())
 
     @property
-    def _systems(self) -> Systems:
+    def systems(self) -> Systems:
         model = self.whole.model
         return Systems.of(
             model.coef[None], invert_each(model.precision[None]), Rebuilding.of(self.context), self.estimate.taps

@@ -33,7 +33,7 @@ OUTLIERS = Fields(RECORD)
 CONTEXT = Record(
     Context,
     "names kept times first_row tail preview preview_rows recordings recording_starts n_trials notes call "
-    "tested_rows drifting span sparse_only",
+    "tested_rows drifting span fitted_evenly sparse_only",
     recipe=RECIPE,
     inputs=INPUTS,
     outliers=Record(OutlierList, "times", records=OUTLIERS),

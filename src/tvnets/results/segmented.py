@@ -20,7 +20,7 @@ from tvnets.results.stack import Stack
 def series_of(found: Segmentation, context: Context) -> NetworkSeries:
     findings = found.findings
     rows = [0, *(each.row for each in findings.breaks)]
-    context = replace(context, tested_rows=findings.tested_rows, drifting=findings.drifting)
+    context = replace(context, tested_rows=findings.tested_rows, drifting=findings.drifting, fitted_evenly=True)
     long_run = long_run_changes(found.estimates, [(row, k, k + 1) for k, row in enumerate(rows[1:])])
     return NetworkSeries(found.estimates, rows, context, findings.breaks, chain(found.changes, *long_run))
 

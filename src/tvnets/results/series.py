@@ -25,7 +25,7 @@ from tvnets.results.edges import check_kind, edge_columns, find_edges
 from tvnets.results.input_tables import effects_table
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
-from tvnets.results.network_list import Networks, whole_systems
+from tvnets.results.network_list import Networks
 from tvnets.results.network_measures import MEASURE_DOCS
 from tvnets.results.result import Result, views
 from tvnets.results.saving import BREAKS, CHANGES, CONTEXT, SCORES
@@ -293,7 +293,7 @@ class NetworkSeries(Result):
         True
         """
         decomposition = Decomposition.of(self.context, horizon, method, bands, periods, sampling_rate, groups)
-        stacks = whole_systems(self.store, self.context, bool(interval))
+        stacks = self.networks.whole_systems(bool(interval))
         return over_time(stacks, len(self), self._when, decomposition, bool(pairwise))
 
     def save(self, path: FilePath) -> None:
