@@ -48,6 +48,7 @@ nav:
   - Data:
       - input.md
       - preparation.md
+      - inputs-and-edges.md
       - streaming.md
       - large-data.md
   - Results:

@@ -97,6 +97,22 @@ def test_a_trend_and_a_cycle_go_and_a_step_stays():
     assert_right(network, tolerance=0.6)
 
 
+def test_a_slow_input_hides_no_trend_and_a_ramp_is_not_taken_for_one():
+    time = np.arange(1000) / 100
+    assert_right(tvnets.fit(driven(seed=3) + np.outer(time, [1, 1, 1, -1, 0, 0, 0]), inputs=INPUTS), tolerance=0.4)
+    assert_right(tvnets.fit(driven(seed=1, stimulus=time), inputs=INPUTS), tolerance=0.4)
+
+
+@pytest.mark.parametrize("verb", [tvnets.segment, tvnets.track])
+def test_an_input_that_starts_late(verb):
+    data = driven(seed=3)
+    data.loc[:300, "slow"] = np.nan
+    series = verb(data, inputs=INPUTS)
+    assert series.breaks.empty
+    assert series.networks[-1].lags == 1
+    assert_right(series.networks[-1], tolerance=0.4)
+
+
 def test_series_that_follow_a_set_point_stay_in_levels(tmp_path):
     data = driven(stimulus=np.arange(1000) // 100 * 3)
     data.to_csv(tmp_path / "plant.csv", index=False)
@@ -327,6 +343,7 @@ def test_stability():
         ({"inputs": np.full(200, np.nan)}, "Only 0 rows"),
         ({"inputs": np.eye(2)[np.arange(200) % 2]}, "exact combinations"),
         ({"inputs": pd.Series(["on", "off"] * 100)}, "does not hold numbers"),
+        ({"inputs": 2 * driven(200)["a"].to_numpy()}, "'a' is an exact combination of the inputs"),
         ({"inputs": "slow", "method": "quantile"}, "cannot take inputs"),
     ],
 )

@@ -64,4 +64,4 @@ def _gains(covariance: Floats, target: int, parents: np.ndarray, inputs: np.ndar
         if left[k, k] > np.sqrt(JITTER) * variances[k]:
             gains[k] = left[-1, k] ** 2 / left[k, k]
             left -= np.outer(left[k], left[k]) / left[k, k]
-    return np.asarray(gains / max(left[-1, -1], JITTER * variances[-1], np.finfo(float).tiny))
+    return np.asarray(gains / max(left[-1, -1], np.sqrt(JITTER) * variances[-1], np.finfo(float).tiny))

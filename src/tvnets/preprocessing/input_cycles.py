@@ -6,7 +6,7 @@ Nothing tells such a cycle in the series from the input's effect, and the user h
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
+import pandas as pd
 
 from tvnets.core.arrays import Floats
 from tvnets.preprocessing.baseline import DeterministicTerms
@@ -30,7 +30,8 @@ def without_input_cycles(
     regular = np.zeros((length, inputs.shape[1]))
     regular[places[places < length]] = inputs[places < length]
     power = np.abs(np.fft.rfft(regular * np.hanning(length)[:, None], axis=0)) ** 2
-    lines = power > LINE * np.maximum(median_filter(power, (NEARBY, 1), mode="mirror"), power.mean(axis=0) / length)
+    nearby = pd.DataFrame(power).rolling(NEARBY, min_periods=1, center=True).median().to_numpy()
+    lines = power > LINE * np.maximum(nearby, power.mean(axis=0) / length)
     periodic = (power * lines).sum(axis=0) > PERIODIC * power.sum(axis=0)
     taken = np.flatnonzero(lines[:, periodic].any(axis=1))
     own = (np.abs(curves.frequencies[:, None] * length - taken) > SIDEBANDS).all(axis=1)

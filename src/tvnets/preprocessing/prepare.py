@@ -110,6 +110,9 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     if recipe.blanks:
         cleaned = Sample.of(recipe.blanks.applied(transformed.rows.reshape(shape), at), transformed.valid_lags)
 
+    if inputs:
+        inputs.check_series(cleaned, at, kept)
+
     values = cleaned.rows if len(kept) == len(forms) else cleaned.rows.take(kept, axis=1)
     if whole:
         panel = Panel.of(values.reshape(source.n_trials, -1, len(kept)), valid_lags)

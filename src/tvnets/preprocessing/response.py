@@ -18,6 +18,7 @@ from tvnets.data.source import Derived, Source
 from tvnets.noise.outlier_records import STUCK, Blanks
 from tvnets.preprocessing.screening import Screened
 from tvnets.preprocessing.transforms import apply_transforms, orders_of, rows_lost
+from tvnets.preprocessing.trends import trend_terms
 
 # The delay of each term, and the share of its average that a row keeps. Short tables take only the first terms.
 _SOON = [(0, 0), (1, 0.5), (1, 0.8), (1, 0), (2, 0), (1, 0.92), (3, 0), (1, 0.97)]
@@ -25,6 +26,7 @@ TERMS = np.array(_SOON + [(delay, 1 - 3 / delay) for delay in (4, 6, 8, 11, 15, 
 MEMORY = 320  # rows after which the slowest average has forgotten its start
 ROWS_PER_TERM = 20
 LOCAL_TERMS, LOCAL_ROWS_PER_TERM = 3, 40
+OTHERS_RIDGE = 1e-3  # so that the inputs get what either could explain, as where one is itself a trend
 ROUNDING = 1e4  # by which taking out the groups' means may magnify it
 
 
@@ -39,13 +41,15 @@ class Response:
     def fit(
         cls, inputs: Floats, rows: Ints, values: Floats, groups: Ints | None = None, others: Floats | None = None
     ) -> Response:
-        """To (trials, `rows`, series). Each of the rows' `groups` has a level of its own, and `others` are further
-        regressors, as (rows, terms)."""
+        """To (trials, `rows`, series). Each of the rows' `groups` has a level of its own.
+
+        `others` are further regressors, as (rows, terms), which slow inputs would stand in for. By default, a trend's.
+        """
         count = np.clip(values[..., 0].size // (ROWS_PER_TERM * inputs.shape[2]), 1, len(TERMS))
         terms = _terms(inputs, rows, count)
         width = terms.shape[2]
-        if others is not None:
-            terms = np.concatenate([terms, np.tile(others, (len(terms), 1, 1))], axis=2)
+        others = trend_terms(rows.astype(float), max(rows[-1], 1)) if others is None else others
+        terms = np.concatenate([terms, np.tile(others, (len(terms), 1, 1))], axis=2)
         groups = np.zeros(len(rows), int) if groups is None else groups
         groups = (groups + (groups.max() + 1) * np.arange(len(terms))[:, None]).ravel()
         terms, values = terms.reshape(len(groups), -1), values.reshape(len(groups), -1)
@@ -56,7 +60,9 @@ class Response:
         for series in alike.values():
             if (own := seen[:, series[0]]).any():
                 centred = _within(terms[own], groups[own])
-                root = whitening_root(centred.T @ centred / len(centred), np.abs(terms).max(axis=0) * ROUNDING)
+                gram = centred.T @ centred / len(centred)
+                gram[range(width, len(gram)), range(width, len(gram))] *= 1 + OTHERS_RIDGE
+                root = whitening_root(gram, np.abs(terms).max(axis=0) * ROUNDING)
                 products = centred.T.dot(values[own][:, series]) / len(centred)
                 weights[:, series] = root[:width] @ (root.T @ products)
         return cls(inputs, weights)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
+from tvnets.core.moments import whitening_root
 from tvnets.data.inputs import filled_forward
 from tvnets.data.panel import Panel
 from tvnets.data.source import Excerpt, Memory
@@ -16,7 +17,7 @@ from tvnets.data.table import Table
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.baseline_search import BaselineSearch
 from tvnets.preprocessing.input_cycles import without_input_cycles
-from tvnets.preprocessing.input_forms import InputRecipe, check_inputs
+from tvnets.preprocessing.input_forms import COLLINEAR, InputRecipe, check_inputs
 from tvnets.preprocessing.response import Response, WithoutResponse
 from tvnets.preprocessing.series_stats import Sample
 
@@ -41,15 +42,14 @@ class TableInputs:
 
     def fit_response(self, sample: Sample, at: Ints, others: Floats | None = None) -> Response:
         """From a sample of the table's rows `at`."""
-        values = sample.rows.reshape(len(self.values), len(at), -1)
-        unknown = np.isnan(self.values[:, at]).any(axis=2) | (sample.valid_lags < 0).reshape(values.shape[:2])
+        values = self._where_known(np.where(sample.valid_lags[:, None] < 0, np.nan, sample.rows), at)
         recordings = np.searchsorted(self.table.recording_starts, at, "right") - 1
-        return Response.fit(
-            filled_forward(self.values), at, np.where(unknown[..., None], np.nan, values), recordings, others
-        )
+        return Response.fit(filled_forward(self.values), at, values, recordings, others)
 
     def baseline(self, search: BaselineSearch, thinned: tuple[Floats, ...]) -> tuple[Self, Baseline, Floats]:
         """These inputs with their response, and the baseline and positions that `search` finds in what that leaves."""
+        known = self._where_known(search.sample.rows, search.at).reshape(search.sample.rows.shape)
+        search = replace(search, sample=Sample.of(known, search.sample.valid_lags))
         own = self._within_recordings() if self.table.recordings else self
         response = own.fit_response(search.sample, search.at)
         baseline, position = _search_beside(response, search, thinned)
@@ -65,8 +65,27 @@ class TableInputs:
             return panel
         rows = np.unique(np.concatenate(panel.stretches(panel.sample_rows)))
         source = Excerpt(WithoutResponse(panel.source, self.response), rows)
-        source.memory = Memory(self.response.left_locally(rows, source.memory.values))
+        source.memory = Memory(self.response.left_locally(rows, self._where_known(source.memory.values, rows)))
         return replace(panel, source=source, inputs=None)
+
+    def check_series(self, sample: Sample, at: Ints, kept: Ints) -> None:
+        """Refuse a series that the inputs determine, since it has no noise for a network to explain."""
+        values = self._where_known(sample.rows, at).reshape(len(sample.rows), -1)[:, kept]
+        complete = ~np.isnan(values).any(axis=1)
+        if np.count_nonzero(complete) <= 2 * (self.values.shape[2] + 1):
+            return
+        values, inputs = (
+            part - part.mean(axis=0)
+            for part in (values[complete], self.values[:, at].reshape(len(complete), -1)[complete])
+        )
+        explained = (((inputs @ whitening_root(inputs.T @ inputs)).T @ values) ** 2).sum(axis=0)
+        for j in kept[explained > (1 - COLLINEAR) * (values**2).sum(axis=0)]:
+            raise DataError(f"Series {self.table.names[j]!r} is an exact combination of the inputs. Leave it out.")
+
+    def _where_known(self, values: Floats, rows: Ints) -> Floats:
+        """As (trials, rows, series), with NaN in the rows that lack an input."""
+        unknown = np.isnan(self.values[:, rows]).any(axis=2, keepdims=True)
+        return np.where(unknown, np.nan, values.reshape(*unknown.shape[:2], -1))
 
     def _within_recordings(self) -> Self:
         """Less each recording's mean. Series' levels differ for other reasons too, so they show no effect."""

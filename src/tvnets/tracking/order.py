@@ -20,7 +20,7 @@ from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import find_spacings
 from tvnets.preprocessing.transforms import orders_of
 from tvnets.solvers.lag_order import pick_coefficients
-from tvnets.tracking.cleaning import FILLED, RECORDING, VALID_LAGS, VALUE, Cleaner
+from tvnets.tracking.cleaning import FILLED, RECORDING, VALID_LAGS, VALUE, WEIGHT, Cleaner
 from tvnets.tracking.inputs import fit_response
 from tvnets.tracking.reselection import LEAST_ROWS, Rows
 from tvnets.tracking.settings import Settings
@@ -85,11 +85,13 @@ class OrderSearch:
         limit, moments = search_limit(panel, max_lags), partial(self._moments, cleaner)
         if not max_lags and self._recordings:
             limit = min(limit, max(panel.n_rows // (len(self._recordings) * ROWS_PER_LAG), 2))
-        usable = (panel.valid_lags[0] >= limit) & ~cleaner.cells.held[:, FILLED].all(axis=1)
+        usable = (panel.valid_lags[0] >= limit) & (cleaner.rows.held[:, WEIGHT] > 0)
         if limit <= 1 or np.count_nonzero(usable) < LEAST_ROWS:
             return 1
         known = cleaner.known and cleaner.known.subset(np.flatnonzero(~self._slower))
-        panel = replace(panel, known=known, inputs=cleaner.exogenous.columns.held[None] if cleaner.exogenous else None)
+        panel = replace(panel, known=known)
+        if cleaner.exogenous:
+            panel = replace(panel, inputs=cleaner.exogenous.columns.held[None], valid_lags=panel.valid_lags * usable)
         coef, most = pick_coefficients(moments(limit)), delay_limit(panel, max_lags)
         return order_with_delay(RoughResiduals.of(panel, coef), coef, most, moments) or len(coef)
 
