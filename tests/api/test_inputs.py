@@ -206,6 +206,15 @@ def test_recordings_with_levels_of_their_own(align):
     assert np.std((network.predict(series[-1], inputs=inputs[-1]) - series[-1])[30:]) < 1.2
 
 
+def test_a_response_that_trials_share_is_not_credited_to_inputs_that_differ():
+    time = np.arange(150)
+    trials = np.array([driven(150, seed, stimulus=time > 40 + 8 * seed) for seed in range(12)])
+    trials[:, :, :5] += 6 * np.tanh((time[:, None] - 80) / 20)
+    network = tvnets.fit(trials, inputs=[5, 6])
+    assert edges(network) == {(0, 1), (2, 3)}
+    np.testing.assert_allclose(weights(network), EFFECTS, atol=0.4)
+
+
 def test_a_file_that_is_read_in_pieces(tmp_path, monkeypatch):
     data = driven(6000, size=10)
     data.to_parquet(tmp_path / "long.parquet", row_group_size=500)
@@ -278,6 +287,14 @@ def test_track_is_not_alarmed_by_an_inputs_first_move():
     assert history.breaks.empty
     assert history.at(row=200).input_effects().query("input == 'stimulus'")["weight"].isna().all()
     assert_right(history.networks[-1], 10, 1)
+
+
+def test_a_tracker_remembers_a_step_that_has_left_its_buffer(tmp_path):
+    data = driven(3600, 1, size=3, stimulus=np.arange(3600) > 600)
+    tvnets.Tracker(inputs=INPUTS).partial_fit(data[:3000]).save(tmp_path / "state.npz")
+    tracker = tvnets.load(tmp_path / "state.npz").partial_fit(data[3000:])
+    assert tracker.breaks_.empty
+    assert_right(tracker.network_, 3, 0.5)
 
 
 def test_track_is_alarmed_by_a_change():

@@ -43,12 +43,14 @@ class Response:
     ) -> Response:
         """To (trials, `rows`, series). Each of the rows' `groups` has a level of its own.
 
-        `others` are further regressors, as (rows, terms), which slow inputs would stand in for. By default, a trend's.
+        `others` are further regressors, as (rows, terms), which the inputs would stand in for. By default they are a
+        trend's, or for aligned trials the terms' means, so that a shared response is not taken for the inputs'.
         """
         count = np.clip(values[..., 0].size // (ROWS_PER_TERM * inputs.shape[2]), 1, len(TERMS))
         terms = _terms(inputs, rows, count)
         width = terms.shape[2]
-        others = trend_terms(rows.astype(float), max(rows[-1], 1)) if others is None else others
+        if others is None:
+            others = terms.mean(axis=0) if len(terms) > 1 else trend_terms(rows.astype(float), max(rows[-1], 1))
         terms = np.concatenate([terms, np.tile(others, (len(terms), 1, 1))], axis=2)
         groups = np.zeros(len(rows), int) if groups is None else groups
         groups = (groups + (groups.max() + 1) * np.arange(len(terms))[:, None]).ravel()

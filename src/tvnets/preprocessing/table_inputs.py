@@ -76,7 +76,7 @@ class TableInputs:
             return
         values, inputs = (
             part - part.mean(axis=0)
-            for part in (values[complete], self.values[:, at].reshape(len(complete), -1)[complete])
+            for part in (values[complete], self.values[:, at].reshape(len(values), -1)[complete])
         )
         explained = (((inputs @ whitening_root(inputs.T @ inputs)).T @ values) ** 2).sum(axis=0)
         for j in kept[explained > (1 - COLLINEAR) * (values**2).sum(axis=0)]:

@@ -105,6 +105,13 @@ INTAKE = Record(Intake, "recording starts", schema=SCHEMA, head=Custom(_dump_fra
 
 # Cleaning
 
+_LAYOUT = Record(Layout, "n_series lags n_inputs input_lags")
+INPUT_HISTORY = Record(
+    InputHistory,
+    "half_life since settled",
+    columns=ROWS,
+    older=Record(Moments, "mean scatter weight count count_squares", layout=_LAYOUT),
+)
 CLEANER = Record(
     Cleaner,
     "valid_lags shock resting serial",
@@ -113,7 +120,7 @@ CLEANER = Record(
     series=Fields(SERIES),
     rows_lost="lost",
     known=KNOWN,
-    inputs=("exogenous", Record(InputHistory, "half_life since", columns=ROWS)),
+    inputs=("exogenous", INPUT_HISTORY),
 )
 OUTLIER_LOG = Record(OutlierLog, "times stop", records=OUTLIERS)
 

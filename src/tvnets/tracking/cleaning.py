@@ -176,7 +176,7 @@ class Cleaner:
 
     def lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
         """The rows in a range that have enough past and something observed, less what any inputs explain."""
-        lagged = self._lagged(start, stop, lags)
+        lagged = self.raw_lagged(start, stop, lags)
         if not self.exogenous:
             return lagged
         slopes = regression_of(self.input_moments(lags)).slopes
@@ -184,9 +184,9 @@ class Cleaner:
 
     def input_moments(self, lags: int) -> Moments:
         assert self.exogenous
-        return self.exogenous.known_moments(lags) or self.exogenous.moments(self._lagged(self.oldest, self.stop, lags))
+        return self.exogenous.moments(self.raw_lagged, lags)
 
-    def _lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
+    def raw_lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
         start = min(max(start, self.oldest + lags), stop)
         about = self.rows[start:stop]
         rows = np.flatnonzero((about[:, VALID_LAGS] >= lags) & (about[:, WEIGHT] > 0))

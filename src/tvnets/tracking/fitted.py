@@ -13,7 +13,8 @@ from tvnets.preprocessing.recipe import Recipe
 from tvnets.tracking.alarms import Alarms
 from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
-from tvnets.tracking.reselection import BufferRefit
+from tvnets.tracking.inputs import InputRows, expected_under
+from tvnets.tracking.reselection import BufferRefit, Rows
 from tvnets.tracking.trend_forecast import has_terms, succeeding
 from tvnets.tracking.volatility import recent_garch
 
@@ -49,6 +50,23 @@ class FittedState:
     def detrended(self) -> Bools:
         """Which of the analysed series have a trend or a cycle taken out."""
         return has_terms(self.recipe.baseline.curves, len(self.recipe.kept))
+
+    @property
+    def input_forms(self) -> tuple[str, ...]:
+        return self.recipe.inputs.forms if self.recipe.inputs else ()
+
+    @property
+    def input_lags(self) -> int:
+        return self.cleaner.exogenous.lags if self.cleaner.exogenous else 0
+
+    def next_inputs(self, rows: Rows) -> InputRows:
+        """For those of `rows` that the cleaner has yet to take in."""
+        inputs, model = rows.centred_inputs(self.recipe), self.ensemble.model
+        assert inputs is not None
+        new = InputRows.of(inputs, rows.valid_lags, self.input_lags, model.n_series)
+        return expected_under(
+            model, self.cleaner.input_moments(model.lags), new.part(slice(self.cleaner.stop - rows.first, None))
+        )
 
     def set_curves(self, curves: DeterministicTerms) -> None:
         self.recipe = replace(self.recipe, baseline=replace(self.recipe.baseline, curves=curves))

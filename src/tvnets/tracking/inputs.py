@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -17,9 +18,15 @@ from tvnets.data.inputs import filled_forward, with_past
 from tvnets.fitting.input_effects import with_input_effects
 from tvnets.preprocessing.response import Response
 from tvnets.tracking.buffer import RowBuffer
+from tvnets.tracking.settings import BUFFER
 
 # Beyond this leverage, the error of the inputs' effects makes over a fifth of the variance of a row's errors.
 MOST_LEVERAGE = 0.25
+OUTDATED = 1 / BUFFER  # the weight of rows from before a break: they decide only what later ones have yet to show
+SETTLE_EVERY = BUFFER // 4
+
+Lagger = Callable[[int, int, int], Design]
+"""Gives the lagged rows from a first up to a stop, with that many lags, and with nothing taken out."""
 
 
 class InputRows(NamedTuple):
@@ -54,7 +61,10 @@ class InputHistory:
     half_life: float | None = None
     since: int = 0
     """The first row of the present regime."""
-    _moments: dict[tuple[int, int, int], Moments] = field(default_factory=dict, init=False)
+    older: Moments | None = None
+    """Those of the rows before `settled`. Without them, the effect of a step would be lost as it left the buffer."""
+    settled: int = 0
+    _latest: tuple[tuple[int, ...], Moments] | None = field(default=None, init=False)
 
     @property
     def lags(self) -> int:
@@ -63,20 +73,31 @@ class InputHistory:
     def beside(self, lagged: Design) -> Floats:
         return self.columns.data[lagged.rows - self.columns.first]
 
-    def known_moments(self, lags: int) -> Moments | None:
-        return self._moments.get((self.columns.stop, self.since, lags))
+    def moments(self, lagged: Lagger, lags: int) -> Moments:
+        """Of the rows so far, with the inputs as columns."""
+        key = self.columns.stop, self.since, self.settled, lags
+        if not (self._latest and self._latest[0] == key):
+            older = self.older.with_lags(lags) if self.older and self.older.lags >= lags else None
+            recent = self._summed(lagged(self.settled if older else 0, self.columns.stop, lags))
+            self._latest = key, older + recent if older else recent
+        return self._latest[1]
 
-    def moments(self, lagged: Design) -> Moments:
-        """Of all the rows that are held, with the inputs as columns.
+    def begin_regime(self, row: int) -> None:
+        self.since, self.older = row, self.older and self.older * OUTDATED
 
-        Earlier regimes count as one row in all, so they decide only the effects that this one has yet to show.
-        """
-        kernel = np.where(lagged.rows < self.since, 1 / self.columns.keep, 1.0)
+    def settle(self, lagged: Lagger, lags: int) -> None:
+        """Every so often, add the older half of the buffer to `older`."""
+        if self.columns.stop % SETTLE_EVERY or (stop := self.columns.stop - BUFFER // 2) <= self.columns.oldest:
+            return
+        rows = replace(self._summed(lagged(self.settled, stop, lags)), missing=0.0, known=None)
+        decay = 0.5 ** (SETTLE_EVERY / BUFFER)
+        self.older, self.settled = self.older.with_lags(lags) * decay + rows if self.older else rows, stop
+
+    def _summed(self, lagged: Design) -> Moments:
+        kernel = np.where(lagged.rows < self.since, OUTDATED, 1.0)
         if self.half_life:
-            kernel *= np.maximum(0.5 ** (np.arange(len(kernel))[::-1] / self.half_life), 1 / self.columns.keep)
-        moments = replace(lagged, inputs=self.beside(lagged)).moments(kernel)
-        self._moments = {(self.columns.stop, self.since, lagged.lags): moments}
-        return moments
+            kernel *= np.maximum(0.5 ** ((self.columns.stop - lagged.rows) / self.half_life), OUTDATED)
+        return replace(lagged, inputs=self.beside(lagged)).moments(kernel)
 
 
 def regression_of(moments: Moments) -> InputRegression:

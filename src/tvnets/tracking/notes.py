@@ -31,8 +31,8 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in detrended)}.")
     if prewhitening := fitted.prewhitening:
         notes.append(prewhitening.note(listed(names[k] for k in fitted.recipe.kept[prewhitening.series])))
-    if fitted.cleaner.exogenous and fitted.recipe.inputs:
-        notes.append(inputs_note(state.settings.inputs, fitted.recipe.inputs.forms, fitted.cleaner.exogenous.lags))
+    if state.inputs:
+        notes.append(inputs_note(state.settings.inputs, fitted.input_forms, fitted.input_lags))
     if state.known:
         notes.append(state.known.note)
     if count := fitted.ensemble.factors:

@@ -18,7 +18,7 @@ from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.outlier_rule import SD_PER_MEDIAN, OutlierLimits
 from tvnets.noise.switches import switch_limits
 from tvnets.preprocessing.baseline import Baseline
-from tvnets.preprocessing.input_forms import for_series, forms_with_inputs
+from tvnets.preprocessing.input_forms import InputRecipe, for_series, forms_with_inputs
 from tvnets.preprocessing.prepare import choose_forms, drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.repeats import repeated_rows
@@ -83,6 +83,12 @@ class Rows:
             codes,
             refuse=False,
         )
+
+    def with_inputs(self, recipe: Recipe, forms: tuple[str, ...], now: Recipe | None) -> Recipe:
+        """The recipe with that of any inputs: the one that holds `now`, or else a new one with these forms."""
+        if self.inputs is None:
+            return recipe
+        return replace(recipe, inputs=now.inputs if now else InputRecipe.of(self.inputs, self.valid_lags, forms))
 
     def centred_inputs(self, recipe: Recipe) -> Floats | None:
         return None if self.inputs is None or not recipe.inputs else recipe.inputs.apply(self.inputs, self.valid_lags)
@@ -178,14 +184,13 @@ class BufferRefit:
         values = prewhitening.live_errors(self.values, self.rows.valid_lags - self.lost, self.rows.first)
         return replace(self, values=values, prewhitening=prewhitening)
 
-    def with_input_lags(self, settings: Settings) -> BufferRefit:
+    def with_input_lags(self, settings: Settings, least: int = 0) -> BufferRefit:
         if (inputs := self.rows.centred_inputs(self.recipe)) is None:
             return self
         panel = replace(Panel.of(self.values, (self.rows.valid_lags - self.lost).astype(np.int32)), known=self.known)
         enough = panel.usable(1) > LEAST_ROWS and (~np.isnan(inputs)).all(axis=1).sum() > len(inputs) / 2
-        return replace(
-            self, input_lags=input_order(panel, inputs[None], settings.lags, settings.max_lags) if enough else 0
-        )
+        found = input_order(panel, inputs[None], settings.lags, settings.max_lags) if enough else 0
+        return replace(self, input_lags=max(found, least))
 
     @cached_property
     def _response(self) -> Floats | None:

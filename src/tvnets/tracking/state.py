@@ -13,7 +13,6 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate, Model
 from tvnets.data.clock import FAR, gap_limit
-from tvnets.preprocessing.input_forms import InputRecipe
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries
@@ -23,7 +22,6 @@ from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState, update_trends
-from tvnets.tracking.inputs import InputRows, expected_under
 from tvnets.tracking.order import OrderSearch
 from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
 from tvnets.tracking.settings import BUFFER, Settings
@@ -233,20 +231,9 @@ class TrackerState:
         if prewhitening:
             detrended = prewhitening.live_errors(detrended, rows.valid_lags - cleaner.lost, rows.first)
             cleaner.follow_levels(prewhitening.stopped)
-        errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model, self._exogenous(fitted))
+        exogenous = fitted.next_inputs(self._raw_rows(start - fitted.input_lags - BLOCK)) if self.inputs else None
+        errors, jumps = cleaner.add(values[new], detrended[new], rows.boundaries[new], model, exogenous)
         return Cleaned(cleaner, errors, jumps, fitted.recipe.kept, model)
-
-    def _exogenous(self, fitted: FittedState) -> InputRows | None:
-        """For the rows that the cleaner has yet to take in."""
-        cleaner, model = fitted.cleaner, fitted.ensemble.model
-        if not (cleaner.exogenous and fitted.recipe.inputs and self.inputs):
-            return None
-        rows = self._raw_rows(cleaner.stop - cleaner.exogenous.lags - BLOCK)
-        values = fitted.recipe.inputs.apply(self.inputs[rows.first : self.n_rows], rows.valid_lags)
-        new = InputRows.of(values, rows.valid_lags, cleaner.exogenous.lags, model.n_series).part(
-            slice(cleaner.stop - rows.first, None)
-        )
-        return expected_under(model, cleaner.input_moments(model.lags), new)
 
     def _advance(self, fitted: FittedState, cleaned: Cleaned) -> Alarm | None:
         """Give the block that was just cleaned to the ensemble and the monitor."""
@@ -254,6 +241,8 @@ class TrackerState:
         cleaner, alarms, stop = fitted.cleaner, fitted.alarms, self.n_rows
         lagged = cleaner.lagged(stop - len(cleaned.errors), stop, fitted.ensemble.model.lags)
         fitted.ensemble.advance(lagged, cleaner)
+        if cleaner.exogenous:
+            cleaner.exogenous.settle(cleaner.raw_lagged, lagged.lags)
         if alarms.watching and cleaned.jumps.max() >= 0:  # the watch tells of it
             alarms.restart(stop)
             return None
@@ -261,7 +250,7 @@ class TrackerState:
             return None
         self.regime_start = alarm.found.row
         if cleaner.exogenous:
-            cleaner.exogenous.since = self.regime_start
+            cleaner.exogenous.begin_regime(self.regime_start)
         if known := cleaner.known:
             allowed = (
                 one for one in alarm.changes if one.kind != "granger" or not known.forbidden[one.target, one.source]
@@ -301,17 +290,12 @@ class TrackerState:
         recipe = rows.recipe(forms, fitted.recipe if fitted else None)
         if not len(recipe.kept):
             return
-        same = fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe)
-        if rows.inputs is not None:
-            held = fitted.recipe.inputs if fitted and same else None
-            same = bool(held and (before or held.forms == input_forms))
-            recipe = replace(recipe, inputs=held if same else InputRecipe.of(rows.inputs, rows.valid_lags, input_forms))
-        refit = replace(BufferRefit.of(rows, recipe), known=self.known and self.known.subset(recipe.kept))
-        refit = refit.with_input_lags(self.settings)
-        if fitted and fitted.cleaner.exogenous and same:
-            same = refit.input_lags <= fitted.cleaner.exogenous.lags
-            refit = replace(refit, input_lags=max(refit.input_lags, fitted.cleaner.exogenous.lags))
-        same = fitted and same and update_trends(fitted, refit)
+        alike = fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe)
+        held = fitted if alike and fitted and (before or fitted.input_forms == input_forms) else None
+        refit = BufferRefit.of(rows, rows.with_inputs(recipe, input_forms, held.recipe if held else None))
+        refit = replace(refit, known=self.known and self.known.subset(recipe.kept))
+        refit = refit.with_input_lags(self.settings, least=held.input_lags if held else 0)
+        same = held and refit.input_lags == held.input_lags and update_trends(held, refit)
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
         search = OrderSearch(rows, recipe, self.settings, self.breaks)

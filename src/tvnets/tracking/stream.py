@@ -173,7 +173,7 @@ class Stream:
         assert self.state and self.state.fitted
         fitted = self.state.fitted
         lags = fitted.ensemble.model.lags + (fitted.prewhitening.order if fitted.prewhitening else 0)
-        return max(lags, fitted.cleaner.exogenous.lags if fitted.cleaner.exogenous else 0)
+        return max(lags, fitted.input_lags)
 
     def last_inputs(self, count: int) -> Inputs | None:
         state = self.state
