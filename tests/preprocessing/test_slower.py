@@ -166,3 +166,16 @@ def test_a_first_move_is_no_news_once_most_series_have_switched_at_times_of_thei
     starts = np.array([10, 30, 50, 70, 90, 200])
     assert not are_unexpected(faint + (starts <= rows) * (rows < starts + 50), 10_000).any()
     assert are_unexpected(faint + (rows >= 40) * (rows < 90), 10_000).all()  # one fault in all of them
+
+
+@pytest.mark.parametrize("every", [7, 20])
+def test_a_tracker_keeps_a_modest_edge_among_held_series(every):
+    data = noise(300, 0.5)
+    data[1:, 1] += 0.5 * data[:-1, 0]
+    assert [0, 1] in pairs(tvnets.Tracker().partial_fit(np.repeat(data, every, axis=0)).network_)
+
+
+def test_a_tracker_does_not_link_series_that_are_mostly_zero():
+    rng = np.random.default_rng(1036)
+    data = (rng.random((ROWS, 8)) < 0.04) * rng.gamma(1, 3, (ROWS, 8))
+    assert len(pairs(tvnets.Tracker().partial_fit(data).network_)) <= 1

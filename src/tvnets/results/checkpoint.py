@@ -209,7 +209,7 @@ ENSEMBLE = Record(
     "method fdr factors n_half_lives regret barred choice",
     members=Each(MEMBER, list),
     innovations=Record(
-        _innovations, "half_lives products missing counts squares regret waiting", fits=Each(ESTIMATE, list)
+        _innovations, "half_lives products missing counts squares totals regret waiting", fits=Each(ESTIMATE, list)
     ),
 )
 

@@ -14,13 +14,13 @@ from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.core.moments import Moments
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.factors import default_solver
-from tvnets.tracking.cleaning import FILLED, SIZE, CleanedDesign, Cleaner
+from tvnets.tracking.cleaning import FILLED, SIZE, VALUE, CleanedDesign, Cleaner
 from tvnets.tracking.decayed_fit import DecayedFit
 from tvnets.tracking.innovations import Innovations
 from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.online import Online
 from tvnets.tracking.regret import CLIP, JOINT_REGRET, REGRET, TAILS, half_lives_for
-from tvnets.tracking.volatility import Volatility
+from tvnets.tracking.volatility import ROUNDING, Volatility
 
 REGIMES = 2  # members that start at the latest alarms
 LEAST_ROWS = 12  # for a first fit
@@ -95,6 +95,7 @@ class ForgettingEnsemble:
                 self.models.log_determinant,
                 lagged.cells,
                 lagged.weights,
+                cleaner.series["step"].copy(),
                 self.choice,
                 self.regret,
             )
@@ -241,12 +242,22 @@ def _add_regret(
     determinants: Floats,
     cells: Floats,
     weights: Floats,
+    steps: Floats,
     choice: Ints,
     regret: Floats,
 ) -> None:
-    """Score each member's one-step errors by a t likelihood, and its precision on the chosen members' errors."""
+    """Score each member's one-step errors by a t likelihood, and its precision on the chosen members' errors.
+
+    A series that mostly stands still is scored in units of its `steps`, or a member that foresees no move would win.
+    """
     rows, count, n = errors.shape
     chosen, odds = np.empty(n), np.ones((count, n))
+    least_size = np.zeros(n)
+    for i in range(n):
+        flat = 0
+        for t in range(1, rows):
+            flat += abs(cells[t, VALUE, i] - cells[t - 1, VALUE, i]) < ROUNDING * steps[i]
+        least_size[i] = steps[i] if 2 * flat > rows else 0.0
     for t in range(rows):
         for i in range(n):
             chosen[i] = min(max(errors[t, choice[i], i], -CLIP * cells[t, SIZE, i]), CLIP * cells[t, SIZE, i])
@@ -258,7 +269,8 @@ def _add_regret(
                     weighted += precisions[m, i, j] * chosen[j]
                 distance += weighted * chosen[i]
                 if not cells[t, FILLED, i]:
-                    odds[m, i] *= 1 + weights[t] * min((errors[t, m, i] / cells[t, SIZE, i]) ** 2, 1e4) / TAILS
+                    size = max(cells[t, SIZE, i], least_size[i])
+                    odds[m, i] *= 1 + weights[t] * min((errors[t, m, i] / size) ** 2, 1e4) / TAILS
             regret[m, n] += (weights[t] * distance - determinants[m]) / 2
     for i in range(n + 1):
         least = np.inf

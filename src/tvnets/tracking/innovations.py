@@ -35,6 +35,8 @@ class Innovations:
     """The sums of the weights in `products`, and of their squares."""
     squares: Floats
     """The errors' weighted sums of squares, and the sums of the weights, as (2, sums, series)."""
+    totals: Floats
+    """The sums of the errors in `products`, and last of their weights, as (sums, series + 1)."""
     regret: Floats
     """As (kinds, candidates)."""
     waiting: Ints
@@ -49,11 +51,13 @@ class Innovations:
         n = errors.shape[1]
         half_lives = np.array([half_lives_for(Layout(n, 0)), SHORTEST_SCALE * RATIO ** np.arange(HALF_LIVES)], float)
         products, missing = np.zeros((2, HALF_LIVES, n, n))
-        sums = products, missing, np.zeros((HALF_LIVES, 2)), np.zeros((2, HALF_LIVES, n))
+        sums = products, missing, np.zeros((HALF_LIVES, 2)), np.zeros((2, HALF_LIVES, n)), np.zeros((HALF_LIVES, n + 1))
         _accumulate(errors, lagged.cells, lagged.weights, lagged.weights, half_lives, *sums)
         regret = np.full((2, HALF_LIVES + 1), REGRET / 2)
         regret[:, 0] = 0.0
-        fits = [_fit(solver, None, *parts) for parts in zip(*sums[:3], strict=True)]
+        fits = [
+            _fit(solver, None, *parts) for parts in zip(_centred(products, sums[-1], sums[2]), *sums[1:3], strict=True)
+        ]
         return cls(half_lives, *sums, regret, np.zeros(HALF_LIVES, np.int64), fits, stack_of(fits))
 
     @property
@@ -73,11 +77,14 @@ class Innovations:
         others = self.models.precision, self.models.log_determinant
         joint_weights = _add_regret(*rows, *first, *others, self.squares, self.regret)
         joint_weights *= lagged.weights.sum() / joint_weights.sum()  # or the rows after a change would all be muted
-        _accumulate(*rows, joint_weights, self.half_lives, self.products, self.missing, self.counts, self.squares)
+        _accumulate(
+            *rows, joint_weights, self.half_lives, self.products, self.missing, self.counts, self.squares, self.totals
+        )
         self.waiting += len(errors)
         due = self._due()
         for k in due:
-            self.fits[k] = _fit(solver, self.fits[k], self.products[k], self.missing[k], self.counts[k])
+            products = _centred(self.products[k : k + 1], self.totals[k : k + 1], self.counts[k : k + 1])[0]
+            self.fits[k] = _fit(solver, self.fits[k], products, self.missing[k], self.counts[k])
             self.waiting[k] = 0
         if due:
             self.models = stack_of(self.fits, self.models)
@@ -115,7 +122,7 @@ class Innovations:
         weights, decays = shares / shares.sum() / counts, 0.5 ** (1 / lives)
         sizes = weights * np.sqrt(squares * (1 - decays**2))
         rows = 1 / (sizes @ (1 / (1 - np.outer(decays, decays))) @ sizes)
-        return weights @ self.products.swapaxes(0, 1), float(rows)
+        return weights @ _centred(self.products, self.totals, self.counts).swapaxes(0, 1), float(rows)
 
     def _due(self) -> list[int]:
         """The sums to refit. One that is near the cap on regret waits as long as the next longer one would."""
@@ -144,6 +151,24 @@ def _fit(solver: Solver, start: Estimate | None, products: Floats, missing: Floa
 
 
 @compiled
+def _centred(products: Floats, totals: Floats, counts: Floats) -> Floats:
+    """Each sum's products about the errors' means, as far as chance does not explain those (James and Stein's rule).
+
+    Clipping and weighting give skewed errors, such as those of rare events, a mean that would correlate them all.
+    """
+    n, centred = products.shape[1], products.copy()
+    for k in range(len(products)):
+        weight, explained = max(totals[k, n], JITTER), 0.0
+        for i in range(n):
+            explained += totals[k, i] ** 2 / weight / max(products[k, i, i], JITTER) / n
+        share = max(1 - counts[k, 1] / max(counts[k, 0] ** 2 * explained, JITTER), 0.0) / weight
+        for i in range(n):
+            for j in range(n):
+                centred[k, i, j] -= share * totals[k, i] * totals[k, j]
+    return centred
+
+
+@compiled
 def _accumulate(
     errors: Floats,
     cells: Floats,
@@ -154,6 +179,7 @@ def _accumulate(
     missing: Floats,
     counts: Floats,
     squares: Floats,
+    totals: Floats,
 ) -> None:
     rows, n = errors.shape
     weighted = np.empty((rows, n))
@@ -165,11 +191,15 @@ def _accumulate(
                 products[k, i, j] *= left
                 missing[k, i, j] *= left
         counts[k, 0], counts[k, 1] = counts[k, 0] * left, counts[k, 1] * left**2
+        for i in range(n + 1):
+            totals[k, i] *= left
         for t in range(rows - 1, -1, -1):
             counts[k, 0], counts[k, 1] = counts[k, 0] + kernel, counts[k, 1] + kernel**2
             root = np.sqrt(kernel * joint_weights[t])
+            totals[k, n] += root * root
             for i in range(n):
                 weighted[t, i] = root * min(max(errors[t, i] / cells[t, SIZE, i], -CLIP), CLIP)
+                totals[k, i] += root * weighted[t, i]
                 if cells[t, FILLED, i]:
                     products[k, i, i] += root**2  # a filled cell lacks its own noise
                     for j in range(n):
