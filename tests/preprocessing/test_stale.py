@@ -85,3 +85,11 @@ def test_a_tracker_leaves_stale_cells_out_in_any_chunks_and_after_saving(tmp_pat
     tvnets.Tracker().partial_fit(data[:1003]).save(tmp_path / "state.npz")
     resumed = tvnets.load(tmp_path / "state.npz").partial_fit(data[1003:])
     np.testing.assert_array_equal(resumed.network_.coef, whole.network_.coef)
+
+
+def test_prices_that_were_filled_over_weekends_get_the_transform_of_their_trading_days():
+    for seed in range(1065, 1070):
+        steps = np.random.default_rng(seed).standard_normal((140, 7))
+        prices = pd.DataFrame(50 * np.exp(walks(steps) / 100), pd.bdate_range("2024", periods=140))
+        by_day = prepare(as_table(prices.resample("D").ffill()))
+        assert by_day.recipe.forms == prepare(as_table(prices)).recipe.forms

@@ -48,7 +48,8 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     # Series that step in the same rows are as loud together one step apart, which the sum over all lags hides.
     pulsed = np.ix_(panel.pulsed, panel.pulsed)
     sandwich[0][pulsed] = np.maximum(sandwich[0][pulsed], sandwich[1][pulsed])
-    serial = serial_factors(*_joined([part.first for part in parts]).swapaxes(0, 1), weights)
+    first = _joined([part.first for part in parts])
+    serial = serial_factors(first[:, 0], first[:, 1], weights)
     sandwich = sandwich if serial is None else sandwich * serial
     working = replace(working, tails=tails, sandwich=sandwich if sandwich.max() > NEGLIGIBLE else None)
     working = replace(working, serial=working.serial or serial is not None)

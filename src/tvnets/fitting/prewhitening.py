@@ -43,7 +43,7 @@ class Prewhitening:
     def stopped(self) -> Ints:
         """The series with a stop band, whose lowest level is at most that of the data's floor and the added one."""
         lowest = self.variances[-1] / (1 + (self.slopes[-1] ** 2).sum(axis=0))
-        return self.series[lowest < 2 * MOST_FLOOR * self.variances[1]]
+        return np.asarray(self.series[lowest < 2 * MOST_FLOOR * self.variances[1]])
 
     def note(self, which: str, in_coef: bool = True) -> str:
         coef = "and `coef` includes it" if in_coef else "but `coef` stops at the lags that were given"

@@ -47,4 +47,4 @@ def lasting_jumps(values: Floats) -> Ints:
         return at
     around = sliding_window_view(np.pad(np.abs(steps), reach), 2 * reach + 1)[at]
     beside = np.delete(around, reach, axis=1).max(axis=1)
-    return seen[at[beside < LEFT_OVER * around[:, reach]] + 1]
+    return np.asarray(seen[at[beside < LEFT_OVER * around[:, reach]] + 1])

@@ -156,7 +156,11 @@ def choose_forms(
     codes: Mapping[Hashable, str] | None,
 ) -> tuple[tuple[str, ...], Ints]:
     """Each series' transform, judged at the rate at which it moves, and which series are cointegrated."""
-    forms = np.array(choose_transforms(raw.rows, transform, names, unbroken, codes, raw.stats), object)
+    rows, earlier = raw.rows, unbroken
+    if 0 < raw.stats.count.max() < len(rows):  # on a day with no value at all, a walk may have stood still
+        seen = np.flatnonzero(~np.isnan(rows).all(axis=1))
+        rows, earlier = rows[seen], np.arange(len(seen)) - seen.searchsorted(seen - unbroken[seen])
+    forms = np.array(choose_transforms(rows, transform, names, earlier, codes, raw.stats), object)
     for every in np.unique(spacings[spacings > 1]).tolist():
         thinned = choose_transforms(raw.rows[::every], transform, names, unbroken[::every] // every, codes)
         forms = np.where(spacings == every, thinned, forms)

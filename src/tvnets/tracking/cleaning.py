@@ -229,7 +229,7 @@ def _clean(
     (stacked, intercept, precision, expected), (cells, rows), n = fit, buffers, len(series)
     lags = stacked.shape[1] // n
     past, forecast, error, usual = np.empty(n * lags), np.empty(n), np.empty(n), np.empty(n)
-    missing, work, expected = np.empty(n, np.int64), np.empty(n * (n + 3) // 2), np.empty(n)
+    missing, work, typical = np.empty(n, np.int64), np.empty(n * (n + 3) // 2), np.empty(n)
     for t in range(len(inputs)):
         cell = cells[at + t]
         valid_lags = 0 if boundaries[t] else valid_lags
@@ -256,7 +256,7 @@ def _clean(
             error[i], usual[i] = value - own["offset"] - forecast[i], SD_PER_MEAN * own["step"]
             cell[SIZE, i] = own["sd"] if known else np.sqrt(own["variance"])
             # Flat rows lower the volatility, and a held series' moves are the only rows that tell of its sources.
-            expected[i] = max(cell[SIZE, i], usual[i]) if was_held else cell[SIZE, i]
+            typical[i] = max(cell[SIZE, i], usual[i]) if was_held else cell[SIZE, i]
             cell[ERROR, i] = errors[t, i] = error[i] if known else np.nan
         factor = shock_factor(row_square(error, usual), n, shock)
         for i in range(0 if unforeseen else n):
@@ -270,7 +270,7 @@ def _clean(
                     jumps[i] = jumps[i] if series[i]["outlier_run"] else first + t - LONGEST_SPIKE
             elif not np.isnan(error[i]):
                 series[i]["outlier_run"] = 0
-        rows[at + t, VALID_LAGS], rows[at + t, WEIGHT] = valid_lags - lost, _weight(error, expected, cell)
+        rows[at + t, VALID_LAGS], rows[at + t, WEIGHT] = valid_lags - lost, _weight(error, typical, cell)
         _fill(error, cell, precision, missing, work)
         for i in range(n):
             cell[VALUE, i] = forecast[i] + error[i]
@@ -314,7 +314,7 @@ def _is_left_out(error: float, forecast: float, sd: float, own: Any) -> bool:
 
 
 @compiled
-def _weight(error: Floats, expected: Floats, cell: Floats) -> float:
+def _weight(error: Floats, typical: Floats, cell: Floats) -> float:
     """1, unless the errors are larger than Gaussian ones get, and 0 if nothing was observed.
 
     Weights from a fitted t, as a table has, would mute the very rows that follow a change.
@@ -323,7 +323,7 @@ def _weight(error: Floats, expected: Floats, cell: Floats) -> float:
     for i in range(len(error)):
         cell[FILLED, i] = 1.0 if np.isnan(error[i]) else 0.0
         seen += not np.isnan(error[i])
-    return min(1.0, (seen + ORDINARY_LIMIT * np.sqrt(2.0 * seen)) / max(row_square(error, expected), 1.0))
+    return min(1.0, (seen + ORDINARY_LIMIT * np.sqrt(2.0 * seen)) / max(row_square(error, typical), 1.0))
 
 
 @compiled
