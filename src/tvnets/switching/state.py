@@ -25,6 +25,8 @@ class StateFit:
     """`lagged` is the fit of the state's rows, and `present` that of their errors over their volatility."""
 
     observations: Observations
+    priors: tuple[Moments, Moments]
+    """For those two fits, as many average rows as a lagged row has columns, so that no state fits its rows exactly."""
     lagged: Estimate
     present: Estimate
     equations: Equations
@@ -34,10 +36,14 @@ class StateFit:
     @classmethod
     def of(cls, observations: Observations, df: float, solver: Solver) -> Self:
         """The fit of all the rows."""
-        moments = observations.lagged.moments().given_inputs()
+        rows, deviations = observations.lagged, observations.deviations
+        sums = replace(rows, weights=None if deviations is None else 1 / np.mean(deviations**2, axis=1)).moments()
+        moments = sums.given_inputs()
         estimate = solver(moments, None)
         equations = Equations.of(estimate.model.whole, moments.inputs)
-        return cls(observations, estimate, estimate, equations, observations.under(equations, df))
+        shocks = Design(Layout(rows.n_series, 0), rows.rows, observations.standardised(equations)).moments()
+        share = rows.layout.width / sums.count
+        return cls(observations, (sums * share, shocks * share), estimate, estimate, equations, observations.under(equations, df))
 
     @property
     def model(self) -> Model:
@@ -59,15 +65,15 @@ class StateFit:
         weights *= chances.sum() / (chances @ weights)  # the same fixed point, reached far sooner
         unseen = self._complete(own, chances)
         steadied = weights if own.deviations is None else weights / np.mean(own.deviations**2, axis=1)
-        moments = _moments(replace(own.lagged, weights=steadied), chances, unseen)
+        moments = _moments(replace(own.lagged, weights=steadied), chances, unseen, self.priors[0])
         lagged = present = solver(moments, self.lagged)
         equations = Equations.of(lagged.model.whole, moments.inputs)
         if own.deviations is not None:
             shocks = Design(Layout(moments.n_series, 0), rows, own.standardised(equations), weights)
             start = None if self.present is self.lagged else self.present
-            present = solver(_moments(shocks, chances, unseen).about_zero(), start)
+            present = solver(_moments(shocks, chances, unseen, self.priors[1]).about_zero(), start)
             equations = replace(equations, model=replace(equations.model, precision=present.model.whole.precision))
-        return StateFit(self.observations, lagged, present, equations, self.observations.under(equations, df))
+        return StateFit(self.observations, self.priors, lagged, present, equations, self.observations.under(equations, df))
 
     def _complete(self, own: Observations, chances: Floats) -> Floats | float:
         """Put the hidden targets at their means in this state, in place, and give the sum of their covariances."""
@@ -90,8 +96,8 @@ def least_rows(lags: int) -> int:
     return 2 * (LEAST_FIT_ROWS + lags)
 
 
-def _moments(lagged: Design, chances: Floats, unseen: Floats | float) -> Moments:
+def _moments(lagged: Design, chances: Floats, unseen: Floats | float, prior: Moments) -> Moments:
     """In EM a row with probability p counts as p rows, where under a kernel it would count for more."""
-    moments = lagged.moments(chances)
+    moments = lagged.moments(chances) + prior
     moments.scatter[lagged.layout.targets, lagged.layout.targets] += unseen
     return replace(moments, count_squares=moments.count).given_inputs()
