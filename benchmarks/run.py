@@ -14,6 +14,7 @@ TOPICS = [
     "fit",
     "segment",
     "tracking",
+    "states",
     "online",
     "static",
     "fused",

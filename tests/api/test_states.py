@@ -157,6 +157,19 @@ def test_recordings_share_states_and_have_their_own_occupancy():
     assert agreement(tvnets.states(MADE.data.reshape(4, 1000, 10)).labels, MADE.labels) > 0.95
 
 
+def test_the_units_of_a_recording_make_no_state(tmp_path):
+    gains = [1e-3, 1, 1, 1.5]
+    steady = np.split(band_passed(simulate.stationary(8, 3000).data), 4)
+    assert len(tvnets.states([gain * part for gain, part in zip(gains, steady, strict=True)]).states) == 1
+    parts = [gain * (part + 5) for gain, part in zip(gains, np.split(MADE.data, 4), strict=True)]
+    tvnets.states(parts).save(tmp_path / "states.npz")
+    result = tvnets.load(tmp_path / "states.npz")
+    assert agreement(MADE.labels, result.labels) > 0.95
+    live = result.classify(parts[0])
+    assert (live.to_numpy().argmax(axis=1) == result.labels[:1000]).mean() > 0.93
+    np.testing.assert_allclose(result.classify(parts[0][:300]), live[:300], atol=1e-9)
+
+
 @pytest.mark.parametrize("noise", ["gaussian", "garch"])
 def test_classify_uses_only_the_past(noise):
     made = simulate.switching(10, 4000, noise=noise)

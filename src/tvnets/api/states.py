@@ -24,6 +24,7 @@ from tvnets.preprocessing.transforms import Transform
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.segmented import long_run_changes
 from tvnets.results.store import Store
+from tvnets.switching.gains import Units
 from tvnets.switching.labelling import Labelling, label_rows, pooled_fit
 from tvnets.switching.networks import differences, fit_states
 from tvnets.switching.search import MOST_STATES
@@ -85,7 +86,7 @@ def states(
     if min_length is not None:
         as_length("min_length", min_length)
     with using_threads(n_jobs):
-        prepared = prepare_data(data, options, methods_of("fit")[0])
+        prepared, units = _in_one_unit(prepare_data(data, options, methods_of("fit")[0]))
         panel, table, solver = prepared.panel, prepared.table, default_solver(options.fdr, prepared.factors)
         shortest = 1 if min_length is None else rows_in("min_length", min_length, table.times)
         _check_room(prepared, count, shortest)
@@ -93,11 +94,26 @@ def states(
         found = label_rows(
             prepared.preprocessed.panel, table.recording_starts, pooled, prepared.lags, solver, count, shortest
         )
+        found = replace(found, model=replace(found.model, units=units))
         fits = fit_states(panel, found.probabilities, prepared.lags, solver)
         estimates = [prepared.unfiltered(with_residuals(fit.estimate, fit.moments)) for fit in fits]
         changes = _changes(prepared, found, fits, estimates)
         context = prepared.context(call, [*_notes(found, count), *prepared.notes_on(fits[0])])
         return RecurringStates(Store(estimates, all_tests=True), found, changes, context)
+
+
+def _in_one_unit(prepared: PreparedData) -> tuple[PreparedData, Units | None]:
+    starts, panel = prepared.table.recording_starts, prepared.preprocessed.panel
+    units, panel = Units.equalised(panel, starts) if len(starts) > 1 else (None, panel)
+    if not units:
+        return prepared, None
+    filtered = prepared.prewhitening.applied(panel) if prepared.prewhitening else panel
+    note = "Some recordings are over twice as large or as small as the rest, so each was divided by one factor."
+    preprocessed, filtered = (
+        replace(prepared.preprocessed, panel=panel),
+        replace(prepared.panel, source=filtered.source),
+    )
+    return replace(prepared, preprocessed=preprocessed, panel=filtered, notes=(*prepared.notes, note)), units
 
 
 def _check_room(prepared: PreparedData, count: int | None, shortest: int) -> None:

@@ -19,6 +19,7 @@ from tvnets.noise.shocks import Residuals
 from tvnets.noise.volatility import filtered_variances, two_sided_variances
 from tvnets.switching.chain import Chain
 from tvnets.switching.densities import Equations, Observations
+from tvnets.switching.gains import Units
 
 MOST_DOUBT = 1e6  # keeps the variance of a long gap finite
 
@@ -90,6 +91,8 @@ class SwitchingModel:
     """Where faster phases run within the states, the distribution of each state's values. Otherwise empty."""
     df: float
     chain: Chain
+    units: Units | None = None
+    """Those of the models, if the recordings that they were fitted to had different ones."""
 
     def densities(self, panel: Panel) -> Floats:
         """One pass. Log densities as (rows, states), which are 0 in the rows that lack a past."""
@@ -97,6 +100,8 @@ class SwitchingModel:
 
     def filtered(self, recording: Block) -> Floats:
         """Each row's probabilities, given itself and those before it."""
+        if self.units:
+            recording = replace(recording, values=self.units.applied(recording.values[0])[None])
         return self.chain.filtered(self._densities(True, recording))
 
     def of_states(self, states: Ints) -> Self:

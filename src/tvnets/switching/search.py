@@ -65,11 +65,11 @@ def _split(em: SwitchingEM, mixture: Mixture, k: int, must_pay: bool) -> tuple[f
         return criterion(split) - before, split
     # Marginals count a slow change in level or volatility in every row anew, so they may not make a state.
     old, new = em.without_marginals(mixture), em.without_marginals(split)
-    likelihood = abs(new.posterior.log_likelihood - old.posterior.log_likelihood)
+    likelihood = new.posterior.log_likelihood - old.posterior.log_likelihood
     # The likelihood's gain counts by the share of signal in the new labels, less the share of noise.
     # They are judged without `min_length`, which would make any labels last.
     gain = criterion(new) - criterion(old) - 2 * (1 - reliabilities(em.unconstrained(new))[free].min()) * likelihood
-    return (gain, split) if gain > 0 else (-np.inf, mixture)
+    return (gain, split) if min(gain, likelihood) > 0 else (-np.inf, mixture)
 
 
 def criterion(mixture: Mixture) -> float:

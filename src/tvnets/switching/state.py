@@ -43,7 +43,14 @@ class StateFit:
         equations = Equations.of(estimate.model.whole, moments.inputs)
         shocks = Design(Layout(rows.n_series, 0), rows.rows, observations.standardised(equations)).moments()
         share = rows.layout.width / sums.count
-        return cls(observations, (sums * share, shocks * share), estimate, estimate, equations, observations.under(equations, df))
+        return cls(
+            observations,
+            (sums * share, shocks * share),
+            estimate,
+            estimate,
+            equations,
+            observations.under(equations, df),
+        )
 
     @property
     def model(self) -> Model:
@@ -73,7 +80,9 @@ class StateFit:
             start = None if self.present is self.lagged else self.present
             present = solver(_moments(shocks, chances, unseen, self.priors[1]).about_zero(), start)
             equations = replace(equations, model=replace(equations.model, precision=present.model.whole.precision))
-        return StateFit(self.observations, self.priors, lagged, present, equations, self.observations.under(equations, df))
+        return StateFit(
+            self.observations, self.priors, lagged, present, equations, self.observations.under(equations, df)
+        )
 
     def _complete(self, own: Observations, chances: Floats) -> Floats | float:
         """Put the hidden targets at their means in this state, in place, and give the sum of their covariances."""
