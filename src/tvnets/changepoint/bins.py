@@ -12,7 +12,8 @@ from tvnets.changepoint.scores import Scores
 from tvnets.core.arrays import Bools, Floats, Ints
 
 LEAST_IN_BIN = 3  # observations, for the log of their mean size to be near normal
-LOG_BIAS = 0.29  # (π/2 − 1)/2: the log of a mean of k normal sizes is low by this over k
+SIZE_VARIANCE = np.pi / 2 - 1  # of the log of a normal's mean size, times the observations
+LOG_BIAS = SIZE_VARIANCE / 2  # the log of a mean of k normal sizes is low by this over k
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tvnets.changepoint.bins import Binned, Bins, BinSums, concatenate
+from tvnets.changepoint.bins import SIZE_VARIANCE, Binned, Bins, BinSums, concatenate
 from tvnets.changepoint.dating import FDR, Date, date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.families import EdgeFamily
@@ -67,11 +67,8 @@ class Monitor:
                 room = history[name][2].max() * max(HORIZON / n_bins - 1, 0)
                 history[name] += before * min(room / max(before[2].max(), 1), 1)
 
-        # The fit's errors on its own rows are smaller than those to come, by an amount that is only roughly known.
-        fitted = monitor.scorer.model
-        optimism = (np.count_nonzero(fitted.coef) / fitted.n_series + fitted.n_series / 2) / len(design.rows)
-        common, variance = monitor.bins["common_scale"], (np.pi / 2 - 1) / fitted.n_series
-        weights = common.weights / (1 + common.weights.sum() * optimism**2 / variance)
+        common, variance = monitor.bins["common_scale"], SIZE_VARIANCE / design.n_series
+        weights = common.weights / (1 + common.weights.sum() * optimism(monitor.scorer.model, design) ** 2 / variance)
         monitor.bins["common_scale"] = Binned.of(common.means, weights)
         monitor.bins, monitor.boundaries = _merged(monitor.bins, monitor.boundaries)
         return monitor
@@ -153,6 +150,11 @@ class Monitor:
     @property
     def _lengths(self) -> Floats:
         return np.diff(self.boundaries) / BIN
+
+
+def optimism(fitted: Model, design: Design) -> float:
+    """Roughly, the share by which a fit's whitened errors on its own rows are smaller than those to come."""
+    return float(np.count_nonzero(fitted.coef) / fitted.n_series + fitted.n_series / 2) / len(design.rows)
 
 
 def _merged(bins: Bins, boundaries: Ints) -> tuple[Bins, Ints]:

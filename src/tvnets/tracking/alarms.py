@@ -13,7 +13,7 @@ from tvnets.core.design import Design
 from tvnets.core.events import Break, Change
 from tvnets.core.model import Estimate, Model
 from tvnets.tracking.cleaning import Cleaner
-from tvnets.tracking.screen import Screen
+from tvnets.tracking.screen import SCREEN_START, Screen
 
 # Shiryaev and Roberts's rule waits at least as many bins as its threshold for a false alarm.
 # benchmarks/calibration/thresholds.py measures how much longer it waits.
@@ -26,7 +26,6 @@ MOST_NAMED = 20  # edges of a kind in one alarm
 
 # A look costs far more than a block's other work. These decide only how soon one comes.
 LOOK_EVERY = 32 * BIN  # rows, where nothing calls for one
-SCREEN_START = 24 * BIN  # rows before a fresh fit, from which the screen learns its baseline
 HINT = 2.0  # the log Bayes factor from which the fit is not renewed
 SUSPICIOUS = 4.0  # the log Bayes factor from which a break is followed
 
@@ -73,10 +72,7 @@ class Alarms:
             self.monitor, self.renew_at = None, stop + max(BIN, min(stop - self.since, LONGEST_WAIT) // 4)
             return
         self.monitor = Monitor.start(design, stop, estimate, self.monitor)
-        self.screen = Screen.start(design.n_series, design.lags)
-        for row in range(stop - SCREEN_START, stop, BIN):
-            if len((block := design.between(row, row + BIN)).rows):
-                self.screen.add(self.monitor.scorer, block)
+        self.screen = Screen.start(self.monitor.scorer, design, stop)
         self.renew_at, self.look_at = stop + min(stop - self.since, LONGEST_WAIT), stop + LOOK_EVERY
 
     def advance(self, block: Design, cleaner: Cleaner, false_alarm_every: float) -> Alarm | None:

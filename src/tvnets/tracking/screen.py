@@ -12,6 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtri
 
+from tvnets.changepoint.bins import SIZE_VARIANCE
+from tvnets.changepoint.monitor import BIN, optimism
 from tvnets.changepoint.scores import Scorer
 from tvnets.core.arrays import Floats
 from tvnets.core.compiled import compiled
@@ -22,8 +24,8 @@ MEMORIES = (2, 6, 18)  # blocks, of the recent means
 BASELINE = 64  # blocks, at most, of the means that they are compared with
 LEVEL = 0.002  # the chance that one kind of statistic calls for a look, at one memory
 RATE, SIZE_RATE = 1 / 128, 1 / 32  # at which variances are learned; volatility raises those of own sizes manyfold
+SCREEN_START = 24 * BIN  # rows before a fresh fit, from which the baseline is learned
 COMMON = 4  # statistics of all series together
-SIZE_VARIANCE = np.pi / 2 - 1  # of the log of a normal's mean size, times the observations
 
 
 @dataclass
@@ -38,9 +40,16 @@ class Screen:
     """Of those, which real data make larger."""
 
     @classmethod
-    def start(cls, n_series: int, lags: int) -> Self:
-        recent = np.zeros((len(MEMORIES), _by_statistic(n_series, lags).shape[1]), np.float32)
-        return cls(0, recent[0].copy(), recent, np.ones_like(recent))
+    def start(cls, scorer: Scorer, design: Design, stop: int) -> Self:
+        """From the rows before `stop` that the `scorer` was fitted to."""
+        recent = np.zeros((len(MEMORIES), _by_statistic(design.n_series, design.lags).shape[1]), np.float32)
+        screen = cls(0, recent[0].copy(), recent, np.ones_like(recent))
+        for row in range(stop - SCREEN_START, stop, BIN):
+            if len((block := design.between(row, row + BIN)).rows):
+                screen.add(scorer, block)
+        cells = (2 * np.array(MEMORIES) - 1) * BIN * design.n_series
+        screen.variances[:, 0] += optimism(scorer.model, design) ** 2 * cells / SIZE_VARIANCE
+        return screen
 
     def add(self, scorer: Scorer, block: Design) -> int:
         """The shortest memory in which something has moved, or 0 if nothing has."""
@@ -57,10 +66,13 @@ class Screen:
 
 @cache
 def _by_statistic(n: int, lags: int) -> Floats:
-    """For each of `_statistics`, the limit on its square over its variance, and the rate at which that is learned."""
+    """For each of `_statistics`, the limit on its square over its variance, that one's learning rate, and a floor.
+
+    Departures that turn back are no sign of a change, so `_persistence` is not followed below zero.
+    """
     sizes = np.array([2, 2, n, n, lags * n * n, n * (n - 1) // 2])
-    rates = [RATE, RATE, SIZE_RATE, RATE, RATE, RATE]
-    return np.repeat([chdtri(1, LEVEL / np.maximum(sizes, 1)), rates], sizes, axis=1).astype(np.float32)
+    rates, floors = [RATE, RATE, SIZE_RATE, RATE, RATE, RATE], [-np.inf, 0, -np.inf, -np.inf, -np.inf, -np.inf]
+    return np.repeat([chdtri(1, LEVEL / np.maximum(sizes, 1)), rates, floors], sizes, axis=1).astype(np.float32)
 
 
 @compiled
@@ -111,7 +123,7 @@ def _persistence(statistics: Floats, baseline: Floats, recent: Floats) -> float:
 @compiled
 def _add(statistics: Floats, count: int, baseline: Floats, recent: Floats, variances: Floats, given: Floats) -> int:
     """Departures from the mean of the `count` − 1 blocks before are uncorrelated (Brown, Durbin and Evans, 1975)."""
-    scale, limits, rates, moved = f32(np.sqrt(1 - 1 / count)), given[0], given[1], 0
+    scale, limits, rates, floors, moved = f32(np.sqrt(1 - 1 / count)), given[0], given[1], given[2], 0
     for k in range(len(statistics)):
         departure = statistics[k] - baseline[k]
         baseline[k], statistics[k] = baseline[k] + departure / f32(count), departure * scale
@@ -119,7 +131,7 @@ def _add(statistics: Floats, count: int, baseline: Floats, recent: Floats, varia
         kept, beyond = f32(1 - 1 / MEMORIES[m]), 0
         fresh, means, usual = np.sqrt(f32(1) - kept * kept), recent[m], variances[m]
         for k in range(len(statistics)):
-            means[k] = kept * means[k] + fresh * statistics[k]
+            means[k] = max(kept * means[k] + fresh * statistics[k], floors[k])
             square, limit = means[k] * means[k], limits[k] * max(usual[k], f32(1))
             usual[k] += rates[k] * (min(square, limit) - usual[k])
             beyond += square > limit
