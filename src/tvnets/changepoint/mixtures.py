@@ -177,35 +177,46 @@ def cauchy_jump_factors(
     tails like a t with `tail_df` (2, places) degrees of freedom, without drift and with it.
     """
     (shapes, places, count), models, series = scores.shape, filters[0], filters[1]
-    logs, most = np.empty((shapes, count), np.float32), np.empty(count, np.float32)
-    terms, totals = np.empty(count, np.float32), np.empty(factors.shape[1], np.float32)
+    logs, work = np.empty((2, shapes, count), np.float32), np.empty((2, count), np.float32)
+    sums = np.empty((3, factors.shape[1]), np.float32)
     for t in range(places):
-        most.fill(-np.inf)
         steady, drifting = f32(tail_df[0, t]), f32(tail_df[1, t])
         for shape in range(shapes):
             for k in range(count):
                 known, df, tail = information[shape, t, k], noise[1, k], drifting if models[k] else steady
                 left = max(f32(1) - scores[shape, t, k] ** 2 / ((known + f32(1e-6)) * noise[0, k]), f32(1e-6))
                 scale = f32(least_ratio) + f32(effect) * known
-                spread = scale + df * (f32(1) / left - f32(1))
-                gain = (tail + f32(1)) * fast_log(f32(1) - df * fast_log(left) / tail)
-                gain += fast_log(f32(2 / np.pi) * scale / (spread * spread))
-                logs[shape, k] = log_weights[shape, k] + f32(0.5) * gain
-                most[k] = max(most[k], logs[shape, k])
-        largest = factors[t]
-        largest.fill(-np.inf)
-        for k in range(count):
-            largest[np.uintp(series[k])] = max(largest[np.uintp(series[k])], most[k])
-        for k in range(count):
-            most[k], terms[k] = largest[np.uintp(series[k])], 0
-        for shape in range(shapes):
-            for k in range(count):
-                terms[k] += fast_exp(logs[shape, k] - most[k])
-        totals.fill(0)
-        for k in range(count):
-            totals[np.uintp(series[k])] += terms[k]
-        for j in range(len(totals)):
-            largest[j] += fast_log(totals[j])
+                spread, explained = scale + df * (f32(1) / left - f32(1)), -df * fast_log(left)
+                fitted = log_weights[shape, k] + f32(0.5) * explained
+                logs[0, shape, k] = fitted + f32(0.5) * fast_log(f32(2 / np.pi) * scale / (spread * spread))
+                logs[1, shape, k] = fitted - f32(0.5) * (tail + f32(1)) * fast_log(f32(1) + explained / tail)
+        for side in range(2):
+            _log_sums(logs[side], series, work, sums[2], sums[side])
+        for j in range(factors.shape[1]):
+            factors[t, j] = sums[0, j] - sums[1, j]
+
+
+@compiled
+def _log_sums(logs: Floats, series: Ints, work: Floats, totals: Floats, found: Floats) -> None:
+    """The log of the sum of exp(`logs`), which are (shapes, filters), over each series' filters."""
+    most, terms = work[0], work[1]
+    most.fill(-np.inf)
+    for shape in range(len(logs)):
+        for k in range(len(series)):
+            most[k] = max(most[k], logs[shape, k])
+    found.fill(-np.inf)
+    for k in range(len(series)):
+        found[np.uintp(series[k])] = max(found[np.uintp(series[k])], most[k])
+    for k in range(len(series)):
+        most[k], terms[k] = found[np.uintp(series[k])], 0
+    for shape in range(len(logs)):
+        for k in range(len(series)):
+            terms[k] += fast_exp(logs[shape, k] - most[k])
+    totals.fill(0)
+    for k in range(len(series)):
+        totals[np.uintp(series[k])] += terms[k]
+    for j in range(len(totals)):
+        found[j] += fast_log(totals[j])
 
 
 @compiled
