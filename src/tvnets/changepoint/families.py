@@ -149,9 +149,8 @@ class EdgeFamily:
             factors, inflation = self._unit_factors(scores, information, scales[k])
             gain = self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0]
             tails = tail_df[min(k, 1)]
-            gain = np.where(gain > 0, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails), gain)
-            without.append(logs[k] + inflation[:, 0])
-            with_break.append(without[-1] + gain)
+            with_break.append(logs[k] + inflation[:, 0] + gain)
+            without.append(with_break[-1] - np.minimum(gain, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails)))
         return np.asarray(log_sum_exp(with_break) - log_sum_exp(without))
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
