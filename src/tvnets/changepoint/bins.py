@@ -136,7 +136,8 @@ class BinSums:
             roots = np.sqrt(self.shock_squares / count)[:, np.triu_indices(n, 1)].prod(axis=1)
             bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), self.pairs_seen)
         if n > 2:
-            bins["coupling"] = Binned.of(self.coupling / (self.coupling_seen + 1e-9), self.coupling_seen)
+            products, own, predicted = np.hsplit(self.coupling, 3)
+            bins["coupling"] = Binned.of(products / (np.sqrt(own * predicted) + 1e-9), self.coupling_seen)
         return bins
 
 

@@ -60,7 +60,10 @@ class Scores(NamedTuple):
     past: Floats
     """The lagged values, whitened, over their local size and bounded."""
     coupling: Floats
-    """Each shock times its prediction from the others, which moves when a series joins or leaves the rest."""
+    """Each shock times its prediction from the others, then the squares of both.
+
+    Their correlation moves when a series joins or leaves the rest.
+    """
     coupling_seen: Floats
     """The share of that prediction's variance that comes from cells that are seen, or 0 if the shock is not."""
     levels: Floats
@@ -137,7 +140,8 @@ class Scorer:
                 self.sparse.residuals(design.values) * sizes.seen / (self.error_size * np.sqrt(variances))
             )
             sparse_shocks = _bounded((others + filled) @ self.whiten_errors * sizes.seen)
-        coupling = standardised * np.clip((standardised + filled) @ self.predict_errors, -CLIP, CLIP)
+        predicted = np.clip((standardised + filled) @ self.predict_errors, -CLIP, CLIP) * sizes.seen
+        coupling = np.hstack([standardised * predicted, standardised**2, predicted**2])
         shares = self.predict_errors**2
         coupling_seen = (standardised + filled != 0) @ (shares / (shares.sum(axis=0) + 1e-30)) * sizes.seen
 
