@@ -49,7 +49,7 @@ def date_likelihood(design: Design, split: int, rows: Ints, at: Ints, sizes: Siz
     scales = {"common_scale": sizes.common, "own_scale": sizes.errors, "swing_scale": sizes.swings}
     for name in [name for name in scales if name in units]:
         changed = np.flatnonzero(chances[name] * units[name] > 0.01)
-        likelihoods = _scale_likelihoods(at, scales[name][:, changed], rows)
+        likelihoods = _scale_likelihoods(at, _beside_the_rest(scales[name], units[name])[:, changed], rows)
         total += _if_changed(likelihoods, chances[name] * units[name][changed]).sum(axis=1)
 
     chance = np.array([sum(chances.get(name, 0.0) for name in names) for names in (EQUATIONS, CORRELATIONS)])
@@ -82,6 +82,14 @@ def _if_changed(likelihoods: Floats, chances: Floats) -> Floats:
     return np.asarray(np.logaddexp(np.log1p(-chances), np.log(chances) + likelihoods - log_mean_exp(likelihoods)))
 
 
+def _beside_the_rest(sizes: Floats, chances: Floats) -> Floats:
+    """Over the local mean in the series that did not change, or a swell in all of them would date a change in one."""
+    sums, counts = (
+        np.convolve(part @ (1 - chances), np.ones(int(np.sqrt(len(sizes)))), "same") + 1 for part in (sizes, sizes > 0)
+    )
+    return np.asarray(sizes * (counts / sums)[:, None])
+
+
 def _scale_likelihoods(at: Ints, sizes: Floats, rows: Ints) -> Floats:
     """(rows, columns): the profile likelihood of one change in the mean of gamma variables. Zeros are missing."""
     sums, counts = (np.vstack([np.zeros(part.shape[1]), part.cumsum(axis=0)]) for part in (sizes, sizes > 0))
@@ -95,7 +103,9 @@ def _scale_likelihoods(at: Ints, sizes: Floats, rows: Ints) -> Floats:
     fitted = np.where(np.arange(len(at))[:, None] < cuts[best], means[0][best, columns], means[1][best, columns])
     relative = np.where(sizes > 0, np.minimum(sizes / fitted - 1, CLIP), 0.0)
     dispersion = np.maximum(_long_run_variance(relative), relative.var(axis=0)) * len(at) / np.maximum(counts[-1], 1)
-    return np.asarray(profile / np.maximum(dispersion, 1e-3))
+    # Rows between the same two observations are one date, or a long standstill would outweigh the move that ends it.
+    dates = counts[cuts].astype(int) * len(columns) + columns
+    return np.asarray(profile / np.maximum(dispersion, 1e-3) - np.log(np.bincount(dates.ravel())[dates]))
 
 
 def _network_likelihoods(design: Design, split: int, rows: Ints, pairs: Floats) -> Floats:
