@@ -118,7 +118,9 @@ def test_cauchy_factors_are_ratios_of_densities(tail_df):
     expected = stats.cauchy.logpdf(t, scale=np.sqrt(4 + 0.5 * 30)) - without
     np.testing.assert_allclose(cauchy_factors(t, df, tail_df), expected, atol=2e-3)
     added = cauchy_factors(np.c_[t, t[::-1]], df, tail_df, weights=(0.25, 0.75))
-    np.testing.assert_allclose(added, np.log(0.25 * np.exp(expected) + 0.75 * np.exp(expected[::-1])), atol=2e-3)
+    with_jump = expected + without - stats.norm.logpdf(deviate)  # both are relative to normal tails and no jump
+    sides = [np.log(0.25 * np.exp(side) + 0.75 * np.exp(side[::-1])) for side in (with_jump, with_jump - expected)]
+    np.testing.assert_allclose(added, sides[0] - sides[1], atol=2e-3)
 
 
 @pytest.mark.parametrize("df", [5, 20, 200])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,6 +65,8 @@ class ChangeModel:
     families: dict[str, EdgeFamily | SeriesFamily]
     n_series: int
     spell: float = SPELL
+    beyond: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """By family, as in `Setting`."""
 
     @classmethod
     def of(cls, bins: Bins, tests: EdgeTests, lags: int, horizon: int) -> Self:
@@ -184,7 +186,15 @@ class ChangeModel:
         # One outlier goes on swinging for many rows, as a spell of volatility would.
         chances = dict.fromkeys(self.families, volatile) | {"swing_scale": float(bool(split))}
         return {
-            name: Setting(lengths, null[name], split[name] if split else None, chances[name], self.spell, places)
+            name: Setting(
+                lengths,
+                null[name],
+                split[name] if split else None,
+                chances[name],
+                self.spell,
+                self.beyond.get(name, (0, 0)),
+                places,
+            )
             for name in self.families
         }
 

@@ -61,6 +61,8 @@ class Setting(NamedTuple):
     """The chance that the record's volatility drifts."""
     spell: float
     """The observations in a passing spell."""
+    beyond: tuple[int, int]
+    """The bins before the first and after the last for which the family goes on as it is there."""
     places: range
     """Those to test. Place 0 is a break before the second bin."""
 
@@ -68,16 +70,17 @@ class Setting(NamedTuple):
     def known(self) -> Floats:
         return self.null if self.split is None else self.split
 
-    def tail_df(self, weight: float) -> Floats:
+    def tail_df(self, weight: float, drifting: float) -> Floats:
         """(2, places): the degrees of freedom of an estimated jump, without drift and with it.
 
         Real drift has heavy tails, and so have all scores where volatility drifts. If one side is short, a passing
-        spell can fill it, and only more rows average it out.
+        spell can fill it, and only more rows average it out. `drifting` is the chance that the family drifts at all.
         """
         before = np.cumsum(self.lengths)
-        shorter = np.minimum(before, before[-1] - before)[self.places.start : self.places.stop]
+        sides = before + self.beyond[0], before[-1] - before + self.beyond[1]
+        shorter = np.minimum(*sides)[self.places.start : self.places.stop]
         df = SPELL_DF + (weight * shorter / self.spell) ** 2
-        return np.asarray(np.minimum(df / [[self.volatile + 1e-9], [1.0]], NORMAL_DF))
+        return np.asarray(np.minimum(df / np.maximum([[self.volatile], [drifting]], 1e-9), NORMAL_DF))
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,7 @@ class EdgeFamily:
         """
         (logs, scales), fitted = self.posterior(setting.null), self.posterior(setting.known)[0]
         likely = [k for weights in (logs, fitted) for k in np.argsort(-weights)[:2] if weights[k] > NEGLIGIBLE]
-        with_break, without, tail_df = [], [], setting.tail_df(self.weight)
+        with_break, without, tail_df = [], [], setting.tail_df(self.weight, -np.expm1(fitted[0]))
         for k in sorted({*likely, *([0] if setting.split is None else [])}):
             scores, information = self._jumps(binned, setting, k)
             factors, inflation = self._unit_factors(scores, information, scales[k])
@@ -254,7 +257,8 @@ class SeriesFamily:
         weights = np.where(np.arange(shapes.max())[:, None] < shapes, logs[likely] - np.log(shapes), -1e4)
         noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
         factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
-        tail_df, weights = setting.tail_df(self.weight), weights.astype(np.float32)
+        tail_df = setting.tail_df(self.weight, self.drift_probability(setting.known))
+        weights = weights.astype(np.float32)
         cauchy_jump_factors(*found, filters, noise, weights, self.effect, LEAST_RATIO, tail_df, factors)
         return factors, fitted
 

@@ -174,7 +174,8 @@ def cauchy_jump_factors(
 
     A filter's noise is unknown: `noise` has the squares that it leaves, and their degrees of freedom. The jump's prior
     has the squared scale `effect` times the noise, plus `least_ratio` times its estimate's variance. That estimate has
-    tails like a t with `tail_df` (2, places) degrees of freedom, without drift and with it.
+    tails like a t with `tail_df` (2, places) degrees of freedom, without drift and with it. They belong to the model
+    without a jump, which can thus keep the slow drift that suits the other bins, and call the jump a rare spell.
     """
     (shapes, places, count), models, series = scores.shape, filters[0], filters[1]
     logs, work = np.empty((2, shapes, count), np.float32), np.empty((2, count), np.float32)

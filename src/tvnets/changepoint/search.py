@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
 
@@ -57,6 +57,7 @@ class Search:
         self.n_bins = len(boundaries) - 1
         self._noise = [model.likelihood(noise, np.ones(self.n_bins))] if noise else []
         self._regime = cache(lambda start, stop: model.likelihood(*self._between(start, stop)))
+        self._unmoved: dict[int, set[str]] = {}  # the families that did not change at each split, when last tested
         self._operations = 200.0 * sum(binned.means.size for binned in bins.values())
 
     def run(self, threshold: float, near: Bools | None = None) -> list[Candidate]:
@@ -85,7 +86,9 @@ class Search:
     def describe(self, candidate: Candidate, likelihood: Likelihood) -> Description:
         start, split, stop = candidate.start, candidate.split, candidate.stop
         null, likelihood = self._without(likelihood, start, split, stop), self._local(likelihood, [start, split, stop])
-        return self.model.describe(*self._between(start, stop), null, likelihood, candidate.factors, split - start - 1)
+        return self._model(start, stop).describe(
+            *self._between(start, stop), null, likelihood, candidate.factors, split - start - 1
+        )
 
     def _propose(
         self, likelihood: Likelihood, least: float, near: Bools | None, ends: tuple[int, int], local: bool
@@ -96,7 +99,9 @@ class Search:
             return []
         bins, lengths = self._between(start, stop)
         likelihood = self._local(likelihood, [start, stop])
-        evidence = combined(self.model.log_bayes_factors(bins, lengths, likelihood, None, range(len(allowed))))
+        evidence = combined(
+            self._model(start, stop).log_bayes_factors(bins, lengths, likelihood, None, range(len(allowed)))
+        )
         if local and (factors := self.model.local_log_bayes_factors(bins)):
             evidence = np.maximum(evidence, combined(factors))
         evidence = evidence + self.log_prior[start + 1 : stop]
@@ -136,6 +141,9 @@ class Search:
                     test = partial(self._test, self.likelihood(splits))
                     for window, candidate in zip(fresh, each(test, fresh, self._operations), strict=True):
                         tested[window] = tested[candidate.start, candidate.split, candidate.stop] = candidate
+                    for window in fresh:
+                        candidate = tested[window]
+                        self._unmoved[candidate.split] = {k for k, factor in candidate.factors.items() if factor < 0}
                 splits[parity::2] = [tested[window].split for window in windows]
                 found += [tested[window] for window in windows]
             found.sort(key=lambda candidate: candidate.split)
@@ -157,7 +165,7 @@ class Search:
         for reach in (NEAR, stop - start):
             low, high = max(split - reach, start + 1), min(split + reach + 1, stop)
             places = range(low - start - 1, high - start - 1)
-            factors = self.model.log_bayes_factors(*self._between(start, stop), null, likelihood, places)
+            factors = self._model(start, stop).log_bayes_factors(*self._between(start, stop), null, likelihood, places)
             evidence = np.where(
                 allowed[places.start : places.stop], combined(factors) + self.log_prior[low:high], -np.inf
             )
@@ -171,6 +179,12 @@ class Search:
         weights, first, last = np.exp(evidence[peak] - total), low + first, low + last
         centre, means = weights @ np.arange(first, last + 1), {k: float(weights @ v[peak]) for k, v in factors.items()}
         return Candidate(start, low + place, stop, total, first, last, float(centre), means)
+
+    def _model(self, start: int, stop: int) -> ChangeModel:
+        """For the bins between two breaks. One at which a family does not change ends no spell of that family."""
+        before, after = (self._unmoved.get(split, ()) for split in (start, stop))
+        beyond = {name: (start * (name in before), (self.n_bins - stop) * (name in after)) for name in self.bins}
+        return replace(self.model, beyond=beyond)
 
     def _without(self, likelihood: Likelihood, start: int, split: int, stop: int) -> Likelihood:
         whole, left, right = self._regime(start, stop), self._regime(start, split), self._regime(split, stop)
