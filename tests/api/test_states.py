@@ -102,6 +102,17 @@ def test_one_network_is_one_state(name, min_length):
     assert len(tvnets.states(data, min_length=min_length).states) == 1
 
 
+def test_given_lags_make_no_states_of_a_filtered_series():
+    assert len(tvnets.states(band_passed(simulate.stationary(8, 3000).data), lags=2).states) == 1
+
+
+def test_a_given_number_of_states_is_kept_and_may_differ_in_level_alone():
+    assert len(tvnets.states(MADE.data, n_states=5).states) == 5
+    labels = (np.random.default_rng(0).random(3000) < 0.01).cumsum() % 2
+    data = simulate.stationary(8, 3000).data + np.outer(labels, np.arange(8) % 2 * 2.0)
+    assert agreement(labels, tvnets.states(data, n_states=2).labels) > 0.9
+
+
 def test_one_state_is_the_network_of_fit():
     data = simulate.stationary(5, 800, noise="heavy").data
     single = tvnets.states(data)
@@ -230,6 +241,12 @@ def test_a_long_table_is_searched_on_a_sample_and_labelled_in_blocks(monkeypatch
     result = tvnets.states(made.data)
     assert agreement(made.labels, result.labels) > 0.97
     assert sum(state.estimate.evidence.rows for state in result.states) > 15_000
+
+
+def test_a_brief_state_of_a_long_table_is_found(monkeypatch):
+    monkeypatch.setattr(panel, "SAMPLE_CELLS", 2**17)
+    made = simulate.jumping(4, 200_000, breaks=[55_000, 58_500], kind="lag-order")
+    assert agreement(made.labels, tvnets.states(made.data, lags=2).labels) > 0.98
 
 
 def test_it_answers_the_same_after_loading(tmp_path):

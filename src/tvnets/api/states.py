@@ -7,26 +7,28 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from tvnets.api.batch import BatchFit
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import PreparedData, prepare_data
-from tvnets.core.checks import whole_number, whole_or_auto
+from tvnets.changepoint.changes import find_changes
+from tvnets.core.checks import whole_or_auto
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
 from tvnets.core.events import Change
 from tvnets.core.model import Estimate
+from tvnets.core.progress import steps
 from tvnets.core.threads import using_threads
 from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.estimators.registry import methods_of
 from tvnets.fitting.em import RobustFit
-from tvnets.fitting.factors import default_solver
-from tvnets.fitting.whole_model import with_residuals
+from tvnets.fitting.factors import default_solver, factor_free_moments
+from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.segmented import long_run_changes
 from tvnets.results.store import Store
 from tvnets.switching.gains import Units
-from tvnets.switching.labelling import Labelling, label_rows, pooled_fit
-from tvnets.switching.networks import differences, fit_states
+from tvnets.switching.labelling import Labelling, finely_sampled, label_rows, pooled_fit, rows_of_states
 from tvnets.switching.search import MOST_STATES
 from tvnets.switching.state import least_rows
 
@@ -81,25 +83,35 @@ def states(
     (2, (2000,))
     """
     call, options = call_text(states, locals()), replace(SharedOptions.of(locals()), align=False)
-    if (count := whole_or_auto("n_states", n_states)) is not None:
-        whole_number("n_states", count, 1)
+    count = whole_or_auto("n_states", n_states, 1)
     if min_length is not None:
         as_length("min_length", min_length)
     with using_threads(n_jobs):
-        prepared, units = _in_one_unit(prepare_data(data, options, methods_of("fit")[0]))
-        panel, table, solver = prepared.panel, prepared.table, default_solver(options.fdr, prepared.factors)
-        shortest = 1 if min_length is None else rows_in("min_length", min_length, table.times)
+        prepared = prepare_data(data, options, method := methods_of("fit")[0])
+        shortest = 1 if min_length is None else rows_in("min_length", min_length, prepared.table.times)
         _check_room(prepared, count, shortest)
-        pooled = pooled_fit(panel, prepared.prewhitening, prepared.lags, solver)
-        found = label_rows(
-            prepared.preprocessed.panel, table.recording_starts, pooled, prepared.lags, solver, count, shortest
-        )
+        prepared, units = _in_one_unit(prepared)
+        found = _labelled(prepared, count, shortest)
         found = replace(found, model=replace(found.model, units=units))
-        fits = fit_states(panel, found.probabilities, prepared.lags, solver)
-        estimates = [prepared.unfiltered(with_residuals(fit.estimate, fit.moments)) for fit in fits]
-        changes = _changes(prepared, found, fits, estimates)
-        context = prepared.context(call, [*_notes(found, count), *prepared.notes_on(fits[0])])
+        panels = rows_of_states(finely_sampled(prepared.panel, shortest), found.probabilities, prepared.lags)
+        fits = [
+            BatchFit.of(replace(prepared, panel=rows), method, None).allowing_for_recordings().tested_on_whitened()
+            for rows in steps(panels, "Fitting states", len(panels))
+        ]
+        estimates = [prepared.unfiltered(fit.estimate()) for fit in fits]
+        changes = _changes(prepared, found, [fit.pilot for fit in fits], estimates)
+        context = fits[0].data.context(call, [*_notes(found, count), *prepared.notes_on(fits[0].pilot)])
         return RecurringStates(Store(estimates, all_tests=True), found, changes, context)
+
+
+def _labelled(prepared: PreparedData, count: int | None, shortest: int) -> Labelling:
+    panel, filtered, prewhitening = prepared.preprocessed.panel, prepared.panel, prepared.prewhitening
+    # Given lags cap the networks, but what they leave of a filtered series' own past must not become states.
+    if prepared.options.lags and (prewhitening := choose_prewhitening(prepared.preprocessed.without_response, None)):
+        filtered = prewhitening.applied(panel)
+    solver, starts = default_solver(prepared.options.fdr, prepared.factors), prepared.table.recording_starts
+    pooled = pooled_fit(filtered, prewhitening, prepared.lags, solver)
+    return label_rows(finely_sampled(panel, shortest), starts, pooled, prepared.lags, solver, count, shortest)
 
 
 def _in_one_unit(prepared: PreparedData) -> tuple[PreparedData, Units | None]:
@@ -131,11 +143,12 @@ def _changes(
     """For each pair of states, dated at the second's first row."""
     firsts = [int((found.labels == k).argmax()) for k in range(len(fits))]
     pairs, changes = [(firsts[b], a, b) for a, b in combinations(range(len(fits)), 2)], []
+    factors, own_filter = prepared.factors, prepared.own_filter
+    moments = [factor_free_moments(fit.moments, fit.estimate, factors) if factors else fit.moments for fit in fits]
     for (row, a, b), long_run in zip(pairs, long_run_changes(estimates, pairs), strict=True):
-        direct = differences(row, [fits[a], fits[b]], prepared.options.fdr, prepared.factors)
-        changes.append(
-            [*(map(prepared.own_filter.unfiltered_change, direct) if prepared.own_filter else direct), *long_run]
-        )
+        models = [fits[a].estimate.model, fits[b].estimate.model]
+        direct = find_changes(row, models, [moments[a], moments[b]], prepared.options.fdr)
+        changes.append([*(map(own_filter.unfiltered_change, direct) if own_filter else direct), *long_run])
     return changes
 
 
@@ -147,7 +160,7 @@ def _notes(found: Labelling, asked: int | None) -> list[str]:
         notes.append(
             f"The search stopped at {count} states. Give n_states for another number, or min_length for longer visits."
         )
-    if found.model.marginals:
+    if found.model.marginals and count > 1:
         notes.append(
             "Phases shorter than min_length run within the states, so states were also told apart by the level and "
             "spread of the series."

@@ -82,6 +82,8 @@ class Panel:
     known: KnownEdges | None = None
     inputs: Floats | None = None
     """(trials, rows, lags from 0, inputs) for all of the source's rows: centred, and never missing."""
+    n_stretches: int = STRETCHES
+    """The pieces of its samples."""
 
     @classmethod
     def of(cls, values: Floats, valid_lags: Ints | None = None) -> Self:
@@ -163,7 +165,9 @@ class Panel:
 
     def stretches(self, rows: int, before: int = 0, after: int = 0) -> list[Ints]:
         """The numbers of about `rows` rows, in evenly spaced runs with margins. Fewer rows lie within those of more."""
-        length, count = (self.n_rows, 1) if self.n_rows <= rows else (max(rows // STRETCHES, 1), STRETCHES)
+        length, count = (
+            (self.n_rows, 1) if self.n_rows <= rows else (max(rows // self.n_stretches, 1), self.n_stretches)
+        )
         starts = np.linspace(self.start, self.stop - length, count).astype(int)
         return [np.arange(max(row - before, 0), min(row + length + after, self.source.shape[1])) for row in starts]
 

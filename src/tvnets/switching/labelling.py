@@ -20,6 +20,8 @@ from tvnets.switching.search import find_states
 from tvnets.switching.state import least_rows
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread over (0, 1) most evenly
+STRETCH_ROWS = 512  # of a sample: many times the memory of the volatility filter and of prewhitening
+STRETCH_VISITS = 4
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,16 @@ class Labelling:
     """Between each two states, the root of Jeffreys' divergence in one row: to first order, the Fisher distance."""
 
 
+def finely_sampled(panel: Panel, min_length: int) -> Panel:
+    """The panel with samples of many short stretches, between which no long visit can hide."""
+    length = max(STRETCH_ROWS, STRETCH_VISITS * min_length)
+    return replace(panel, n_stretches=max(panel.sample_rows // length, 1))
+
+
 def pooled_fit(filtered: Panel, prewhitening: Prewhitening | None, lags: int, solver: Solver) -> Pooled:
     """At the order at which states are sought, where `lags` suits all the rows."""
     lags = scanned_lags(lags, filtered.n_series)
-    working = fit_em(filtered.sample(lags), lags, solver, volatility=False).working
+    working = fit_em(replace(filtered.sample(lags), lags_given=False), lags, solver, volatility=False).working
     return Pooled(
         Equations.of(working.model, working.inputs), working.mean, np.array(filtered.held, np.int64), prewhitening
     )
@@ -69,6 +77,15 @@ def label_rows(
     losses = (means.diagonal()[:, None] - means)[np.ix_(order, order)]
     distances = np.sqrt((losses + losses.T).clip(min=0))
     return Labelling(model, posterior.probabilities.take(order, axis=1), order.argsort()[labels], distances)
+
+
+def rows_of_states(panel: Panel, probabilities: Floats, lags: int) -> list[Panel]:
+    """For each state, the panel in which only its rows have an equation. Any row may be their past."""
+    states, without = drawn(probabilities), np.minimum(panel.valid_lags, lags - 1)
+    return [
+        replace(panel, valid_lags=np.where(states == k, panel.valid_lags, without))
+        for k in range(probabilities.shape[1])
+    ]
 
 
 def drawn(probabilities: Floats) -> Ints:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from tvnets.core.arrays import Floats
 from tvnets.switching.chain import Posterior
 from tvnets.switching.densities import Observations
 from tvnets.switching.em import Mixture, SwitchingEM
-from tvnets.switching.splitting import leading_contrast, score_factors
+from tvnets.switching.splitting import leading_contrast, score_factors, whitened
 from tvnets.switching.state import least_rows
 
 MOST_STATES = 12
@@ -57,10 +57,12 @@ def _settled(em: SwitchingEM, mixture: Mixture) -> Mixture:
 
 def _split(em: SwitchingEM, mixture: Mixture, k: int, must_pay: bool) -> tuple[float, Mixture]:
     """The mixture in which state k is two, after EM on those alone, and its gain, which is −∞ if it is refused."""
-    start, free, before = _parted(em, mixture, k), [k, len(mixture.states)], criterion(mixture)
-    if start is None:
+    free, before = [k, len(mixture.states)], criterion(mixture)
+    starts = (em.step(start, free) for start in _parted(em, mixture, k, by_values=not must_pay))
+    goal = before if must_pay else -np.inf
+    split = max((_climbed(em, start, free, goal) for start in starts if _has_rows(start)), key=criterion, default=None)
+    if split is None:
         return -np.inf, mixture
-    split = _climbed(em, em.step(start, free), free, before if must_pay else -np.inf)
     if not must_pay:
         return criterion(split) - before, split
     # Marginals count a slow change in level or volatility in every row anew, so they may not make a state.
@@ -90,28 +92,42 @@ def reliabilities(mixture: Mixture) -> Floats:
 
 
 def _climbed(em: SwitchingEM, mixture: Mixture, free: Sequence[int], goal: float = -np.inf) -> Mixture:
+    """EM on the `free` states, until it settles, cannot reach the `goal`, or would empty a state."""
     for _ in range(MOST_ROUNDS):
         before, mixture = mixture, em.step(mixture, free)
+        if not _has_rows(mixture):
+            return before
         gain = mixture.posterior.log_likelihood - before.posterior.log_likelihood
         if gain < SETTLED * mixture.parameters[list(free)].sum() or criterion(mixture) + HOPE * gain < goal:
             break
     return mixture
 
 
-def _parted(em: SwitchingEM, mixture: Mixture, k: int) -> Mixture | None:
-    """With a part of state k's rows given to a copy of it, if it has enough."""
+def _has_rows(mixture: Mixture) -> bool:
+    """Whether every state has enough for a network."""
+    rows = np.bincount(mixture.chances.argmax(axis=1), minlength=len(mixture.states))
+    return bool(rows.min() >= least_rows(mixture.states[0][0].model.lags))
+
+
+def _parted(em: SwitchingEM, mixture: Mixture, k: int, by_values: bool) -> Iterator[Mixture]:
+    """Starts in which a part of state k's rows goes to a copy of it.
+
+    With `by_values`, one more start ignores the past, whose coefficients absorb most of a shift in level.
+    """
     state, own = mixture.states[k], np.flatnonzero(mixture.chances.argmax(axis=1) == k)
     if len(own) < 2 * max(least_rows(state[0].model.lags), em.min_length):
-        return None
-    pasts = [term.observations.lagged.values[own, term.observations.lagged.layout.past] for term in state]
-    factors = [
-        score_factors(term.errors.values[own], term.model.precision, past)
-        for term, past in zip(state, pasts, strict=True)
+        return
+    rows = [term.observations.lagged.values[own] for term in state]
+    scores = [
+        score_factors(
+            term.errors.values[own] @ np.linalg.cholesky(term.model.precision), values[:, term.model.layout.past]
+        )
+        for term, values in zip(state, rows, strict=True)
     ]
-    moved = np.interp(np.arange(em.n_rows), mixture.rows[own], leading_contrast(factors, em.min_length)) > 0
-    chances = mixture.posterior.probabilities
-    chances = np.column_stack([chances, chances[:, k] * moved])
-    chances[:, k] *= ~moved
-    return replace(
-        mixture, states=(*mixture.states, state), posterior=Posterior(chances, chances[:-1].T @ chances[1:], -np.inf)
-    )
+    values = rows[0][:, state[0].model.layout.targets]
+    for factors in [scores, [score_factors(whitened(values), values[:, :0])]] if by_values else [scores]:
+        moved = np.interp(np.arange(em.n_rows), mixture.rows[own], leading_contrast(factors, em.min_length)) > 0
+        chances = np.column_stack([mixture.posterior.probabilities, mixture.posterior.probabilities[:, k] * moved])
+        chances[:, k] *= ~moved
+        posterior = Posterior(chances, chances[:-1].T @ chances[1:], -np.inf)
+        yield replace(mixture, states=(*mixture.states, state), posterior=posterior)

@@ -15,11 +15,11 @@ REACHES = 4 ** np.arange(3)  # times the least: visits may be brief or long
 RIDGE = 1e-6  # on the past's correlations
 
 
-def score_factors(errors: Floats, precision: Floats, past: Floats) -> tuple[Floats, Floats]:
+def score_factors(whitened_errors: Floats, past: Floats) -> tuple[Floats, Floats]:
     """Two matrices, whose rows' outer products are the scores."""
-    shocks = _directions(errors @ np.linalg.cholesky(precision))
+    shocks = _directions(whitened_errors)
     # A covariance has each product twice.
-    return shocks, np.hstack([_directions(_whitened(past)), shocks * np.float32(0.5**0.5), np.ones_like(shocks[:, :1])])
+    return shocks, np.hstack([_directions(whitened(past)), shocks * np.float32(0.5**0.5), np.ones_like(shocks[:, :1])])
 
 
 def leading_contrast(factors: list[tuple[Floats, Floats]], min_length: int) -> Floats:
@@ -33,7 +33,19 @@ def leading_contrast(factors: list[tuple[Floats, Floats]], min_length: int) -> F
         scores = np.sum([np.einsum("ti,ti->t", z @ (z.T @ (u * weights)), u) for u, z in factors], axis=0, dtype=float)
         scores -= scores.mean()
         contrast = _neighbours(scores, reaches)
-    return np.asarray(_neighbours(scores, reaches[:1]) + scores / np.sqrt(reaches[0]))
+    means = (_neighbours(scores, reach) + scores / np.sqrt(reach) for reach in reaches[:, None])
+    return max(map(_cut, means), key=lambda cut: cut[0])[1]
+
+
+def _cut(values: Floats) -> tuple[float, Floats]:
+    """The share of their variance that the best two groups explain, and the values less the cut between those.
+
+    A cut at the mean would halve the rows, and so lose a rare state.
+    """
+    centred = values - values.mean()
+    ordered, below = np.sort(centred), np.arange(1, len(values))
+    between = ordered.cumsum()[:-1] ** 2 / (below * below[::-1])
+    return float(between.max() / max(centred.var(), 1e-300)), centred - ordered[between.argmax()]
 
 
 def _neighbours(scores: Floats, reaches: Floats) -> Floats:
@@ -45,7 +57,7 @@ def _neighbours(scores: Floats, reaches: Floats) -> Floats:
     return total
 
 
-def _whitened(columns: Floats) -> Floats:
+def whitened(columns: Floats) -> Floats:
     centred = columns - columns.mean(axis=0)
     scatter = centred.T @ centred
     scatter += np.diag(np.where(scatter.diagonal() > 0, RIDGE * scatter.diagonal(), 1.0))

@@ -75,16 +75,16 @@ def plot_series(
 ) -> Any:
     """An Altair chart of networks over time. `NetworkSeries.plot` describes the options."""
     picked = at is not None or row is not None
-    if isinstance(series, RecurringStates) and view in (None, "states") and not picked:
-        _check(kind, "graph", ("graph",), max_edges, positions, options)
-        return _as_altair(states_chart(series, kind, max_edges, positions))
+    own = ("states",) if isinstance(series, RecurringStates) else ()
+    if view is None and own and not picked:
+        view = "states"
     if view is None:
         has_breaks = series.found_breaks is not None and series.context.preview is not None
         view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"
     _check(
         kind,
         view,
-        ("breaks", "timeline", "scores", *_OVER_TIME, "graph", "matrix", *_OF_NETWORK),
+        (*own, "breaks", "timeline", "scores", *_OVER_TIME, "graph", "matrix", *_OF_NETWORK),
         max_edges,
         positions,
         options,
@@ -100,6 +100,8 @@ def plot_series(
         return _as_altair(panels(scene, kind, view, parts, max_edges))
     if picked:
         raise DataError(f"view={view!r} shows all times. Drop at= and row=, or use view='graph' or 'matrix'.")
+    if view == "states" and isinstance(series, RecurringStates):
+        return _as_altair(states_chart(series, kind, max_edges, positions))
     if view == "timeline":
         return _as_altair(timeline_chart(scene, kind, max_edges))
     if view == "scores":
@@ -135,7 +137,7 @@ def _check(
     check_kind(kind)
     if view not in views:
         raise DataError(f"view must be one of {', '.join(map(repr, views))}, not {view!r}.")
-    if positions is not None and view not in ("graph", "spillover"):
+    if positions is not None and view not in ("graph", "spillover", "states"):
         raise DataError(f"positions places the nodes of a graph. Drop it, or use view='graph' in place of {view!r}.")
     if max_edges is not None:
         whole_number("max_edges", max_edges, 1)
