@@ -30,7 +30,8 @@ def are_unexpected(earlier: Floats, every: float) -> Bools:
 def switch_limits(values: Floats, limits: OutlierLimits) -> Floats:
     """For a series that jumps once in SWITCH_ROWS or more often, a limit that such jumps do not reach. Or 0."""
     sizes, found = np.abs(np.diff(values, axis=0)) / limits.sd, np.zeros(len(limits.sd))
-    for j in np.flatnonzero((sizes > GAUSSIAN_LIMIT).any(axis=0) & (limits.orders == 0)):
+    often = np.count_nonzero(sizes > GAUSSIAN_LIMIT, axis=0) * SWITCH_ROWS >= len(values)
+    for j in np.flatnonzero(often & (limits.orders == 0)):
         lasting = sizes[lasting_jumps(values[:, j]) - 1, j]
         if len(lasting := lasting[~np.isnan(lasting)]) * SWITCH_ROWS >= len(values):
             found[j] = 2 * np.median(lasting)
