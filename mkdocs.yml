@@ -41,6 +41,7 @@ nav:
       - guides/finance.md
       - guides/eeg.md
       - guides/sensors.md
+      - guides/groups.md
   - Understanding:
       - concepts.md
       - choosing.md
@@ -64,6 +65,7 @@ nav:
       - methods/smooth.md
       - methods/track.md
       - methods/watching.md
+      - methods/groups.md
       - methods/tvp-quantile.md
       - methods/partial-correlation.md
       - methods/online.md

@@ -15,6 +15,7 @@ TOPICS = [
     "segment",
     "tracking",
     "states",
+    "groups",
     "online",
     "static",
     "fused",

@@ -140,6 +140,7 @@ ROWS = CONTROLS.recordings
         ([ROWS, ROWS[:5]], {"paired": True}, "same subjects on both sides"),
         ([ROWS[0], ROWS[1]], {"paired": True}, "needs subjects on both sides"),
         ([ROWS[0], ROWS[1][:, :4]], {}, "do not have the same series"),
+        ([ROWS[:4], [rows * [1, 1, np.nan, 1, 1, 1] for rows in ROWS[4:8]]], {}, "no usable value of series 2"),
         ([ROWS[0]], {"at": 500}, "leaves one side no rows"),
         ([ROWS[0]], {"at": "soon"}, "not a time of this data"),
         ([ROWS[0]], {"at": 117}, "On the second side"),

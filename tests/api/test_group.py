@@ -77,6 +77,13 @@ def test_short_recordings_are_not_taken_for_filtered_ones():
     assert len(tvnets.group(recordings).common.coef) == 1
 
 
+def test_subjects_recorded_at_different_gains_give_the_same_networks(found):
+    gains = np.exp(np.random.default_rng(9).standard_normal(24))
+    other = tvnets.group([rows * gain for rows, gain in zip(MADE.recordings, gains, strict=True)])
+    assert other.common.coef.shape == found.common.coef.shape
+    assert nmsd(other.common.coef, found.common.coef) < 0.01
+
+
 def test_a_second_lag_is_found():
     made = simulate.group(6, 100, lags=2, subjects=20, spread=0.05, random_state=4)
     found = tvnets.group(made.recordings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from math import comb
 from typing import Any
@@ -11,29 +12,31 @@ from typing import Any
 import numpy as np
 
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
-from tvnets.api.prepared_data import PreparedData, prepare_data
+from tvnets.api.prepared_data import PreparedData
 from tvnets.api.subjects import (
     bounds_of,
     check_enough,
     fit_cohort,
     means_between,
     one_table,
+    prepare_parts,
     read_subjects,
     without_blank_rows,
 )
-from tvnets.core.arrays import Ints
+from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
 from tvnets.core.threads import using_threads
 from tvnets.core.wording import listed
 from tvnets.data.table import Table
-from tvnets.estimators.registry import methods_of
 from tvnets.fitting.em import fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.io.inputs import input_names
 from tvnets.population.cohort import Cohort
-from tvnets.population.differences import Differences, Sides, between_groups, between_stretches, stretch_bounds
+from tvnets.population.sides import Differences, Sides
+from tvnets.population.two_groups import between_groups
+from tvnets.population.two_periods import between_stretches, stretch_bounds
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.comparison import Comparison
 from tvnets.results.lookup import first_row_from
@@ -56,6 +59,11 @@ class _Design:
     @property
     def has_subjects(self) -> bool:
         return len(self.bounds) > 3
+
+    @property
+    def split(self) -> int:
+        """The first row of the second side."""
+        return int(self.bounds[self.second.min()])
 
     def members(self, usable: Ints) -> Ints:
         """The `usable` units of the first side and then of the second, without any whose pair is not."""
@@ -128,20 +136,18 @@ def compare(
     with using_threads(n_jobs):
         if other is None:
             table = read_subjects(data, inputs, read_options)
-            design = _cut(table, at)
+            design_of = partial(_cut, at=at)
         else:
             is_pair = isinstance(inputs, tuple) and len(inputs) == 2 and not input_names(inputs)
             own = inputs if is_pair else (inputs, inputs)
             first, second = _read_side("a", data, own[0], read_options), _read_side("b", other, own[1], read_options)
             table = one_table({"a": first, "b": second})
-            design = _joined(table, first, second, paired)
+            design_of = partial(_joined, first=first, second=second, paired=paired)
+        design = design_of(table)
         if paired and not design.has_subjects:
             raise DataError("paired=True needs subjects on both sides, and each side is one recording. Drop it.")
-        table, split = without_blank_rows(table) if design.has_subjects else table, int(design.bounds[design.second[0]])
-        options = replace(options, inputs=None)  # the table has them now
-        prepared = prepare_data(table, options, methods_of("fit")[0], () if design.has_subjects else (split,))
-        if prepared.table.panel.stop < table.panel.stop:
-            raise DataError("Many rows only repeat the row before them. Leave those out, and compare the rest.")
+        prepared = prepare_parts(without_blank_rows(table) if design.has_subjects else table, options, design.bounds)
+        design = design_of(prepared.table)  # which may have lost rows that repeat others
         if prepared.panel.n_series < 2:
             raise DataError("compare needs at least two series.")
         units: tuple[int, ...] = ()
@@ -153,10 +159,10 @@ def compare(
 
         context = prepared.context(call, notes)
         estimates = [prepared.unfiltered(estimate) for estimate in found.estimates]
-        own_filter, spans = prepared.own_filter, _spans(design)
+        own_filter, spans, split = prepared.own_filter, _spans(design), design.split
         changes = [own_filter.unfiltered_change(change) if own_filter else change for change in found.changes]
         changes = [replace(one, row=split) for one in chain(changes, *long_run_changes(estimates, [(split, 0, 1)]))]
-        contexts = [context_of_rows(context, table, *span) for span in spans] if spans else [context] * 2
+        contexts = [context_of_rows(context, prepared.table, *span) for span in spans] if spans else [context] * 2
         networks = tuple(Network(*parts) for parts in zip(estimates, contexts, strict=True))
         row = split if other is None else None
         return Comparison(
@@ -203,8 +209,7 @@ def _spans(design: _Design) -> list[tuple[int, int]]:
     """The rows of each side, unless the sides take turns."""
     if design.first.max() > design.second.min():
         return []
-    split = int(design.bounds[len(design.first)])
-    return [(0, split), (split, int(design.bounds[-1]))]
+    return [(0, design.split), (design.split, int(design.bounds[-1]))]
 
 
 def _of_subjects(
@@ -222,7 +227,16 @@ def _of_subjects(
     if ways <= 1 / LEVEL:
         notes.append(f"With so few subjects, no p-value of the overall tests can be under {1 / ways:.2g}.")
     means = means_between(prepared, design.bounds)[members]
+    _check_seen(prepared, means[:first], means[first:])
     return between_groups(cohort, sides, means, options.fdr, options.random_state), (first, second), notes
+
+
+def _check_seen(prepared: PreparedData, *means: Floats) -> None:
+    """A series that one side lacks would change the edges among the others there."""
+    for side, own in zip(("first", "second"), means, strict=True):
+        if len(unseen := prepared.preprocessed.recipe.kept[np.isnan(own).all(axis=0)]):
+            names = listed(prepared.table.names[k] for k in unseen)
+            raise DataError(f"The {side} side has no usable value of series {names}. Leave that out with `exclude`.")
 
 
 def _of_rows(prepared: PreparedData, design: _Design) -> tuple[Differences, list[str]]:
@@ -236,6 +250,7 @@ def _of_rows(prepared: PreparedData, design: _Design) -> tuple[Differences, list
         fits.append(replace(fit, estimate=with_residuals(fit.estimate, fit.moments)))
     bounds = stretch_bounds(parts)
     means = means_between(prepared, np.append(bounds[0], bounds[1][1:]))
+    _check_seen(prepared, *np.split(means, [len(bounds[0]) - 1]))
     pilot = fit_em(panel, prepared.lags, default_solver(options.fdr))
     found = between_stretches(panel, pilot, fits, bounds, means, options.fdr, options.random_state)
     return found, prepared.notes_on(pilot)

@@ -11,8 +11,16 @@ import numpy as np
 import pandas as pd
 
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
-from tvnets.api.prepared_data import PreparedData, prepare_data
-from tvnets.api.subjects import bounds_of, check_enough, fit_cohort, means_between, read_subjects, without_blank_rows
+from tvnets.api.prepared_data import PreparedData
+from tvnets.api.subjects import (
+    bounds_of,
+    check_enough,
+    fit_cohort,
+    means_between,
+    prepare_parts,
+    read_subjects,
+    without_blank_rows,
+)
 from tvnets.core.arrays import Floats
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
@@ -20,7 +28,6 @@ from tvnets.core.linalg import partial_correlation
 from tvnets.core.threads import using_threads
 from tvnets.core.wording import listed
 from tvnets.data.panel import Panel
-from tvnets.estimators.registry import methods_of
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.population.cohort import Cohort
@@ -84,7 +91,7 @@ def group(
                 "group needs several subjects, and the data is one recording. Give a list of tables, or name the "
                 "column of subjects in `recording`. For one recording, use fit."
             )
-        prepared = prepare_data(without_blank_rows(table), replace(options, inputs=None), methods_of("fit")[0])
+        prepared = prepare_parts(without_blank_rows(table), options, bounds_of(table))
         bounds = bounds_of(prepared.table)
         prepared, cohort = fit_cohort(prepared, bounds, partial(check_enough, units="subjects"))
         members = cohort.members

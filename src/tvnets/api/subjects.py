@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tvnets.api.options import Data
-from tvnets.api.prepared_data import PreparedData
+from tvnets.api.options import Data, SharedOptions
+from tvnets.api.prepared_data import PreparedData, prepare_data
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
@@ -20,6 +20,7 @@ from tvnets.data.limits import check_memory
 from tvnets.data.panel import Block, Panel
 from tvnets.data.source import Memory
 from tvnets.data.table import Table
+from tvnets.estimators.registry import methods_of
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.lags import ROWS_PER_LAG
@@ -94,6 +95,12 @@ def _inputs(first: Table, second: Table) -> Inputs | None:
         return None
     ordered = second.inputs.values[..., [names[1].index(name) for name in names[0]]]
     return Inputs(names[0], np.concatenate([first.inputs.values, ordered], axis=1))
+
+
+def prepare_parts(table: Table, options: SharedOptions, bounds: Ints) -> PreparedData:
+    """One preparation for all rows. Filters are sought with each part in its own units, or a loud one would decide."""
+    options = replace(options, inputs=None)  # the table has them
+    return prepare_data(table, options, methods_of("fit")[0], np.unique(bounds)[1:-1].tolist())
 
 
 def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints]) -> tuple[PreparedData, Cohort]:

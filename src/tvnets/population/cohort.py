@@ -54,7 +54,7 @@ class Cohort:
 
     @cached_property
     def pooled(self) -> Standardised:
-        return Standardised.of(within([one.data.moments for one in self.subjects]), self.subjects[0].data.scales)
+        return Standardised.of(within([one.data for one in self.subjects]), self.subjects[0].data.scales)
 
     @cached_property
     def coef(self) -> Floats:

@@ -58,7 +58,7 @@ class CommonNetwork:
         pair_statistic = cohort.symmetric(pairs.mean.statistic)
         edges = pair_statistic >= edge_cutoff(pair_statistic, 1, fdr, symmetric=True)
         covariance = _mean_covariance([covariances[k] for k in members], pairs)
-        moments = replace(within([subject.data.moments for subject in subjects]), inputs=cohort.pilot.moments.inputs)
+        moments = replace(within([subject.data for subject in subjects]), inputs=cohort.pilot.moments.inputs)
         data = replace(cohort.pooled, moments=moments)
         model = data.model(coef, restricted_precision(covariance, edges, CLOSE))
         evidence = EdgeTests(data.moments.rows, statistic, error, pair_statistic, strength)

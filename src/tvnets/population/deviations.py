@@ -104,10 +104,5 @@ def residual_covariances(cohort: Cohort) -> list[Floats]:
         return [subject.residuals(cohort.coef)[1] for subject in cohort.subjects]
     effects, inside = cohort.granger, cohort.parents.ravel()
     mean = by_target(np.where(inside[:, None], cohort.from_axes(effects.mean.value), 0), cohort.n_series)
-    variances = deviation_variances(effects) * inside
+    variances = effects.about_mean * inside
     return [subject.residuals(posterior_coef(cohort, subject, mean, variances))[1] for subject in cohort.subjects]
-
-
-def deviation_variances(effects: Effects) -> Floats:
-    """Of a subject's effects about their estimated means."""
-    return np.asarray((effects.between + effects.mean.variance) * (effects.mean.df > 0))

@@ -16,7 +16,7 @@ from tvnets.fitting.input_effects import with_input_effects
 from tvnets.noise.garch import with_volatility
 from tvnets.population.cohort import Cohort
 from tvnets.population.common import CommonNetwork, strengths
-from tvnets.population.deviations import OwnEdges, deviation_variances, metric_of, posterior_coef
+from tvnets.population.deviations import OwnEdges, metric_of, posterior_coef
 from tvnets.population.regressions import by_edge, regress
 from tvnets.population.subjects import Subject
 from tvnets.solvers.precision import CLOSE
@@ -61,7 +61,7 @@ class OwnNetworks:
         inside = self.common.parents.ravel()
         own = self._own_parents.select(values, variances, ~inside, inside.sum() - self.cohort.n_series, self.fdr)
         assert self.common.granger
-        return np.where(inside, deviation_variances(self.common.granger), own)
+        return np.where(inside, self.common.granger.about_mean, own)
 
     def _given_neighbours(self, subject: Subject, coef: Floats, parents: Bools) -> tuple[Floats, Floats]:
         """The subject's estimates again, with the noise taken out that each target shares with its neighbours."""
@@ -77,7 +77,7 @@ class OwnNetworks:
         effects, inside = self.common.contemporaneous, self._neighbours
         values, variances = effects.values[k], effects.variances[k]
         own = self._own_neighbours.select(values, variances, ~inside, inside.sum(), self.fdr)
-        prior = np.where(inside, deviation_variances(effects), own)
+        prior = np.where(inside, effects.about_mean, own)
         edges = inside | (own > 0)
         share = prior.sum() / max((prior + variances)[edges & np.isfinite(variances)].sum(), prior.sum() + JITTER)
         roots, usual = np.sqrt(covariance.diagonal()), np.sqrt(self.common.covariance.diagonal())

@@ -75,14 +75,19 @@ def subjects_of(panel: Panel, pilot: RobustFit, bounds: Ints, members: Ints) -> 
         return [Subject(data, np.zeros(data.cross.shape)) for data in parts]
     pairs = np.array([_pairs(panel.valid_lags[0, bounds[k] : bounds[k + 1]] >= lags, lags) for k in members])
     usual = np.average(pairs, axis=0, weights=slices.counts[members])
-    bias = _centring_bias(Standardised.of(within([data.moments for data in parts]), scales), pilot, usual)
+    bias = _centring_bias(Standardised.of(within(parts), scales), pilot, usual)
     return [Subject(data, bias(own) @ data.gram) for data, own in zip(parts, pairs, strict=True)]
 
 
-def within(parts: list[Moments]) -> Moments:
-    """The sum of moments, without the differences between their means."""
-    mean = np.average([part.mean for part in parts], axis=0, weights=[part.weight for part in parts])
-    return reduce(operator.add, (replace(part, mean=mean) for part in parts))
+def within(subjects: list[Standardised]) -> Moments:
+    """The sum of moments, without the differences between their means, or between their overall sizes."""
+    parts = [one.moments for one in subjects]
+    weights = [part.weight for part in parts]
+    mean = np.average([part.mean for part in parts], axis=0, weights=weights)
+    sizes = np.array([one.present.diagonal().mean() + JITTER for one in subjects])
+    factors = np.exp(np.average(np.log(sizes), weights=weights)) / sizes
+    pairs = zip(parts, factors, strict=True)
+    return reduce(operator.add, (replace(part, mean=mean, scatter=part.scatter * factor) for part, factor in pairs))
 
 
 def _pairs(usable: Bools, lags: int) -> Floats:

@@ -65,6 +65,11 @@ class Effects:
         sampling = (self.weights * np.where(known, self.variances, 0)).sum(axis=0)
         return np.asarray(np.maximum(known.sum(axis=0) * mean.variance - sampling * mean.nominal, 0) * (mean.df > 0))
 
+    @cached_property
+    def about_mean(self) -> Floats:
+        """The variance of a unit's true effect about the estimated mean, along each axis."""
+        return np.asarray((self.between + self.mean.variance) * (self.mean.df > 0))
+
     def _deviations(self, weights: Floats) -> Floats:
         mean = np.einsum("ue,uea->ea", weights, self.values) / weights.sum(axis=0).clip(min=JITTER)[:, None]
         return np.asarray(self.values - mean)
