@@ -183,3 +183,10 @@ def test_known_edges_hold_in_every_network():
     found = tvnets.group(MADE.recordings, forbid=[real[::-1].tolist()], require=[absent[::-1].tolist()])
     for network in (found.common, *found.subjects.values()):
         assert network.coef[0][*real] == 0 != network.coef[0][*absent]
+
+
+def test_a_loud_recording_does_not_choose_the_filters_of_fit():
+    made = simulate.group(8, 100, random_state=3)
+    gains = np.exp(np.random.default_rng(3).standard_normal(20))
+    network = tvnets.fit([rows * gain for rows, gain in zip(made.recordings, gains, strict=True)])
+    assert nmsd(network.coef, made.common.coef) < 0.05

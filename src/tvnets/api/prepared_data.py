@@ -98,6 +98,8 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
     if known:
         panel = replace(panel, known=known.subset(preprocessed.recipe.kept))
         preprocessed, notes = replace(preprocessed, panel=panel), [known.note]
+    if breaks is not None:  # recordings differ as regimes do, and a loud one would decide the filters of all
+        breaks = sorted({*breaks, *preprocessed.table.recording_starts[1:].tolist()})
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
