@@ -1,4 +1,4 @@
-"""False alarms and delays of the row-by-row tests: against a reference, and of bursts and shifts without one.
+"""False alarms and delays of the row-by-row tests: against a reference, and of bursts, shifts and spreads without one.
 
 Run it as `python -m benchmarks.calibration.reference [runs]`.
 """
@@ -35,6 +35,7 @@ NOISES: dict[str, Noise] = {
 FAULTS: dict[str, Callable[[Floats], Floats]] = {
     "all shocks fourfold": lambda shocks: 4 * shocks,
     "one series' shocks threefold": lambda shocks: shocks * np.append(3, np.ones(N_SERIES - 1)),
+    "one series' shocks fivefold": lambda shocks: shocks * np.append(5, np.ones(N_SERIES - 1)),
     "one series' shocks 2 higher": lambda shocks: shocks + 2 * np.eye(N_SERIES)[0],
     "one series' shocks 13 higher": lambda shocks: shocks + 13 * np.eye(N_SERIES)[0],
 }

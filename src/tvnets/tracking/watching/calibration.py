@@ -18,6 +18,7 @@ from tvnets.tracking.watching.limits import extrapolated_limit, gaussian_limit, 
 RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
 BULK, TAIL = 0.1, 0.01  # the shares of a departure's sizes above the two quantiles that give its tail
 RECURRING = 3  # times that a departure must come in the reference to count as that series' habit
+MEANS, OWNS = slice(ds.SPREAD, ds.OWN_SPREAD), slice(ds.OWN_SPREAD, None)  # each a spread and then a shift
 MEAN_ROWS = round((2 - ds.RATE) / ds.RATE)  # a plain mean of as many rows varies as much as a moving one
 
 
@@ -32,10 +33,14 @@ def calibrated(fit: Fit, departures: Floats, rate: float) -> tuple[Tails, Floats
     parts = ds.parts_of(normal, Filters.start(fit).means, divisors, unlimited)
     divisors[1::2] = np.maximum(parts[:, [ds.SHIFT, ds.OWN_SHIFT]].mean(axis=0), 1 / MEAN_ROWS)
     squares, spreads = np.minimum(parts[:, ds.ROW], ds.CLIP**2), parts[:, ds.OWN_SPREAD]
-    common = _wandering(squares.mean(axis=1, keepdims=True), spreads.mean(axis=1, keepdims=True))
-    divisors[:2] *= _widening(least[ds.SPREAD : ds.OWN_SPREAD, None], common, rate)
-    divisors[2:] *= _widening(least[ds.OWN_SPREAD :, None], _wandering(squares, spreads), rate / n)
-    least[ds.ROW] = np.mean(tails.normalised(knee * _heavy_row(high / knee, len(sizes), rate))[ds.ERRORS] ** 2)
+    wandering = _wandering(squares.mean(axis=1, keepdims=True), spreads.mean(axis=1, keepdims=True))
+    common = _widening(least[MEANS, None], wandering, rate)
+    own = _widening(least[OWNS, None], _wandering(squares, spreads), rate / n)
+    divisors *= np.vstack([np.broadcast_to(common, own.shape), own])
+    loudest = least[OWNS] * (own.max(axis=1) - 1) / n  # what one series' loud spell adds to a mean over all
+    least[MEANS] += loudest / common[:, 0]
+    heavy = tails.normalised(knee * _heavy_row(high / knee, len(sizes), rate))[ds.ERRORS]
+    least[ds.ROW] = np.mean(heavy**2) + loudest[-1]
 
     filters = Filters.start(fit)
     distances = ds.distances_of(ds.parts_of(normal, filters.means, divisors, unlimited), filters.earlier)
@@ -56,7 +61,7 @@ def _gaussian_limits(n_series: int, rate: float) -> Floats:
     """Of each distance, under independent normal errors."""
     limits = np.full(ds.N_DISTANCES, gaussian_limit(n_series, rate))
     limits[ds.SPREAD] = gaussian_limit(n_series * MEAN_ROWS, rate)
-    limits[ds.OWN_SPREAD :] = gaussian_limit(MEAN_ROWS, rate / n_series), chdtri(1, rate / n_series)
+    limits[OWNS] = gaussian_limit(MEAN_ROWS, rate / n_series), chdtri(1, rate / n_series)
     return limits
 
 
