@@ -54,6 +54,7 @@ SIZES = {
     "heavy tails": lambda rng, shape: np.sqrt(5 / rng.chisquare(5, shape)),
     "heavy rows": lambda rng, shape: np.sqrt(5 / rng.chisquare(5, (shape[0], 1))),
     "wandering volatility": wandering,
+    "loud spells": lambda rng, shape: wandering(rng, (shape[0], 1)),
 }
 
 

@@ -39,6 +39,7 @@ def calibrated(fit: Fit, departures: Floats, rate: float) -> tuple[Tails, Floats
     divisors *= np.vstack([np.broadcast_to(common, own.shape), own])
     loudest = least[OWNS] * (own.max(axis=1) - 1) / n  # what one series' loud spell adds to a mean over all
     least[MEANS] += loudest / common[:, 0]
+    least[ds.RANGE] *= _widening(least[ds.RANGE], wandering[0], rate)
     heavy = tails.normalised(knee * _heavy_row(high / knee, len(sizes), rate))[ds.ERRORS]
     least[ds.ROW] = np.mean(heavy**2) + loudest[-1]
 

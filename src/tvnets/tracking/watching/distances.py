@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
@@ -19,8 +20,6 @@ ERRORS, SHOCKS, LEVELS = range(3)
 # The distances. Each has a part for every series, and is their mean, or for the last two their largest.
 ROW, BURST, RANGE, SPREAD, SHIFT, OWN_SPREAD, OWN_SHIFT = range(7)
 N_DISTANCES = 7
-# These count at their least over so many rows, so that their limits need not allow for one wild shock, or for a spike.
-LASTING = {BURST: 2, RANGE: LONGEST_SPIKE + 1}
 
 RATE = 0.1  # of the moving means; benchmarks/calibration/reference.py measures the error rates that follow
 CLIP = 4.0  # standard deviations: one wild row takes no moving mean to its limit
@@ -106,11 +105,11 @@ def distances_of(parts: Floats, earlier: Floats) -> Floats:
     distances[:, BURST] -= parts[:, BURST].max(axis=1) / parts.shape[2]  # one loud series makes no burst
     latest = np.concatenate([earlier, distances])
     earlier[:] = latest[-len(earlier) :]
-    for distance, rows in LASTING.items():
-        for back in range(1, rows):
-            np.minimum(
-                distances[:, distance], latest[len(earlier) - back : -back, distance], out=distances[:, distance]
-            )
+    windows = sliding_window_view(latest, len(earlier) + 1, axis=0)
+    # A burst lasts two rows, unlike one wild shock, and stands out from the rows before, unlike a loud spell.
+    before = np.sort(windows[:, ROW, :-2], axis=1)[:, len(earlier) // 2 - 1]
+    distances[:, BURST] = windows[:, BURST, -2:].min(axis=1) / np.maximum(before, 1.0)
+    distances[:, RANGE] = windows[:, RANGE].min(axis=1)  # so that its limit need not allow for spikes
     return distances
 
 
