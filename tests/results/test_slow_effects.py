@@ -87,3 +87,15 @@ def test_each_regime_has_its_own(clear):
     assert [len(network.dynamics.coef) > 12 for network in history.networks] == [True, False]
     totals = history.connectedness().groupby("row")["total"].first()
     assert totals.tolist() == pytest.approx([network.connectedness().total for network in history.networks])
+
+
+@pytest.mark.parametrize("spoil", ["quiet", "gaps"])
+def test_rows_that_tell_little_leave_intervals_narrow(spoil):
+    random = np.random.default_rng(23)
+    if spoil == "quiet":  # in all the rows that the result keeps
+        data, factors = random.standard_normal((60_000, 4)), 0
+        data[27_000:, 0] *= 1e-3
+    else:
+        data, factors = random.standard_normal((600, 4)), 1
+        data[300:, 0] = data[random.random(data.shape) < 0.2] = np.nan
+    assert tvnets.fit(data, factors=factors).connectedness(interval=True).high.total < 5

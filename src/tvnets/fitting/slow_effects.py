@@ -35,7 +35,7 @@ class SlowEffects:
     statistics: Floats
     """(shapes, targets, sources): the sample's sizes over their standard errors."""
     errors: Floats
-    """Those standard errors, or 0 for a pair that shares too few rows to have an effect."""
+    """Those standard errors, or 0 for a pair of which the rows tell too little."""
     whitening: Floats
     shocks: Floats
     """The whitened errors, with 0 for the unknown."""
@@ -46,7 +46,8 @@ class SlowEffects:
         n, seen, back = model.n_series, ~np.isnan(errors), DEPTHS[0]
         # The products' counts and variances are measured at one lag, and stand for all.
         pairs = seen[back:].T.astype(np.float32) @ seen[:-back].astype(np.float32)
-        depths = [depth for depth in DEPTHS if depth <= min(np.median(pairs) // ROWS_PER_LAG, MOST_COLUMNS // n)]
+        most = min(int(np.median(pairs)) // ROWS_PER_LAG, MOST_COLUMNS // n)
+        depths = [depth for depth in DEPTHS if depth <= most]
         if not depths or n < 2:
             return None
         whitening = inverse_root(unit_diagonal(model.covariance), JITTER) / np.sqrt(model.covariance.diagonal())
@@ -54,7 +55,8 @@ class SlowEffects:
         shocks = (shocks - shocks.sum(axis=0) / counts) * seen
         sizes = standard_deviations((shocks**2).sum(axis=0) / counts)
         shocks, whitening = (shocks / sizes).astype(np.float32), whitening / sizes[:, None]
-        shapes, squares, enough = _shapes(depths), shocks**2, pairs >= ROWS_PER_LAG * back
+        # A source that is all but flat in these rows says nothing of what its usual shocks do.
+        shapes, squares, enough = _shapes(depths), shocks**2, (pairs >= ROWS_PER_LAG * back) & (sizes > 1 / CLIP)
         products = np.array([shocks[lag:].T @ shocks[:-lag] for lag in range(1, depths[-1] + 1)])
         roots = np.sqrt(np.maximum(squares[back:].T @ squares[:-back], pairs.clip(1)))  # volatile spells raise these
         statistics = np.tensordot(shapes, products, 1) * (enough / roots)

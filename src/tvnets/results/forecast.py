@@ -78,7 +78,7 @@ def fitted_errors(estimate: Estimate, context: Context, model: Model) -> Floats:
     """A model's one-step errors in the kept rows that a network describes, as (rows, series)."""
     history = History.of_tail(context, *(context.span or ()))
     values = history.analysed()
-    return np.asarray(values - one_step(model, estimate.model.whole, values, history.valid_lags))[0]
+    return np.asarray(values[0] - one_step(model, estimate.model.whole, values, history.valid_lags)[0])
 
 
 def impute(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
