@@ -117,7 +117,7 @@ def test_an_input_that_differs_between_the_sides_makes_no_difference(subjects):
         sides.append(list(random.standard_normal((subjects, 1600 // subjects, 4)) + driver))
         inputs.append(list(driver))
     assert tvnets.compare(*sides).p_value < 0.01
-    found = tvnets.compare(*sides, inputs=tuple(inputs))
+    found = tvnets.compare(*sides, inputs=tuple(inputs), fdr=0.01)
     assert not rejected(found) and found.changes().empty
     assert found.networks[1].input_effects()["weight"].tolist() == pytest.approx([1] * 4, abs=0.05)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import butter, sosfilt
 
 import tvnets
 from tvnets import DataError, simulate
@@ -82,6 +83,18 @@ def test_subjects_recorded_at_different_gains_give_the_same_networks(found):
     other = tvnets.group([rows * gain for rows, gain in zip(MADE.recordings, gains, strict=True)])
     assert other.common.coef.shape == found.common.coef.shape
     assert nmsd(other.common.coef, found.common.coef) < 0.01
+    assert nmsd(other.subjects[2].coef, found.subjects["s2"].coef) < 0.01
+    assert nmsd(other.subjects[2].precision * gains[2] ** 2, found.subjects["s2"].precision) < 0.01
+
+
+def test_a_quiet_subject_among_filtered_ones_keeps_its_own_network():
+    made = simulate.group(4, 400, lags=0, subjects=10, spread=0.15, random_state=10)
+    filtered = [sosfilt(butter(4, 0.4, output="sos"), rows - rows.mean(axis=0), axis=0) for rows in made.recordings]
+    loud = [filtered[0], *(1000 * rows + 20 for rows in filtered[1:])]
+    alike, unlike = (tvnets.group(data).subjects[0] for data in (filtered, loud))
+    assert len(unlike.coef) > 10
+    np.testing.assert_allclose(unlike.contemporaneous, alike.contemporaneous, atol=0.03)
+    np.testing.assert_allclose(unlike.forecast(1)["mean"], alike.forecast(1)["mean"], atol=0.1)
 
 
 def test_a_second_lag_is_found():

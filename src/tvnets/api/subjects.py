@@ -27,6 +27,7 @@ from tvnets.fitting.lags import ROWS_PER_LAG
 from tvnets.io.files import files_in
 from tvnets.io.inputs import table_with_inputs
 from tvnets.population.cohort import Cohort
+from tvnets.population.gains import Gains
 from tvnets.population.subjects import long_enough
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.source import preprocessed
@@ -109,10 +110,13 @@ def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints
     The order was sought in pooled rows, where what is left of the differences between subjects mimics deep lags.
     """
 
+    gains = Gains.of(prepared.preprocessed.panel, bounds, prepared.prewhitening)
+    panel = replace(gains.equalised(prepared.preprocessed.panel), lags_given=prepared.panel.lags_given)
+
     def at_order(lags: int) -> Cohort:
-        members = pick(long_enough(prepared.panel, bounds, lags))
-        pilot = fit_em(prepared.panel, lags, default_solver(prepared.options.fdr))
-        return Cohort.of(prepared.panel, pilot, bounds, members)
+        members = pick(long_enough(panel, bounds, lags))
+        pilot = fit_em(panel, lags, default_solver(prepared.options.fdr))
+        return Cohort.of(panel, pilot, gains, members)
 
     if prepared.options.lags is not None:
         return prepared, at_order(prepared.lags)

@@ -16,6 +16,7 @@ from tvnets.core.progress import steps
 from tvnets.core.threads import each
 from tvnets.data.panel import Panel
 from tvnets.fitting.em import RobustFit
+from tvnets.population.gains import Gains
 from tvnets.population.regressions import Regressions, by_edge, inverses, regress
 from tvnets.population.subjects import Subject, subjects_of, within
 from tvnets.solvers.random_effects import Effects
@@ -41,8 +42,8 @@ class Cohort:
     """Granger edges that are held fixed besides."""
 
     @classmethod
-    def of(cls, panel: Panel, pilot: RobustFit, bounds: Ints, members: Ints) -> Self:
-        return cls(pilot, subjects_of(panel, pilot, bounds, members), members)
+    def of(cls, panel: Panel, pilot: RobustFit, gains: Gains, members: Ints) -> Self:
+        return cls(pilot, subjects_of(panel, pilot, gains, members), members)
 
     @property
     def n_series(self) -> int:

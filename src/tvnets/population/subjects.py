@@ -18,6 +18,7 @@ from tvnets.data.limits import check_memory
 from tvnets.data.panel import Panel
 from tvnets.fitting.em import LEAST_FIT_ROWS, RobustFit
 from tvnets.fitting.slices import Slices, noise_level
+from tvnets.population.gains import Gains
 from tvnets.solvers.restricted import restricted_coef
 from tvnets.solvers.roots import are_stable
 from tvnets.solvers.standardised import Standardised, observed_share, search_scale, statistic_scales
@@ -63,13 +64,14 @@ def long_enough(panel: Panel, bounds: Ints, lags: int) -> Ints:
     return np.flatnonzero(np.diff(usable[bounds]) >= LEAST_FIT_ROWS + lags)
 
 
-def subjects_of(panel: Panel, pilot: RobustFit, bounds: Ints, members: Ints) -> list[Subject]:
-    """One pass."""
-    scales, lags = pilot.moments.scales(), pilot.moments.lags
+def subjects_of(panel: Panel, pilot: RobustFit, gains: Gains, members: Ints) -> list[Subject]:
+    """One pass over the panel that `gains` equalised."""
+    scales, lags, bounds = pilot.moments.scales(), pilot.moments.lags, gains.bounds
     cells = len(bounds) * Layout(panel.n_series, lags).width ** 2
     check_memory(32.0 * cells, f"The moments of {len(bounds) - 1:,} subjects", "Use fewer series or lags.")
     slices = Slices.of(panel, lags, replace(pilot.working, standardiser=None), bounds)
     slices.scatters[...] *= noise_level(slices.totals)[:, None, None]
+    gains.restore(slices)
     parts = [Standardised.of(slices[k], scales) for k in members]
     if not lags:
         return [Subject(data, np.zeros(data.cross.shape)) for data in parts]
