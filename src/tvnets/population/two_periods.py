@@ -57,8 +57,8 @@ def between_stretches(
         tails["granger"] = permutation_tails(scores, relabellings(_sides(counts).second, random))
     # Correlations wander with the volatilities, so their units are as long as those of the scales.
     stretches = [min(len(own) - 1, count) for own, count in zip(bounds, counts, strict=True)]
-    scores = _merged(_standardised(bins["pairs"]).mT, counts, stretches)
-    tails["contemporaneous"] = permutation_tails(scores, relabellings(_sides(stretches).second, random))
+    merged = _merged(_standardised(bins["pairs"]).mT, counts, stretches)
+    tails["contemporaneous"] = permutation_tails(merged, relabellings(_sides(stretches).second, random))
 
     variances, rows = np.concatenate(
         [_variances(part, pilot, own) for part, own in zip(parts, bounds, strict=True)], axis=1
