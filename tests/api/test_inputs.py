@@ -289,6 +289,14 @@ def test_track_is_not_alarmed_by_an_inputs_first_move():
     assert_right(history.networks[-1], 10, 1)
 
 
+@pytest.mark.parametrize("stimulus", [np.arange(500) // 25 % 2, np.arange(500) // 100 * 0.7])
+def test_a_young_stream_takes_no_part_of_the_response_for_a_trend(stimulus):
+    for seed in range(4):
+        tracker = tvnets.Tracker(inputs=INPUTS).partial_fit(driven(500, seed, size=2, stimulus=stimulus)[:250])
+        assert tracker.network_.context.recipe.baseline.curves is None
+        assert tracker.breaks_.empty
+
+
 def test_a_tracker_remembers_a_step_that_has_left_its_buffer(tmp_path):
     data = driven(3600, 1, size=3, stimulus=np.arange(3600) > 600)
     tvnets.Tracker(inputs=INPUTS).partial_fit(data[:3000]).save(tmp_path / "state.npz")

@@ -1,6 +1,7 @@
 """The lag order of a stretch of rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -91,4 +92,6 @@ def input_order(panel: Panel, inputs: Floats, lags: int | None, max_lags: int | 
         return 0
     sample = deep.sample(lags)
     fit = fit_em(sample, lags, default_solver(0.05), volatility=False)
-    return choose_input_lags(accumulate_with_inputs(sample, lags, fit.working))
+    # The rows after a rare move are fitted exactly, so their weights are too high. But without weights, tails mislead.
+    models = [fit.working, *([replace(fit.working, tails=None)] if fit.working.tails else [])]
+    return min(choose_input_lags(accumulate_with_inputs(sample, lags, working)) for working in models)

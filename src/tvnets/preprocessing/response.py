@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
@@ -27,6 +28,7 @@ MEMORY = 320  # rows after which the slowest average has forgotten its start
 ROWS_PER_TERM = 20
 LOCAL_TERMS, LOCAL_ROWS_PER_TERM = 3, 40
 OTHERS_RIDGE = 1e-3  # so that the inputs get what either could explain, as where one is itself a trend
+FALSE_OTHERS = 1e-3  # the chance that a series is fitted with further terms that it does not have
 ROUNDING = 1e4  # by which taking out the groups' means may magnify it
 
 
@@ -61,12 +63,8 @@ class Response:
             alike.setdefault(own.tobytes(), []).append(j)
         for series in alike.values():
             if (own := seen[:, series[0]]).any():
-                centred = _within(terms[own], groups[own])
-                gram = centred.T @ centred / len(centred)
-                gram[range(width, len(gram)), range(width, len(gram))] *= 1 + OTHERS_RIDGE
-                root = whitening_root(gram, np.abs(terms).max(axis=0) * ROUNDING)
-                products = centred.T.dot(values[own][:, series]) / len(centred)
-                weights[:, series] = root[:width] @ (root.T @ products)
+                left, right = (_within(part, groups[own]) for part in (terms[own], values[own][:, series]))
+                weights[:, series] = _slopes(left, right, width, np.abs(terms).max(axis=0))
         return cls(inputs, weights)
 
     def at(self, rows: Ints) -> Floats:
@@ -126,6 +124,23 @@ class WithoutResponse(Derived):
 
 def _less(response: Response, first: int, values: Floats) -> Floats:
     return values - response.at(first + np.arange(values.shape[1]))
+
+
+def _slopes(terms: Floats, values: Floats, width: int, sizes: Floats) -> Floats:
+    """Those on the first `width` terms, beside the others for the series that clearly need them.
+
+    Needless ones would leave a part of the response behind, in their own shape, for the cleaning to find.
+    """
+    rows, gram, products = len(terms), terms.T @ terms / len(terms), terms.T @ values / len(terms)
+    gram[range(width, len(gram)), range(width, len(gram))] *= 1 + OTHERS_RIDGE
+    roots = [whitening_root(gram[:count, :count], sizes[:count] * ROUNDING) for count in (width, len(gram))]
+    alone, joint = (root @ (root.T @ products[: len(root)]) for root in roots)
+    gain = (joint * products).sum(axis=0) - (alone * products[:width]).sum(axis=0)
+    left = values - terms @ joint
+    variance, steps = (left**2).mean(axis=0), (np.diff(left, axis=0) ** 2).sum(axis=0) / rows
+    # The long-run variance of an AR(1) with this variance and these steps is variance × (4 variance / steps − 1).
+    limit = chdtri(len(gram) - width, FALSE_OTHERS) * variance * np.maximum(4 * variance - steps, steps)
+    return np.where(gain * max(rows - len(gram), 0) * steps > limit, joint[:width], alone)
 
 
 def _within(terms: Floats, groups: Ints) -> Floats:
