@@ -1,7 +1,7 @@
 """Simulate error rates and power, and print the tables of docs/calibration.md.
 
 The modules `thresholds`, `break_constants`, `noise`, `unrelated` and `walks` derive constants, and are run on their
-own, as is `dynamics`.
+own, as are `dynamics` and `inputs`.
 """
 
 import argparse

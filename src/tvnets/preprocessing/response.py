@@ -27,6 +27,7 @@ TERMS = np.array(_SOON + [(delay, 1 - 3 / delay) for delay in (4, 6, 8, 11, 15, 
 MEMORY = 320  # rows after which the slowest average has forgotten its start
 ROWS_PER_TERM = 20
 LOCAL_TERMS, LOCAL_ROWS_PER_TERM = 3, 40
+RIDGE = 1e-5  # the terms are nearly collinear, and must not run wild in rows that were not fitted
 OTHERS_RIDGE = 1e-3  # so that the inputs get what either could explain, as where one is itself a trend
 FALSE_OTHERS = 1e-3  # the chance that a series is fitted with further terms that it does not have
 ROUNDING = 1e4  # by which taking out the groups' means may magnify it
@@ -48,7 +49,9 @@ class Response:
         `others` are further regressors, as (rows, terms), which the inputs would stand in for. By default they are a
         trend's, or for aligned trials the terms' means, so that a shared response is not taken for the inputs'.
         """
-        count = np.clip(values[..., 0].size // (ROWS_PER_TERM * inputs.shape[2]), 1, len(TERMS))
+        count = np.clip(
+            np.count_nonzero(~np.isnan(values).all(axis=2)) // (ROWS_PER_TERM * inputs.shape[2]), 1, len(TERMS)
+        )
         terms = _terms(inputs, rows, count)
         width = terms.shape[2]
         if others is None:
@@ -132,7 +135,7 @@ def _slopes(terms: Floats, values: Floats, width: int, sizes: Floats) -> Floats:
     Needless ones would leave a part of the response behind, in their own shape, for the cleaning to find.
     """
     rows, gram, products = len(terms), terms.T @ terms / len(terms), terms.T @ values / len(terms)
-    gram[range(width, len(gram)), range(width, len(gram))] *= 1 + OTHERS_RIDGE
+    np.fill_diagonal(gram, gram.diagonal() * np.where(np.arange(len(gram)) < width, 1 + RIDGE, 1 + OTHERS_RIDGE))
     roots = [whitening_root(gram[:count, :count], sizes[:count] * ROUNDING) for count in (width, len(gram))]
     alone, joint = (root @ (root.T @ products[: len(root)]) for root in roots)
     gain = (joint * products).sum(axis=0) - (alone * products[:width]).sum(axis=0)

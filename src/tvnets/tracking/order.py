@@ -45,6 +45,7 @@ class OrderSearch:
         if self.settings.lags is not None:
             return None
         if cleaner.exogenous:
+            values = np.where(cleaner.rows.held[:, WEIGHT, None] > 0, values, np.nan)  # 0 where an input is missing
             response, rows = fit_response(values, cleaner.exogenous.columns.held[:, 0]), np.arange(len(values))
             values = response.left_locally(rows, values - response.at(rows))[0]
         panel = _panel(np.where((cleaner.cells.held[:, FILLED] > 0) | self._slower, np.nan, values), cleaner)

@@ -194,8 +194,11 @@ class BufferRefit:
 
     @cached_property
     def _response(self) -> Floats | None:
-        inputs = self.rows.centred_inputs(self.recipe)
-        return None if inputs is None else fit_response(self.values, inputs).at(np.arange(len(inputs)))[0]
+        """0 in the rows that lack an input, to which it was not fitted."""
+        if (inputs := self.rows.centred_inputs(self.recipe)) is None:
+            return None
+        response = fit_response(self.values, inputs).at(np.arange(len(inputs)))[0]
+        return np.where(np.isnan(inputs).any(axis=1, keepdims=True), 0.0, response)
 
     @cached_property
     def _exogenous(self) -> InputRows | None:
@@ -258,6 +261,7 @@ def _find_trend(values: Floats, rows: Rows, inputs: Floats | None) -> TrendForec
     """As in a table, it is found in what the response to any inputs leaves, and then fitted together with that."""
     if inputs is None:
         return TrendForecast.find(values, rows.skipped, rows.first)
+    values = np.where(np.isnan(inputs).any(axis=1, keepdims=True), np.nan, values)
     numbers, others, trend = np.arange(len(values)), None, None
     for _ in range(2):
         response = fit_response(values, inputs, others)
