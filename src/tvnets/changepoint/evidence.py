@@ -11,9 +11,11 @@ from scipy.special import expit
 
 from tvnets.changepoint.bins import Bins
 from tvnets.changepoint.drift import DriftModels
-from tvnets.changepoint.families import DRIFT_ODDS, SPELL, EdgeFamily, Jump, SeriesFamily, Setting
+from tvnets.changepoint.edge_family import EdgeFamily
+from tvnets.changepoint.families import DRIFT_ODDS, SPELL, Jump, Setting
 from tvnets.changepoint.mixtures import Sparsity, log_mean_exp
 from tvnets.changepoint.scores import RIDGE
+from tvnets.changepoint.series_family import SeriesFamily
 from tvnets.core.arrays import Floats
 from tvnets.core.events import KINDS
 from tvnets.core.model import EdgeTests
@@ -36,6 +38,7 @@ SHARE_CHANGED = 0.25  # of a hub's edges, or of the series where many change
 KNOWN_EDGE = 16.0  # how many times likelier an edge is to change than an absent one is to appear
 LEAST_NOISE = 0.25  # of what normal errors give
 
+STRONG = 3.0  # a log Bayes factor, on the scale of Kass and Raftery (1995)
 LABEL_SHARE = 0.25  # one kind of change leaks into the others' scores, by less than this share of its evidence
 MOST_SERIES = 5
 
@@ -110,11 +113,16 @@ class ChangeModel:
             )
         if "coupling" in bins:
             sparsity = Sparsity(np.full((1, n), 1 / n, np.float32), everyone, 1.0)
-            families["coupling"] = replace(
-                EdgeFamily.of(bins["coupling"], weight, horizon, sparsity, np.array([COUPLING_EFFECT])),
-                inflation_df=np.full(3, 1e6),
-            )
+            effects = np.array([COUPLING_EFFECT])
+            families["coupling"] = EdgeFamily.of(bins["coupling"], weight, horizon, sparsity, effects, inflates=False)
         return cls(families, n)
+
+    def with_trends(self) -> Self:
+        """For bins of equal length, in which a few edges may also follow straight lines."""
+        edges = {
+            name: replace(one, may_trend=True) for name, one in self.families.items() if isinstance(one, EdgeFamily)
+        }
+        return replace(self, families=self.families | edges)
 
     def without(self, names: Collection[str]) -> Self:
         return replace(self, families={name: family for name, family in self.families.items() if name not in names})
@@ -152,7 +160,7 @@ class ChangeModel:
                 share = np.exp(factors[name] - group) / len(names)
                 chances[name] = float(expit(group + np.log(GROUP_PRIOR / (1 - GROUP_PRIOR))) * share)
         strongest = max(evidence.values())
-        kinds = tuple(kind for kind in KINDS if evidence[kind] >= min(max(LABEL_SHARE * strongest, 3.0), strongest))
+        kinds = tuple(kind for kind in KINDS if evidence[kind] >= min(max(LABEL_SHARE * strongest, STRONG), strongest))
         blame, squared_size = np.zeros(self.n_series), 0.0
         settings = self._settings(lengths, null, split, range(place, place + 1))
         for kind, names, _ in _groups(factors):

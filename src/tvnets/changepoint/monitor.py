@@ -9,8 +9,8 @@ import numpy as np
 
 from tvnets.changepoint.bins import SIZE_VARIANCE, Binned, Bins, BinSums, concatenate
 from tvnets.changepoint.dating import FDR, Date, date_likelihood, date_of
+from tvnets.changepoint.edge_family import EdgeFamily
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
-from tvnets.changepoint.families import EdgeFamily
 from tvnets.changepoint.mixtures import log_sum_exp
 from tvnets.changepoint.pilot import continuous_fit
 from tvnets.changepoint.scores import FilterState, Scorer, Sizes

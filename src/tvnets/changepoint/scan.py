@@ -77,7 +77,7 @@ class BreakScan:
         bins, noise = self._bin_scores(grid)
         steady = Steadier.of(bins)
         bins, noise = discount_discord(steady(bins), steady(noise)) if noise else (steady(bins), None)
-        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1)
+        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1).with_trends()
         if panel.n_trials > 1:  # whatever levels they share went with the evoked response
             model = model.without(LEVELS)
         # Breaks that a long `min_length` forbids would pass for drift, and hide the rest. So they are dropped later.

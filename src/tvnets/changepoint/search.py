@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from tvnets.changepoint.bins import Bins
-from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description, Likelihood, combined
+from tvnets.changepoint.evidence import LEVELS, STRONG, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.limits import RegimeLimits
 from tvnets.changepoint.mixtures import log_sum_exp
 from tvnets.core.arrays import Bools, Floats, Ints
@@ -143,7 +143,9 @@ class Search:
                         tested[window] = tested[candidate.start, candidate.split, candidate.stop] = candidate
                     for window in fresh:
                         candidate = tested[window]
-                        self._unmoved[candidate.split] = {k for k, factor in candidate.factors.items() if factor < 0}
+                        self._unmoved[candidate.split] = {
+                            name for name, own in candidate.factors.items() if own < STRONG
+                        }
                 splits[parity::2] = [tested[window].split for window in windows]
                 found += [tested[window] for window in windows]
             found.sort(key=lambda candidate: candidate.split)

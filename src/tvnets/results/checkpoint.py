@@ -9,11 +9,12 @@ import pandas as pd
 
 from tvnets.changepoint.bins import Binned
 from tvnets.changepoint.drift import DriftModels
+from tvnets.changepoint.edge_family import EdgeFamily
 from tvnets.changepoint.evidence import ChangeModel
-from tvnets.changepoint.families import EdgeFamily, SeriesFamily
 from tvnets.changepoint.mixtures import Sparsity
 from tvnets.changepoint.monitor import Monitor
 from tvnets.changepoint.scores import FilterState, Scorer
+from tvnets.changepoint.series_family import SeriesFamily
 from tvnets.changepoint.steadying import Steadier
 from tvnets.core.arrays import Floats
 from tvnets.core.known_edges import KnownEdges

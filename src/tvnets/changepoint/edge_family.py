@@ -1,0 +1,226 @@
+"""A family of scores with one for each edge: how they drift, and how they may jump."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtri, logit
+
+from tvnets.changepoint import kalman
+from tvnets.changepoint.bins import Binned
+from tvnets.changepoint.drift import DriftModels
+from tvnets.changepoint.families import (
+    DRIFT_ODDS,
+    LASTING,
+    LOCAL_WINDOW,
+    NEGLIGIBLE,
+    NORMAL_DF,
+    SPELL_DF,
+    Jump,
+    Setting,
+)
+from tvnets.changepoint.mixtures import (
+    Sparsity,
+    log_sum_exp,
+    normal_jump_factors,
+)
+from tvnets.changepoint.trends import Trends
+from tvnets.core.arrays import Floats
+
+COLUMN_DF = 16.0  # for each row: 1/2ρ², where the whitened past has an autocorrelation ρ of about 0.2
+SAMPLED_BINS = 64
+
+
+@dataclass(frozen=True)
+class EdgeFamily:
+    """Many scores, each of which tells little, so that they share one model of the drift.
+
+    One more model has no drift but a straight trend in a few units, too few to show in what all share.
+    """
+
+    sparsity: Sparsity
+    effects: Floats
+    """The prior variance of a jump at each lag."""
+    weight: float
+    """Of a usual bin."""
+    models: DriftModels
+    noise: Floats
+    """Each score's variance in one observation."""
+    inflation_df: Floats
+    """How little the variance of the scores varies in time: of all together, and of each column's.
+
+    Last comes the part of a column's that is from correlated members, which longer means do not average out.
+    """
+    vanishing: Floats
+    """The jump in each score if its edge vanished. It is zero unless the edge is known from before the break."""
+    may_trend: bool = False
+    """A stream has no such model, since a trend there deserves an alarm."""
+
+    @classmethod
+    def of(
+        cls,
+        binned: Binned,
+        weight: float,
+        horizon: int,
+        sparsity: Sparsity,
+        effects: Floats,
+        odds: float = 1.0,
+        inflates: bool = True,
+    ) -> Self:
+        """Estimate the noise from neighbouring bins, whose differences a break hardly moves."""
+        steps, seen = binned.squared_steps()
+        squares, counts = steps.sum(axis=0, dtype=float), seen.sum(axis=0)
+        own, usual = squares / np.maximum(counts, 1), squares.sum() / max(counts.sum() * len(squares), 1) or 1.0
+        chance = 3 / np.maximum(counts, 1e-9)  # the relative variance of such an estimate
+        real = max(float(np.mean(((own / usual - 1) ** 2 - chance) * counts) / max(counts.mean(), 1)), 0.0)
+        noise = (usual + (own - usual) * real / (real + chance)).astype(np.float32)
+
+        inflation_df = _inflation_dfs(binned, noise) if inflates else np.full(3, 1e6)
+        models = DriftModels.grid(horizon, weight, 1.0, odds)
+        return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
+
+    def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
+        """(4, models): the squares, the log determinants, the degrees of freedom, and the trends' log Bayes factor.
+
+        Those of separate regimes add.
+        """
+        squares, determinants = kalman.likelihoods(binned, lengths, self.models, self.noise)
+        members, df = len(self.noise), np.maximum(np.count_nonzero(binned.weights, axis=0) - 1, 0).sum()
+        found = np.zeros((4, len(squares)))
+        found[0], found[1], found[2] = squares.sum(axis=1), members * determinants.sum(axis=1), members * df
+        if self.may_trend:
+            found[3] = self.sparsity.log_bayes_factors(self._trend_factors(Trends.of(binned)))
+        return found
+
+    def posterior(self, likelihood: Floats, trends: bool = False) -> tuple[Floats, Floats]:
+        """Each model's log weight, with that of the `trends` last, and the factor on the noise that suits it."""
+        squares, determinants, df, gain = likelihood
+        scales = np.maximum(squares / np.maximum(df, 1), 1e-9)
+        logs = self.models.log_prior - (determinants + df * np.log(scales)) / 2
+        logs = np.append(logs, logs[0] + np.log(DRIFT_ODDS) + gain[0] if trends and self.may_trend else -np.inf)
+        return logs - log_sum_exp(logs), scales
+
+    def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
+        """For a break at each of the setting's places.
+
+        A jump that is left out looks like drift. So the models that suit the `split` count too, however unlikely
+        they are without it. Trends would hide it until it is placed.
+        """
+        placed = setting.split is not None
+        (logs, scales), fitted = self.posterior(setting.null, placed), self.posterior(setting.known, placed)[0]
+        likely = [k for weights in (logs, fitted) for k in np.argsort(-weights[:-1])[:2] if weights[k] > NEGLIGIBLE]
+        tail_df = setting.tail_df(self.weight, float(np.exp(fitted[1:-1]).sum()))
+        with_break, without = [], []
+        for k in sorted({*likely, *([0] if not placed or max(logs[-1], fitted[-1]) > NEGLIGIBLE else [])}):
+            scores, information = self._jumps(binned, setting, k)
+            factors, inflation = self._unit_factors(scores, information, scales[k])
+            gain = self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0]
+            tails = tail_df[min(k, 1)]
+            with_break.append(logs[k] + inflation[:, 0] + gain)
+            without.append(with_break[-1] - np.minimum(gain, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails)))
+            if k == 0:
+                without.append(np.full(len(gain), logs[-1]))
+                with_break.append(without[-1].copy())
+                if fitted[-1] > NEGLIGIBLE:
+                    with_break[-1] += self._amid_trends(binned, setting.places, scores, information, factors)
+        return np.asarray(log_sum_exp(with_break) - log_sum_exp(without))
+
+    def local_log_bayes_factors(self, binned: Binned) -> Floats:
+        """From the few bins on each side alone. A brief episode is lost in longer means until its ends are known."""
+        found = kalman.contrasts(binned, LOCAL_WINDOW, range(len(binned.means) - 1))
+        factors, inflation = self._unit_factors(*found, 1.0)
+        return np.asarray(self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0])
+
+    def jump(self, binned: Binned, setting: Setting) -> Jump:
+        """At the setting's one place."""
+        logs, scales = self.posterior(setting.known)
+        k = int(logs.argmax())
+        scores, information = self._jumps(binned, setting, k)
+        factors = self._unit_factors(scores, information, scales[k])[0][0]
+        probabilities = self.sparsity.probabilities(factors)
+        by_lag = scores[0].reshape(len(self.effects), -1, scores.shape[-1])
+        shifts = by_lag / (information[0] + self.noise.mean() * scales[k] / self.effects[:, None, None])
+        return Jump(factors, probabilities, probabilities * (shifts**2).sum(axis=0).ravel() / self.noise.mean())
+
+    def drift_probability(self, likelihood: Floats) -> float:
+        """Of drift that lasts."""
+        return float(np.exp(self.posterior(likelihood, True)[0]) @ np.append(self.models.timescales > LASTING, True))
+
+    def _amid_trends(
+        self, binned: Binned, places: range, scores: Floats, information: Floats, factors: Floats
+    ) -> Floats:
+        """The log Bayes factors of jumps where some units have trends, from their r, N and `factors` where none has."""
+        trends = Trends.of(binned)
+        own = self._trend_factors(trends)[0]
+        odds = own + np.float32(logit(self.sparsity.probabilities(own).mean().clip(1e-9, 0.5)))
+        left = self._unit_factors(*trends.left_of(scores, information, places), 1.0)[0]
+        return self.sparsity.log_bayes_factors(np.logaddexp(factors, left + odds) - np.logaddexp(0, odds))
+
+    def _trend_factors(self, trends: Trends) -> Floats:
+        return self._unit_factors(trends.scores[None], trends.information[None], 1.0)[0]
+
+    def _jumps(self, binned: Binned, setting: Setting, model: int) -> tuple[Floats, Floats]:
+        """As `kalman.contrasts` gives them."""
+        if model == 0:
+            return kalman.contrasts(binned, len(binned.means), setting.places)
+        filters = np.array([np.full(self.noise.size, model), np.arange(self.noise.size)])
+        found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places)
+        scores, information = (part.reshape(-1, *self.noise.shape) for part in found)
+        return scores, information[:, 0].copy()
+
+    def _unit_factors(self, scores: Floats, information: Floats, scale: float) -> tuple[Floats, Floats]:
+        places, noise = len(scores), self.noise * np.float32(scale)
+        factors, inflation = np.zeros((places, self.sparsity.hubs.shape[1]), np.float32), np.empty((places, 2))
+        effects = self.effects / float(noise.mean())
+        # Longer means average out what inflates the local ones.
+        rows = np.maximum(information.mean(axis=1), SPELL_DF)
+        df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df[:2])
+        # Few rows also inflate a column by chance, as far as the lagged values resemble those of the next row.
+        df[:, 1] = 1 / (1 / df[:, 1] + 1 / (COLUMN_DF * rows) + 1 / self.inflation_df[2])
+        normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
+        return factors, inflation
+
+
+def _inflation_dfs(binned: Binned, noise: Floats) -> Floats:
+    """As `EdgeFamily.inflation_df` has them."""
+    scores, information = kalman.contrasts(binned, LOCAL_WINDOW, range(len(binned.means) - 1))
+    energy = np.einsum("tmj,tmj,mj->tj", scores, scores, 1 / noise) / (information + 1e-6)
+    known = information > 0
+    total = energy.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    by_column = _inflation_df((energy / np.maximum(total, 1e-9))[known], len(noise)) if len(noise) > 1 else np.inf
+    return np.array([_inflation_df(total[known.any(axis=1)], noise.size), by_column, _correlated_df(binned)])
+
+
+def _correlated_df(binned: Binned) -> float:
+    """Of the inverse χ² that makes a column's sum of squares vary as much as its members' correlations do.
+
+    Each column estimates those correlations, and their noise drops out of the products of different columns' estimates.
+    """
+    _, members, columns = binned.means.shape
+    if min(members, columns) < 2:
+        return NORMAL_DF
+    steps = np.diff(binned.means[:: -(-len(binned.means) // SAMPLED_BINS)], axis=0).transpose(2, 0, 1).copy()
+    stacked, diagonals = steps.reshape(-1, members), np.einsum("jtm,jtm->jm", steps, steps)
+    products = np.square(stacked.T @ stacked).sum() - np.square(steps @ steps.mT).sum()
+    own, traces = (
+        np.square(part.sum(axis=0)).sum() - np.square(part).sum() for part in (diagonals, diagonals.sum(axis=1))
+    )
+    return float(1 / max((products - own) / (traces + 1e-30), 1 / NORMAL_DF))
+
+
+def _inflation_df(energies: Floats, size: int) -> float:
+    """Of the inverse χ² that makes sums of `size` squared normals vary as these do. Quantiles leave the breaks out.
+
+    Only what lies a standard error beyond chance counts, since a tail that is not there caps the evidence for a break.
+    """
+    if not energies.size:
+        return NORMAL_DF
+    levels = np.array([0.16, 0.5, 0.84])
+    found, chance = (
+        float((high - low) / max(2 * middle, 1e-9)) ** 2
+        for low, middle, high in (np.quantile(energies, levels), chdtri(size, 1 - levels))
+    )
+    error = 2 / np.sqrt(energies.size / LOCAL_WINDOW)  # relative, with neighbouring windows overlapping
+    return 2 / max(found - chance * (1 + float(error)), 2 / NORMAL_DF)
