@@ -11,7 +11,7 @@ import numpy as np
 from tvnets.changepoint.scores import Scores
 from tvnets.core.arrays import Bools, Floats, Ints
 
-LEAST_IN_BIN = 3  # observations, for the log of their mean size to be near normal
+LEAST_IN_BIN = 3  # observations, for their correlation or the log of their mean size to be near normal
 SIZE_VARIANCE = np.pi / 2 - 1  # of the log of a normal's mean size, times the observations
 LOG_BIAS = SIZE_VARIANCE / 2  # the log of a mean of k normal sizes is low by this over k
 
@@ -134,10 +134,10 @@ class BinSums:
         if n > 1:
             bins["own_scale"] = Binned.of(log_errors - shared, _enough(seen))
             roots = np.sqrt(self.shock_squares / count)[:, np.triu_indices(n, 1)].prod(axis=1)
-            bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), self.pairs_seen)
+            bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), _enough(self.pairs_seen))
         if n > 2:
             products, own, predicted = np.hsplit(self.coupling, 3)
-            bins["coupling"] = Binned.of(products / (np.sqrt(own * predicted) + 1e-9), self.coupling_seen)
+            bins["coupling"] = Binned.of(products / (np.sqrt(own * predicted) + 1e-9), _enough(self.coupling_seen))
         return bins
 
 
