@@ -1,0 +1,1 @@
+"""Speed, and in `calibration` the error rates. This file keeps installed packages of the same name from hiding it."""
