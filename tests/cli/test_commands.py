@@ -1,9 +1,12 @@
+import codecs
 import inspect
+import io
 import json
 import os
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 from unittest.mock import Mock
 
 import numba
@@ -118,6 +121,55 @@ def test_a_failed_write_keeps_the_last_run_and_still_prints(run, tmp_path, monke
     status, printed, said = run("fit ~/data.csv -o out")
     assert (status, "Granger" in printed, "No space" in said) == (2, True, True)
     assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def deny(monkeypatch, method, name):
+    """As Windows does for a file that another program has open."""
+    allowed = getattr(Path, method)
+
+    def denying(path, *arguments, **options):
+        if path == Path(name):
+            raise PermissionError(13, "Permission denied")
+        return allowed(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, method, denying)
+
+
+@pytest.mark.parametrize("method", ["open", "replace"], ids=["from the start", "opened meanwhile"])
+def test_a_file_that_is_open_elsewhere_keeps_the_last_run(run, tmp_path, monkeypatch, method):
+    (tmp_path / "out").mkdir()
+    before = {name: name for name in ("result.npz", "edges.csv", "breaks.csv", "outliers.csv", "report.html")}
+    for name in before:
+        (tmp_path / "out" / name).write_text(name)
+    deny(monkeypatch, method, "out/outliers.csv")
+    status, printed, said = run("fit ~/data.csv -o out")
+    assert (status, bool(printed), "outliers.csv" in said, "Close it" in said) == (2, method == "replace", True, True)
+    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_patterns_stand_for_files_only_where_files_are_meant(run, tmp_path, folder, monkeypatch):
+    for name in ("a1.csv", "a2.csv", "b[1].csv", "b1.csv"):
+        (tmp_path / name).write_text((folder / "data.csv").read_text() if name != "b1.csv" else "")
+    monkeypatch.setattr(cli, "app", Mock(wraps=cli.app))
+    answer = strict_json(run("fit a*.csv b[1].csv --exclude a* --json")[1])
+    assert (answer["rows"], answer["series"]) == (2400, ["b", "c", "d", "=1+1"])
+    assert cli.app.call_args.kwargs["windows_expand_args"] is False
+    assert "z*.csv" in run("fit z*.csv")[2]
+
+
+def test_a_code_page_loses_no_letters(run, tmp_path, folder, monkeypatch):
+    table = pd.read_csv(folder / "data.csv", index_col=0).add_prefix("Łódź ")
+    table.to_csv("polish.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", redirected := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        run("fit polish.csv -o out")
+    assert "Łódź" in redirected.buffer.getvalue().decode()
+    assert (tmp_path / "out/edges.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    assert set(pd.read_csv("out/edges.csv").source) <= set(table)
+    run("export ~/fit.npz plain.csv")
+    assert (tmp_path / "plain.csv").read_bytes().isascii()
+    for saved in ("fit.npz", "result.npz"):
+        assert b" -> " in tvnets.load(folder / saved).summary().encode("cp1252")
 
 
 @pytest.mark.parametrize("verb", ["fit", "segment", "smooth --window 200 --every 100", "track --half-life 100D"])

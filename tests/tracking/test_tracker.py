@@ -1,5 +1,7 @@
 """The tracker's state: causal, the same for any chunks, and the same after saving."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,7 +112,7 @@ def test_slow_switches_get_a_network_and_no_alarm():
 
 
 def test_a_tracker_too_large_for_the_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("os.sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 10**6}.get)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=4e9))
     with pytest.raises(DataError, match="this machine has 4"):
         Tracker().partial_fit(np.zeros(2000))
 

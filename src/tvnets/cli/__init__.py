@@ -50,11 +50,12 @@ def main() -> None:
     """Run the command. A fault in the input or the output ends it with one message and the status 2."""
     # Importing pandas and Numba makes objects that live to the end, and collecting garbage among them is wasted work.
     gc.set_threshold(100_000)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it would have the few letters of a code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings_as_notes():
-            app(prog_name="tvnets")
+            app(prog_name="tvnets", windows_expand_args=False)  # --columns "t_*" names no files
     except (DataError, OSError, MemoryError) as error:
         note(f"Error: {str(error) or 'there is not enough memory for this job.'}")
         sys.exit(2)

@@ -1,6 +1,8 @@
 """Every flag, declared once. A flag that is not given is not passed on, so the defaults stay in the library."""
 
 import csv
+import glob
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -98,6 +100,20 @@ def _pairs(texts: list[str]) -> list[tuple[str, ...]]:
     return pairs
 
 
+def _files(patterns: list[str]) -> list[str]:
+    """Windows' shells leave patterns such as *.csv to the program."""
+    return [
+        file
+        for pattern in map(os.path.expanduser, patterns)
+        for file in ([] if os.path.lexists(pattern) else sorted(glob.glob(pattern))) or [pattern]  # noqa: PTH207
+    ]
+
+
+def _one_or_several(patterns: list[str]) -> str | list[str]:
+    files = _files(patterns)
+    return files[0] if len(files) == 1 else files
+
+
 def _count(name: str, help: str, default: str | bool = False) -> Flag:
     return option(name, str, "N", help, default=default, convert=_number_or_word)
 
@@ -129,7 +145,7 @@ FILES = argument(
     "FILE",
     "A table of series: CSV, Parquet, Excel, Stata, SPSS, MATLAB or EDF. Several files are joined on their times, or "
     "are recordings if they have the same series.",
-    convert=lambda files: files[0] if len(files) == 1 else list(files),
+    convert=_one_or_several,
 )
 FOLDER = output("Write the tables, result.npz and report.html here, in place of an earlier run's.", "FOLDER")
 TABLE = output("Write the table to this CSV file.")
@@ -214,6 +230,7 @@ TRACKING = (
         list[str],
         "FILE",
         "Healthy rows, against which all rows are judged. Repeat it for each mode of operation.",
+        convert=_files,
     ),
     _length("half_life", "How long until a row's weight halves.", "auto"),
     _count("false_alarm_every", "Expected rows between false alarms.", "100000"),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from tvnets.cli.notes import note
 from tvnets.core.errors import DataError
@@ -41,6 +43,11 @@ def check_writable(path: Path, spare: Iterable[str | Path] = ()) -> None:
     if path.exists() and any(Path(name).exists() and path.samefile(name) for name in spare):
         raise DataError(f"Writing {path} would replace the input. Choose another place with -o.")
     _try_writing(path.parent, path)
+    if path.is_file():
+        try:
+            path.open("r+b").close()
+        except OSError as error:
+            raise _in_use(path, error) from None
 
 
 def check_folder(folder: Path, spare: Iterable[str]) -> None:
@@ -59,9 +66,38 @@ def check_folder(folder: Path, spare: Iterable[str]) -> None:
 
 def _try_writing(folder: Path, goal: Path) -> None:
     try:
-        TemporaryFile(dir=folder).close()
+        with _staging(folder):
+            pass
     except OSError as error:
         raise DataError(f"Cannot write {goal}: {error.strerror} ({folder}). Choose another place.") from None
+
+
+def _in_use(path: Path, error: OSError) -> DataError:
+    return DataError(f"Cannot replace {path}: {error.strerror}. Close it in other programs, or choose another place.")
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """On Windows, `tempfile` retries almost for ever where it is denied, and hides its files from other users."""
+    staging = folder / f".tvnets-{uuid4().hex}"
+    staging.mkdir()
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_in(staging: Path, folder: Path, written: list[str]) -> None:
+    """All files or none. Windows refuses to move one that is open, so an earlier run's are first moved out."""
+    moves = [(folder / name, staging / f"{name}.old") for name in _OUTPUTS if (folder / name).is_file()]
+    with ExitStack() as undo:
+        for source, target in moves + [(staging / name, folder / name) for name in written]:
+            try:
+                source.replace(target)
+            except OSError as error:
+                raise _in_use(folder / source.name, error) from None
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def write_folder(result: Result, folder: Path) -> None:
@@ -71,7 +107,7 @@ def write_folder(result: Result, folder: Path) -> None:
     from tvnets.views.tables import score_table, tidy_tables
 
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".tvnets-", dir=folder) as staging:
+    with _staging(folder) as staging:
         tables = tidy_tables(result)
         for name, table in tables.items():
             write_csv(table, Path(staging, f"{name}.csv"))
@@ -80,10 +116,7 @@ def write_folder(result: Result, folder: Path) -> None:
         result.save(Path(staging, RESULT))
         write_report(result, Path(staging, REPORT), tables)
         written = [name for name in _OUTPUTS if Path(staging, name).exists()]
-        for stale in set(_OUTPUTS).difference(written):
-            (folder / stale).unlink(missing_ok=True)
-        for name in written:
-            Path(staging, name).replace(folder / name)
+        _move_in(staging, folder, written)
     note(f"Wrote {', '.join(written)} in {folder}")
 
 

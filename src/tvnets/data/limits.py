@@ -1,13 +1,12 @@
 """How large a problem may be, checked before anything of that size is allocated."""
 
-import os
-
 from tvnets.core.errors import DataError
 from tvnets.core.layout import Layout
 
 MAX_SERIES = 6_000  # the contemporaneous network costs the cube of this
 MAX_COLUMNS = 24_000  # series × (lags + 1): one matrix of moments then takes 4.6 GB
 MOMENT_COPIES = 4  # held at once: the sum so far, a block's, their sum, and a solver's scaled copy
+SMALL_JOB = 1e8  # bytes, which any machine has
 SIDEWAYS = "If each row is a series and each column a time, the table is sideways: transpose it."
 
 
@@ -31,5 +30,9 @@ def check_size(n_series: int, lags: int, rows: int, copies: int = MOMENT_COPIES)
 
 def check_memory(size: float, what: str, way_out: str) -> None:
     """Refuse a job of `size` bytes that this machine cannot hold."""
-    if hasattr(os, "sysconf") and size > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+    if size <= SMALL_JOB:
+        return
+    import psutil
+
+    if size > (memory := psutil.virtual_memory().total):
         raise DataError(f"{what} needs about {size / 1e9:,.1f} GB, and this machine has {memory / 1e9:.1f}. {way_out}")

@@ -1,11 +1,13 @@
 """Files for other programs."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from tvnets.core.errors import DataError
@@ -49,9 +51,12 @@ def write_picture(chart: Any, path: FilePath) -> None:
 
 def write_csv(table: pd.DataFrame, path: FilePath) -> None:
     """Arrow formats numbers many times faster than pandas does, and keeps every digit."""
-    columns = [_cells(column) for _, column in table.items()]
+    columns, names = [_cells(column) for _, column in table.items()], [_text(name) for name in table.columns]
+    texts = [pa.array(names, pa.string()), *(cells for cells in columns if cells.type == pa.string())]
     with replacing(path) as file:
-        pyarrow.csv.write_csv(pa.table(columns, names=[_text(name) for name in table.columns]), file)
+        if not all(pc.all(pc.string_is_ascii(cells), min_count=0).as_py() for cells in texts):
+            file.write(codecs.BOM_UTF8)  # without which Excel reads Zürich as ZÃ¼rich
+        pyarrow.csv.write_csv(pa.table(columns, names=names), file)
 
 
 def _cells(column: pd.Series) -> Any:

@@ -30,6 +30,7 @@ WIDTH = 100
 MOST_STRONGEST = 5
 
 _TITLES = {"granger": "Who predicts whom (Granger)", "contemporaneous": "Who moves together (contemporaneous)"}
+_PLAIN_LINKS = str.maketrans({LINKS["granger"]: "->", LINKS["contemporaneous"]: "<->"})  # which any code page has
 _CAUTION = "A Granger edge means that one series' past helps to predict another. It is not proof of cause."
 
 
@@ -143,7 +144,7 @@ def _state_findings(result: RecurringStates) -> Iterator[str]:
 
 
 def _wrap(text: str, bullet: str) -> str:
-    indent = " " * len(bullet)
+    indent, text = " " * len(bullet), text.translate(_PLAIN_LINKS)
     return textwrap.fill(
         text, WIDTH, initial_indent=bullet, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
