@@ -83,7 +83,7 @@ def _binned(scorer: Scorer, working: WorkingModel, length: int, block: Block) ->
     # The scan's Granger scores follow a moving mean and volatility, which costs a quarter of their information. With
     # the date known, those of each side serve, and the permutations allow for what they leave.
     roots = 1.0 if lagged.weights is None else np.sqrt(lagged.weights)[:, None]
-    errors = working.model.residuals(lagged.values) @ working.model.precision * informative(lagged)
+    errors: Floats = working.model.residuals(lagged.values) @ working.model.precision * informative(lagged)
     past = lagged.values[:, lagged.layout.past]
     errors, past = (_unit_columns(part * roots) for part in (errors, past - past.sum(axis=0) / max(len(past), 1)))
     sums = BinSums.of(scores._replace(surprises=errors, past=past), lagged.rows - block.start, count, length)
