@@ -73,7 +73,7 @@ def test_help_loads_no_numerical_library(arguments):
     assert not modules & {"numpy", "pandas", "numba", "scipy"}
 
 
-@pytest.mark.parametrize("verb", ["fit", "segment", "smooth", "track", "stability"])
+@pytest.mark.parametrize("verb", ["fit", "segment", "smooth", "track", "states", "stability"])
 def test_the_flags_are_the_functions_options(verb):
     parameters = inspect.signature(getattr(tvnets, verb)).parameters
     reading = list(inspect.signature(tvnets.read).parameters)[1:]
@@ -83,7 +83,8 @@ def test_the_flags_are_the_functions_options(verb):
         shown = getattr(flags.get(name), "show_default", None)
         if isinstance(shown, str) and shown[0].isdigit():
             assert list(map(float, shown.split())) == np.atleast_1d(parameter.default).tolist()
-    assert flags["method"].show_default == parameters["method"].default
+    if "method" in parameters:
+        assert flags["method"].show_default == parameters["method"].default
 
 
 def test_segment_writes_what_the_function_returns(run, folder, tmp_path):
@@ -98,6 +99,16 @@ def test_segment_writes_what_the_function_returns(run, folder, tmp_path):
     assert set(edges["kind"]) == {"granger", "contemporaneous", "long_run"}
     assert "'=1+1" in {*edges["source"], *edges["target"]}
     pd.testing.assert_frame_equal(tvnets.load(out / "result.npz").edges(), expected.edges())
+
+
+def test_states_writes_what_the_function_returns(run, folder, tmp_path):
+    status, printed, _ = run("states ~/data.csv --n-states 2 --min-length 30D -o out")
+    expected = tvnets.states(folder / "data.csv", n_states=2, min_length="30D")
+    assert status == 0 and printed == expected.summary() + "\n"
+    assert pd.read_csv(tmp_path / "out" / "states.csv")["state"].tolist() == expected.labels.tolist()
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "out" / "occupancy.csv"), expected.occupancy, check_dtype=False
+    )
 
 
 def test_a_run_replaces_the_files_of_the_last_and_no_others(run, tmp_path):

@@ -89,6 +89,7 @@ def test_verbs(client):
     found, expected = tvnets.segment(spread, lags=1), tvnets.segment(FRAME, lags=1)
     assert len(expected.breaks) == 1
     assert found.breaks["time"].tolist() == expected.breaks["time"].tolist()
+    np.testing.assert_allclose(*(tvnets.states(rows, n_states=2).probabilities for rows in (spread, FRAME)), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.csv.gz"])

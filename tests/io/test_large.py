@@ -70,7 +70,9 @@ def test_fit_is_the_same(tmp_path):
     np.testing.assert_allclose(streamed.coef, loaded.coef, atol=1e-10)
 
 
-@pytest.mark.parametrize(("verb", "options"), [("segment", {}), ("track", {}), ("smooth", {"bandwidth": 600})])
+@pytest.mark.parametrize(
+    ("verb", "options"), [("segment", {}), ("track", {}), ("states", {"n_states": 2}), ("smooth", {"bandwidth": 600})]
+)
 def test_changing_networks_are_the_same(tmp_path, verb, options):
     FRAME.to_csv(path := tmp_path / "a.csv")
     streamed, loaded = (getattr(tvnets, verb)(data, lags=1, **options) for data in (path, FRAME))

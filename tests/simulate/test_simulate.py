@@ -94,3 +94,13 @@ def test_measures_on_worked_cases():
     assert simulate.nmse([np.nan, 1, 1], [9, 1, 2]) == 1 / 5
     assert simulate.break_f1([98, 101, 300], [100, 200]) == 2 / 5
     assert simulate.break_f1([90, 109], [100, 118], margin=10) == 1
+
+
+def test_switching_moves_among_its_states_with_that_mean_stay():
+    made = simulate.switching(4, 30_000, n_states=3, mean_stay=50)
+    assert (np.flatnonzero(np.diff(made.labels)) + 1).tolist() == made.breaks
+    assert 30_000 / len(made.models) == pytest.approx(50, rel=0.1)
+    for state in range(3):
+        rows = np.flatnonzero(made.labels[1:] == state) + 1
+        coef = np.linalg.lstsq(made.data[rows - 1], made.data[rows])[0].T
+        np.testing.assert_allclose(coef, made.at(int(rows[0])).coef[0], atol=0.04)

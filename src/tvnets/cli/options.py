@@ -216,7 +216,7 @@ BREAKS = (
 )
 STATES = (
     _count("n_states", "How many states.", "auto"),
-    _length("min_length", "The shortest visit to a state.", "1"),
+    _length("min_length", "The shortest visit to a state.", "any"),
 )
 SMOOTHING = (
     _length("bandwidth", "How far each estimate reaches to either side.", "automatic"),
