@@ -64,6 +64,17 @@ def test_the_tables_agree_with_the_labels(found):
     assert all(found.at(row=row).granger.equals(found.states[labels[row]].granger) for row in range(0, 4000, 400))
 
 
+def test_connectedness_is_that_of_each_visit(found):
+    plain = tvnets.NetworkSeries(found.store, found.rows, found.context)
+    pd.testing.assert_frame_equal(found.connectedness(periods=[5]), plain.connectedness(periods=[5]))
+
+
+def test_switches_do_not_raise_the_lag_order():
+    data = simulate.switching(10, 6000, n_states=2, mean_stay=200, random_state=1).data
+    assert tvnets.fit(data).lags > 1
+    assert [state.lags for state in tvnets.states(data).states] == [1, 1]
+
+
 def test_the_intervals_of_the_switches_cover_the_true_ones(found):
     breaks, true = found.breaks, np.array(MADE.breaks)[:, None]
     assert ((breaks["earliest"].to_numpy() <= true) & (true <= breaks["latest"].to_numpy())).any(axis=0).mean() > 0.9

@@ -28,7 +28,8 @@ from tvnets.results.recurring import RecurringStates
 from tvnets.results.segmented import long_run_changes
 from tvnets.results.store import Store
 from tvnets.switching.gains import Units
-from tvnets.switching.labelling import Labelling, finely_sampled, label_rows, pooled_fit, rows_of_states
+from tvnets.switching.labelling import Labelling, label_rows, rows_of_states
+from tvnets.switching.sampling import StateSample, finely_sampled
 from tvnets.switching.search import MOST_STATES
 from tvnets.switching.state import least_rows
 
@@ -91,7 +92,7 @@ def states(
         shortest = 1 if min_length is None else rows_in("min_length", min_length, prepared.table.times)
         _check_room(prepared, count, shortest)
         prepared, units = _in_one_unit(prepared)
-        found = _labelled(prepared, count, shortest)
+        prepared, found = _labelled(prepared, count, shortest)
         found = replace(found, model=replace(found.model, units=units))
         panels = rows_of_states(finely_sampled(prepared.panel, shortest), found.probabilities, prepared.lags)
         fits = [
@@ -104,14 +105,15 @@ def states(
         return RecurringStates(Store(estimates, all_tests=True), found, changes, context)
 
 
-def _labelled(prepared: PreparedData, count: int | None, shortest: int) -> Labelling:
-    panel, filtered, prewhitening = prepared.preprocessed.panel, prepared.panel, prepared.prewhitening
-    # Given lags cap the networks, but what they leave of a filtered series' own past must not become states.
-    if prepared.options.lags and (prewhitening := choose_prewhitening(prepared.preprocessed.without_response, None)):
-        filtered = prewhitening.applied(panel)
+def _labelled(prepared: PreparedData, count: int | None, shortest: int) -> tuple[PreparedData, Labelling]:
+    """With the lag order of the states."""
+    panel, prewhitening, given = prepared.preprocessed.panel, prepared.prewhitening, prepared.options.lags
+    if given:  # they cap the networks, but what they leave of a filtered series' own past must not become states
+        prewhitening = choose_prewhitening(prepared.preprocessed.without_response, None)
     solver, starts = default_solver(prepared.options.fdr, prepared.factors), prepared.table.recording_starts
-    pooled = pooled_fit(filtered, prewhitening, prepared.lags, solver)
-    return label_rows(finely_sampled(panel, shortest), starts, pooled, prepared.lags, solver, count, shortest)
+    sample = StateSample.of(panel, starts, prewhitening, prepared.lags, shortest, solver)
+    model, lags = sample.model(count, prepared.lags, given or prepared.preprocessed.least_lags)
+    return replace(prepared, lags=lags), label_rows(panel, starts, model, lags)
 
 
 def _in_one_unit(prepared: PreparedData) -> tuple[PreparedData, Units | None]:

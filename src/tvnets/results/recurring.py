@@ -12,12 +12,14 @@ import pandas as pd
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.events import Change
+from tvnets.data.limits import check_memory
 from tvnets.data.panel import Block
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
 from tvnets.results.break_tables import changes_table
 from tvnets.results.codec import Each, Record
 from tvnets.results.context import Context
+from tvnets.results.decomposition import Decomposition
 from tvnets.results.edges import check_kind
 from tvnets.results.history import History
 from tvnets.results.network import Network
@@ -217,6 +219,17 @@ class RecurringStates(NetworkSeries):
             "changes": Each(CHANGES).dump(self.differences.values()),
         }
         archive.write(path, "states", content)
+
+    def _connectedness(self, decomposition: Decomposition, interval: bool, pairwise: bool) -> pd.DataFrame:
+        """Worked out once for each state, and repeated for its visits."""
+        n = len(self.state_store)
+        table = NetworkSeries(self.state_store, range(n), self.context)._connectedness(
+            decomposition, interval, pairwise
+        )
+        lines = len(table) // n
+        check_memory(16.0 * table.size / n * len(self), f"A table of {lines * len(self):,} lines", "Ask `states[k]`.")
+        picked = np.add.outer(lines * self.labelling.labels[self._rows], np.arange(lines)).ravel()
+        return table.take(picked).reset_index(drop=True).assign(**self._when(np.arange(len(self)).repeat(lines)))
 
 
 def load_states(content: Mapping[str, Any]) -> RecurringStates:

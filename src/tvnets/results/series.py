@@ -293,8 +293,7 @@ class NetworkSeries(Result):
         True
         """
         decomposition = Decomposition.of(self.context, horizon, method, bands, periods, sampling_rate, groups)
-        stacks = self.networks.whole_systems(bool(interval))
-        return over_time(stacks, len(self), self._when, decomposition, bool(pairwise))
+        return self._connectedness(decomposition, bool(interval), bool(pairwise))
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file, which `tvnets.load` reads back.
@@ -375,6 +374,9 @@ class NetworkSeries(Result):
         return views("charts").plot_series(
             self, kind, view, at=at, row=row, max_edges=max_edges, positions=positions, **options
         )
+
+    def _connectedness(self, decomposition: Decomposition, interval: bool, pairwise: bool) -> pd.DataFrame:
+        return over_time(self.networks.whole_systems(interval), len(self), self._when, decomposition, pairwise)
 
     def _scored(self) -> RowScores:
         if not self.row_scores:

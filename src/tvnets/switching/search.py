@@ -22,12 +22,22 @@ HOPE = 5  # a split is given up when so many more rounds like its last would not
 MOVED = 0.1  # a split is tried anew once this share of its state's rows has changed
 
 
-def find_states(em: SwitchingEM, observations: Observations, n_states: int | None) -> Mixture:
-    """Split up to `n_states`, or while the criterion rises. There may be fewer, if no state has the rows to split."""
-    mixture = _settled(em, em.one_state([observations]))
-    if em.min_length > 1 and observations.lagged.lags and _has_phases(em, mixture):
-        mixture = _settled(em, em.one_state([observations, observations.values_alone()]))
-    gains = np.array([np.inf])  # of each state's split, when it was last tried
+def find_states(
+    em: SwitchingEM, observations: Observations, n_states: int | None, known: Mixture | None = None
+) -> Mixture:
+    """Split up to `n_states`, or while the criterion rises. There may be fewer, if no state has the rows to split.
+
+    It goes on from the `known` states of the same rows, which may have had another lag order.
+    """
+    terms = [observations, observations.values_alone()]
+    if known:
+        (state,) = em.one_state(terms[: len(known.states[0])]).states
+        mixture = _settled(em, em.step(replace(known, states=(state,) * len(known.states)), range(len(known.states))))
+    else:
+        mixture = _settled(em, em.one_state(terms[:1]))
+        if em.min_length > 1 and observations.lagged.lags and _has_phases(em, mixture):
+            mixture = _settled(em, em.one_state(terms))
+    gains = np.full(len(mixture.states), np.inf)  # of each state's split, when it was last tried
     while len(gains) < (n_states or MOST_STATES):
         tried: dict[int, Mixture] = {}
         while gains[k := int(gains.argmax())] > -np.inf and k not in tried:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats
 
-STEPS = 8
+STEPS = 16
 LEAST_REACH = 4  # rows on either side
 REACHES = 4 ** np.arange(3)  # times the least: visits may be brief or long
 RIDGE = 1e-6  # on the past's correlations
