@@ -62,6 +62,7 @@ nav:
       - methods/noise.md
       - methods/dynamics.md
       - methods/segment.md
+      - methods/states.md
       - methods/smooth.md
       - methods/track.md
       - methods/watching.md

@@ -61,8 +61,9 @@ def _has_phases(em: SwitchingEM, single: Mixture) -> bool:
 
 def _settled(em: SwitchingEM, mixture: Mixture) -> Mixture:
     """EM on all states and the tails."""
-    free = range(len(mixture.states))
-    return _climbed(em, em.step(mixture.with_tails(), free), free)
+    free, start = range(len(mixture.states)), mixture.with_tails()
+    # Likelihoods under different tails cannot be compared.
+    return _climbed(em, start if start.df == mixture.df else em.step(start, free), free)
 
 
 def _split(em: SwitchingEM, mixture: Mixture, k: int, must_pay: bool) -> tuple[float, Mixture]:
