@@ -98,7 +98,9 @@ STEADY = {
     "heavy": lambda random, data: simulate.stationary(8, 3000, noise="heavy").data,
     "garch": lambda random, data: simulate.stationary(8, 3000, noise="garch").data,
     "own volatility": lambda random, data: volatile(random, simulate.stationary(8, 3000)),
-    "loud spells": lambda random, data: data * (1 + 2 * (np.arange(3000) // 150 % 2))[:, None],
+    "loud spells": lambda random, data: (
+        random.standard_normal(data.shape) * (1 + 9 * (np.arange(3000) // 100 % 2))[:, None]
+    ),
     "skewed": lambda random, data: random.lognormal(size=(3000, 4)),
     "band-passed": lambda random, data: band_passed(data),
     "band-passed subjects": lambda random, data: np.split(band_passed(data), 20),

@@ -77,7 +77,9 @@ class SwitchingEM:
         """The same states, as their autoregressions alone."""
         if len(mixture.states[0]) == 1:
             return mixture
-        states = tuple(state[:1] for state in mixture.states)
+        return self.with_states(mixture, tuple(state[:1] for state in mixture.states))
+
+    def with_states(self, mixture: Mixture, states: tuple[State, ...]) -> Mixture:
         return replace(mixture, states=states, posterior=self._posterior(mixture.chain, states))
 
     def unconstrained(self, mixture: Mixture) -> Mixture:

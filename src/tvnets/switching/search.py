@@ -77,12 +77,23 @@ def _split(em: SwitchingEM, mixture: Mixture, k: int, must_pay: bool) -> tuple[f
     if not must_pay:
         return criterion(split) - before, split
     # Marginals count a slow change in level or volatility in every row anew, so they may not make a state.
-    old, new = em.without_marginals(mixture), em.without_marginals(split)
-    likelihood = new.posterior.log_likelihood - old.posterior.log_likelihood
-    # The likelihood's gain counts by the share of signal in the new labels, less the share of noise.
+    gain = _profit(em, em.without_marginals(mixture), em.without_marginals(split), free)
+    return (gain, split) if gain > 0 else (-np.inf, mixture)
+
+
+def _profit(em: SwitchingEM, old: Mixture, new: Mixture, parts: list[int]) -> float:
+    """What a split into those `parts` gains by their networks, less its price."""
+    gain = new.posterior.log_likelihood - old.posterior.log_likelihood
+    price = max(gain - (criterion(new) - criterion(old)), 0.0)
+    if gain <= price:
+        return 0.0
+    # The volatility filter lags behind a sudden loud spell, so what variances alone would gain is not counted.
+    (whole,) = old.states[parts[0]]
+    alike = [(whole.with_scales_of(state[0], old.df),) if k in parts else state for k, state in enumerate(new.states)]
+    gain = min(gain, new.posterior.log_likelihood - em.with_states(new, tuple(alike)).posterior.log_likelihood)
+    # The rest counts by the share of signal in the new labels, less the share of noise.
     # They are judged without `min_length`, which would make any labels last.
-    gain = criterion(new) - criterion(old) - 2 * (1 - reliabilities(em.unconstrained(new))[free].min()) * likelihood
-    return (gain, split) if min(gain, likelihood) > 0 else (-np.inf, mixture)
+    return float(max(2 * reliabilities(em.unconstrained(new))[parts].min() - 1, 0.0) * gain - price)
 
 
 def criterion(mixture: Mixture) -> float:

@@ -84,6 +84,14 @@ class StateFit:
             self.observations, self.priors, lagged, present, equations, self.observations.under(equations, df)
         )
 
+    def with_scales_of(self, other: StateFit, df: float) -> StateFit:
+        """The same network, with the other's variance in each series."""
+        units = np.sqrt(self.model.covariance.diagonal() / other.model.covariance.diagonal())
+        equations = replace(
+            self.equations, model=replace(self.model, precision=self.model.precision * np.outer(units, units))
+        )
+        return replace(self, equations=equations, errors=self.observations.under(equations, df))
+
     def _complete(self, own: Observations, chances: Floats) -> Floats | float:
         """Put the hidden targets at their means in this state, in place, and give the sum of their covariances."""
         if own.hidden is None:
