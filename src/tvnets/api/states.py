@@ -123,10 +123,8 @@ def _in_one_unit(prepared: PreparedData) -> tuple[PreparedData, Units | None]:
         return prepared, None
     filtered = prepared.prewhitening.applied(panel) if prepared.prewhitening else panel
     note = "Some recordings are over twice as large or as small as the rest, so each was divided by one factor."
-    preprocessed, filtered = (
-        replace(prepared.preprocessed, panel=panel),
-        replace(prepared.panel, source=filtered.source),
-    )
+    preprocessed = replace(prepared.preprocessed, panel=panel)
+    filtered = replace(prepared.panel, source=filtered.source)
     return replace(prepared, preprocessed=preprocessed, panel=filtered, notes=(*prepared.notes, note)), units
 
 

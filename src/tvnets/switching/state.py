@@ -43,14 +43,8 @@ class StateFit:
         equations = Equations.of(estimate.model.whole, moments.inputs)
         shocks = Design(Layout(rows.n_series, 0), rows.rows, observations.standardised(equations)).moments()
         share = rows.layout.width / sums.count
-        return cls(
-            observations,
-            (sums * share, shocks * share),
-            estimate,
-            estimate,
-            equations,
-            observations.under(equations, df),
-        )
+        priors = sums * share, shocks * share
+        return cls(observations, priors, estimate, estimate, equations, observations.under(equations, df))
 
     @property
     def model(self) -> Model:
@@ -97,10 +91,8 @@ class StateFit:
         if own.hidden is None:
             return 0.0
         errors, n, counted = own.standardised(self.equations), self.model.n_series, chances > 0.5
-        given, gaps = (
-            Model(np.zeros((0, n, n)), np.zeros(n), self.model.precision),
-            np.where(own.hidden, np.nan, errors),
-        )
+        given = Model(np.zeros((0, n, n)), np.zeros(n), self.model.precision)
+        gaps = np.where(own.hidden, np.nan, errors)
         expected, covariance = fill(gaps, np.zeros(len(errors), int), given, np.zeros(n), np.ones(n), counted)
         own.lagged.values[:, own.lagged.layout.targets] += (expected - errors) * (
             1 if own.deviations is None else own.deviations
