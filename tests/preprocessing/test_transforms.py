@@ -227,3 +227,14 @@ def test_a_walk_that_a_persistent_series_moves_is_still_differenced():
         raw[1:, 3] += 0.05 * np.cumsum(raw[:-1, 0])
         kept += keep_cointegrated(raw, np.arange(1500), ("none",) * 3 + ("diff",) * 3, [True] * 6)[0].count("none") > 3
     assert kept <= 2
+
+
+@pytest.mark.parametrize("period", [40, 37.3])
+def test_beside_walks_a_cycle_neither_hides_a_walk_nor_makes_one(period):
+    wave = 4.0 * (np.arange(1000) % period < period / 2)[:, None]
+    for seed in range(8):
+        steps = np.random.default_rng(seed).standard_normal((1000, 5))
+        cyclic = np.cumsum(steps + wave * [1, 0, -1, 0.5, 0], axis=0)
+        assert "none" not in choose_transforms(cyclic)
+        cyclic[:, [0, 2, 3]] = lfilter([1], [1, -0.9], steps + wave, axis=0)[:, [0, 2, 3]]
+        assert np.array(choose_transforms(cyclic))[[0, 2, 3]].tolist() == ["none"] * 3

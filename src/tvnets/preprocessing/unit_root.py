@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
-from tvnets.noise.outlier_rule import SD_PER_MEDIAN
+from tvnets.noise.outlier_rule import ORDINARY_LIMIT, SD_PER_MEDIAN
 from tvnets.preprocessing.logs import scale_with_level
 from tvnets.preprocessing.mean_reversion import revert
 from tvnets.preprocessing.series_stats import SeriesStats, flat_rows
@@ -30,6 +30,9 @@ WALK_LOG_ODDS = 0.7  # log odds from which a series is a walk; even odds do wher
 MOST_LOG_ODDS = 3.0  # the most log odds that a series has by itself, or gets from the others
 FAR_RATE = 1e-3  # of the series with the alternative root go so far that they pass for walks
 FAR_PAIRS = 256  # of rows, whose median distance says how far a series goes
+BAND = 32  # frequencies, whose median power a line must stand out from
+LINE_RATE = 1e-3  # of series without a cycle would have a line, if that median were exact
+CYCLES_SEEN = 5  # at least, or the period is beyond the longest horizon
 MAJORITY = 0.6  # where this share of all series are walks, the other persistent ones are taken to be of their kind
 
 
@@ -39,10 +42,14 @@ def find_walks(rows: Floats, valid_lags: Ints, stats: SeriesStats) -> list[str]:
     moving = stats.moves >= FEWEST_MOVES
     persistent = np.flatnonzero(moving & (stats.std * stats.count > LEAST_PERSISTENCE * stats.step * stats.moves))
     if len(persistent):
-        walks = persistent[
-            _are_walks(flat_rows(rows[:, persistent]), valid_lags, stats.count[persistent], moving.sum())
-        ]
-        if len(walks):
+        levels, count = flat_rows(rows[:, persistent]), stats.count[persistent]
+        found = _are_walks(levels, valid_lags, count, moving.sum())
+        drift = (stats.high - stats.low > ORDINARY_LIMIT * stats.step * np.sqrt(stats.count))[persistent]
+        if (doubtful := ~found & (found.any() | drift)).any():
+            levels = levels.copy()
+            levels[:, doubtful] -= _cycles(levels[:, doubtful], valid_lags)
+            found |= _are_walks(flat_rows(levels), valid_lags, count, moving.sum())
+        if len(walks := persistent[found]):
             levels = flat_rows(rows[:, walks])
             logged = scale_with_level(levels, valid_lags)
             forms[walks] = np.where(logged, "log-diff", "diff")
@@ -76,6 +83,22 @@ def _are_walks(rows: Floats, valid_lags: Ints, count: Floats, n_series: int) -> 
     if len(unsure := np.flatnonzero(~walks & (short | judged & (fall < alternative)))):
         walks[unsure] = _go_far(rows[:, unsure], valid_lags, step_size[unsure], reversion[unsure], count[unsure])
     return walks | (fall < alternative + 2 * FALL_STD) if walks.sum() >= MAJORITY * n_series else walks
+
+
+def _cycles(levels: Floats, valid_lags: Ints) -> Floats:
+    """What the lines in the spectrum of each series' steps add to it.
+
+    A walk's steps may follow a season or a periodic input. V(h)/h then falls as h nears the period.
+    """
+    steps = np.diff(levels, axis=0, prepend=np.nan)
+    known = ~np.isnan(steps) & (valid_lags > 0)[:, None]
+    drift = np.where(known, steps, 0).sum(axis=0) / known.sum(axis=0).clip(min=1)
+    spectrum = np.fft.rfft(np.where(known, steps - drift, 0), axis=0)
+    power, bands = np.abs(spectrum) ** 2, max(len(spectrum) // BAND, 1)
+    floor = np.vstack([np.broadcast_to(np.median(band, axis=0), band.shape) for band in np.array_split(power, bands)])
+    lines = power > floor * np.log2(len(power) / LINE_RATE)  # power is exponential, and halves at each median
+    lines[:CYCLES_SEEN] = False
+    return np.cumsum(np.fft.irfft(spectrum * lines, len(levels), axis=0), axis=0)
 
 
 def _go_far(rows: Floats, valid_lags: Ints, step_size: Floats, reversion: Floats, count: Floats) -> Bools:
