@@ -42,10 +42,14 @@ FRESH = {
     "rounded": NOISE.round(1),
     "prices in ticks": (100 + walks(NOISE) / 10).round(2),
     "prices that gained decimals": np.vstack([walks(NOISE)[:700].round(), walks(NOISE)[700:]]),
+    "prices on days when no time passed": np.cumsum(NOISE * (np.arange(1500) % 17 > 0)[:, None], 0),
+    "prices adjusted after rounding": (walks(NOISE) * 3).round() * np.repeat(1 + np.arange(30) / 1e4, 50)[:, None]
+    + 100,
     "saturated": NOISE.clip(max=0.3),
     "counts": RNG.poisson(3, NOISE.shape) * 1.0,
     "set points": filled(NOISE, RNG.random(NOISE.shape) < 0.9),
     "returns on days when no time passed": NOISE * (RNG.random((1500, 1)) > 0.15),
+    "the same in a volatile spell": np.vstack([NOISE[:1000], 3 * NOISE[1000:] * (RNG.random((500, 1)) > 0.15)]),
 }
 
 

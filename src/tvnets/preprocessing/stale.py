@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
-from tvnets.noise.outlier_rule import LONGEST_SPIKE, ORDINARY_LIMIT
+from tvnets.noise.outlier_rule import HELD_SHARE, LONGEST_SPIKE, ORDINARY_LIMIT
 from tvnets.preprocessing.series_stats import Sample
 
 REPEATS, ZEROS = 1, 2  # how a series shows its stale cells
@@ -17,6 +17,7 @@ CONTINUOUS = 0.1  # of a series' moves, at most, would round to nothing
 STRETCH = 128  # moves that share one resolution, which changes as prices are adjusted
 MOST_ROWS = 8192  # that are examined
 FEWEST = ORDINARY_LIMIT**2  # stale cells that can be told from none
+CLEAR = np.log(19)  # log odds by which a zero is stale, or a repeat is not
 
 
 def find_stale(sample: Sample) -> Ints:
@@ -25,9 +26,12 @@ def find_stale(sample: Sample) -> Ints:
     found = np.zeros(rows.shape[1], int)
     if (zeros := rows == 0).any():
         for j in np.flatnonzero((zeros.sum(axis=0) > FEWEST) & (stats.low < 0) & (stats.high > 0)):
-            found[j] = ZEROS * (_stands_still(rows[:, j]) and _catches_up(rows[:, j]))
+            found[j] = ZEROS * (_stands_still(rows[:, j]) and _catching_up(rows[:, j]) > CLEAR)
     for j in np.flatnonzero((stats.longest_run > 0) & (stats.count - stats.moves > FEWEST) & (found == 0)):
-        found[j] = REPEATS * _stands_still(np.diff(rows[:, j])[follows], rows[1:, j][follows])
+        steps = np.diff(rows[:, j])[follows]
+        if _stands_still(steps, rows[1:, j][follows]):
+            # So many repeats, as over weekends, would make it pass for a held series even if no time passed.
+            found[j] = REPEATS * (np.mean(steps == 0) > HELD_SHARE or _catching_up(steps) > -CLEAR)
     return found
 
 
@@ -58,8 +62,17 @@ def _stands_still(steps: Floats, values: Floats | None = None) -> bool:
     return bool(rounded <= CONTINUOUS * len(sizes) and excess > ORDINARY_LIMIT * np.sqrt(len(starts)))
 
 
-def _catches_up(returns: Floats) -> bool:
-    """Whether the returns after zeros are nearer in size to those of two rows than of one. If not, no time passed."""
-    sizes, after = np.abs(returns[1:]), returns[:-1] == 0
-    late, usual = sizes[after & (sizes > 0)], sizes[~after & (sizes > 0)]
-    return bool(late.sum() * len(usual) > 2**0.25 * usual.sum() * len(late))
+def _catching_up(steps: Floats) -> float:
+    """The log odds that the step after a standstill has the size of two rows' steps, and not of one row's.
+
+    A rounded price has the latter, and so has one for which no time passed. In white noise the two sizes are alike.
+    """
+    sizes, firsts = np.abs(steps), np.arange(0, len(steps), STRETCH)
+    moved = sizes > 0
+    local = np.add.reduceat(np.where(moved, sizes, 0), firsts) / np.add.reduceat(moved, firsts, dtype=int).clip(min=1)
+    steps = steps / np.where(local > 0, local, 1).repeat(np.diff(firsts, append=len(steps)))
+    fresh, steps, late = moved[1:] & moved[:-1], steps[1:], moved[1:] & (sizes[:-1] == 0)
+    one, two = np.abs(steps[fresh]), np.abs(steps[1:] + steps[:-1])[fresh[1:] & fresh[:-1]]
+    if not len(two) or not one.var():
+        return 0.0
+    return float((two.mean() - one.mean()) * (np.abs(steps[late]) - (two.mean() + one.mean()) / 2).sum() / one.var())
