@@ -137,7 +137,9 @@ class BinSums:
             bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), _enough(self.pairs_seen))
         if n > 2:
             products, own, predicted = np.hsplit(self.coupling, 3)
-            bins["coupling"] = Binned.of(products / (np.sqrt(own * predicted) + 1e-9), _enough(self.coupling_seen))
+            # These can be near 1, where a few rows give a long tail. Fisher's z, with one more row, has none.
+            correlations = products / (np.sqrt(own * predicted) + 1e-9) * seen / (seen + 1)
+            bins["coupling"] = Binned.of(np.arctanh(correlations), _enough(self.coupling_seen))
         return bins
 
 
