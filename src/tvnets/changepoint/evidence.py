@@ -83,12 +83,11 @@ class ChangeModel:
         ) -> SeriesFamily:
             sparsity = Sparsity(np.full((int(share > 0), size), share, np.float32), everyone[:, :size], 1)
             models = DriftModels.grid(horizon, weight, window, 1.0 if is_scale else DRIFT_ODDS)
-            return SeriesFamily(
-                sparsity, SERIES_EFFECT, information, is_scale, least_noise / information, weight, models
-            )
+            return SeriesFamily(sparsity, SERIES_EFFECT, information, False, least_noise / information, weight, models)
 
         families: dict[str, EdgeFamily | SeriesFamily] = {
-            "common_scale": series(1, 2.0 * n, True, 1 / 8, 0.0),
+            # A crisis that fades is a break. In a few series alone, that is how volatility bursts.
+            "common_scale": replace(series(1, 2.0 * n, True, 1 / 8, 0.0), may_fade=True),
             "level": series(n, 1.0, False, 1 / 32, SHARE_CHANGED, RIDGE),  # as far as whitening can lower it
             "shock_mean": series(n, 1.0, False, 1.0, SHARE_CHANGED),
             **{
