@@ -99,3 +99,27 @@ def test_rows_that_tell_little_leave_intervals_narrow(spoil):
         data, factors = random.standard_normal((600, 4)), 1
         data[300:, 0] = data[random.random(data.shape) < 0.2] = np.nan
     assert tvnets.fit(data, factors=factors).connectedness(interval=True).high.total < 5
+
+
+def test_they_are_found_beside_an_input_and_carry_none_of_its_effect(tmp_path):
+    """The input moves series 0, and series 1 answers only that series' own shocks."""
+    data, truth = thin(0.04, 3000, 20)
+    stimulus = np.random.default_rng(0).standard_normal(3000)
+    data[:, 0] += lfilter([3], [1, -0.4], stimulus)
+    network = tvnets.fit(data[:2000], lags=1, inputs=stimulus[:2000])
+    assert response(network)["response"] == pytest.approx(response(truth)["response"], rel=0.35)
+    predicted = network.predict(data, inputs=stimulus)
+    assert np.var(data[2000:] - predicted[2000:], axis=0) == pytest.approx(np.ones(4), abs=0.12)
+    network.save(tmp_path / "network.npz")
+    ahead = tvnets.load(tmp_path / "network.npz").forecast(1, inputs=stimulus[2000:2001])
+    np.testing.assert_allclose(ahead["mean"], predicted[2000])
+    stimulus[1995] = np.nan  # too far back to matter without them
+    ahead = network.forecast(1, data=data[:2000], inputs=stimulus[:2001])
+    np.testing.assert_allclose(ahead["mean"], network.predict(data, inputs=stimulus)[2000])
+
+
+def test_a_forbidden_edge_stays_zero_beside_them(clear):
+    data, truth, _ = clear
+    network = tvnets.fit(data, lags=1, forbid=[(1, 2)])
+    assert response(network)["response"] == pytest.approx(response(truth)["response"], rel=0.3)
+    assert not network.dynamics.coef[:, 2, 1].any()

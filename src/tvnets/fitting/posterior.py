@@ -93,6 +93,7 @@ class Posterior:
         whitened = past @ kept.on_lags(weak.past.T).T - kept.mean @ weak.past
         parts = []
         if inputs is not None and kept.input_slopes is not None and kept.input_root is not None:
+            inputs = inputs[:, : kept.input_slopes.shape[1]]
             whitened -= inputs @ kept.input_slopes.T @ weak.past
             parts.append(inputs @ kept.input_root / np.sqrt(kept.rows))
         parts.append(whitened @ weak.prediction_root / np.sqrt(kept.rows))

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from tvnets.core.arrays import Floats
+from tvnets.core.arrays import Bools, Floats
 from tvnets.core.linalg import JITTER, inverse_root
 from tvnets.core.model import Model
 from tvnets.core.moments import standard_deviations
@@ -39,9 +39,11 @@ class SlowEffects:
     whitening: Floats
     shocks: Floats
     """The whitened errors, with 0 for the unknown."""
+    targets: Bools
+    """Those that may have any."""
 
     @classmethod
-    def of(cls, errors: Floats, model: Model) -> Self | None:
+    def of(cls, errors: Floats, model: Model, targets: Bools) -> Self | None:
         """From the model's one-step errors, with NaN for the unknown. None if they are too few for any depth."""
         n, seen, back = model.n_series, ~np.isnan(errors), DEPTHS[0]
         # The products' counts and variances are measured at one lag, and stand for all.
@@ -60,7 +62,7 @@ class SlowEffects:
         products = np.array([shocks[lag:].T @ shocks[:-lag] for lag in range(1, depths[-1] + 1)])
         roots = np.sqrt(np.maximum(squares[back:].T @ squares[:-back], pairs.clip(1)))  # volatile spells raise these
         statistics = np.tensordot(shapes, products, 1) * (enough / roots)
-        return cls(shapes, statistics, enough * roots / pairs.clip(1), whitening, shocks)
+        return cls(shapes, statistics, enough * roots / pairs.clip(1), whitening, shocks, targets)
 
     @property
     def are_clear(self) -> bool:
@@ -104,7 +106,9 @@ class SlowEffects:
         return self._unwhitened(effects)
 
     def _unwhitened(self, statistics: Floats) -> Floats:
-        return np.asarray(np.linalg.inv(self.whitening) @ (statistics * self.errors) @ self.whitening)
+        return np.asarray(
+            (np.linalg.inv(self.whitening) * self.targets[:, None]) @ (statistics * self.errors) @ self.whitening
+        )
 
     @cached_property
     def _fits(self) -> tuple[Floats, Floats]:
@@ -149,6 +153,14 @@ def with_slow_effects(coef: Floats, effects: Floats) -> Floats:
     found[..., :depth, :, :] += effects
     for back in range(lags):
         found[..., back + 1 : back + 1 + depth, :, :] -= effects @ coef[..., back, None, :, :]
+    return found
+
+
+def inputs_with_slow_effects(input_coef: Floats, n_inputs: int, effects: Floats) -> Floats:
+    """The same product for the inputs' coefficients, which are stacked by lag from 0."""
+    found = np.pad(input_coef, ((0, 0), (0, len(effects) * n_inputs)))
+    for back, effect in enumerate(effects, 1):
+        found[:, back * n_inputs : back * n_inputs + input_coef.shape[1]] -= effect @ input_coef
     return found
 
 

@@ -19,7 +19,7 @@ from tvnets.core.moments import Moments, standard_deviations
 from tvnets.core.own_filter import without_filter
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.input_effects import with_input_effects
-from tvnets.fitting.slow_effects import SlowEffects, with_slow_effects
+from tvnets.fitting.slow_effects import SlowEffects, inputs_with_slow_effects, with_slow_effects
 from tvnets.fitting.weak_effects import WeakEffects
 from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
 from tvnets.solvers.restricted import sparse_product
@@ -61,8 +61,8 @@ class WholeModel:
     estimate: Estimate
     known: list[WeakEffects] | None = None
     """The `candidates`, if another network has the same."""
-    errors: Callable[[Model], Floats] | None = None
-    """Gives a model's one-step errors in the rows that were fitted. Without it, no slow effects are sought."""
+    errors: Callable[[Model, Floats | None], Floats] | None = None
+    """Gives the fitted rows' errors under a model and its `input_coef`. Without it, no slow effects are sought."""
 
     @classmethod
     def each(cls, estimates: Iterable[Estimate]) -> Iterator[Self]:
@@ -103,13 +103,12 @@ class WholeModel:
 
     @cached_property
     def slow(self) -> SlowEffects | None:
-        """They act on the errors, so they would also carry the inputs' effects, and those that are forbidden."""
+        """They act on the errors, which hold the past of all series. So a target with a forbidden source has none."""
         kept = self.estimate.residuals
         if not (self.errors and kept and self.adds_weak_effects and kept.lags):
             return None
-        if self.estimate.inputs or (kept.forbidden is not None and kept.forbidden.any()):
-            return None
-        return SlowEffects.of(self.errors(self.short), self.short)
+        free = np.ones(self.short.n_series, bool) if kept.forbidden is None else np.sum(kept.forbidden, axis=1) == 0
+        return SlowEffects.of(self.errors(self.short, self.short_input_coef), self.short, free) if free.any() else None
 
     @cached_property
     def slow_mean(self) -> Floats | None:
@@ -152,6 +151,14 @@ class WholeModel:
     @cached_property
     def input_coef(self) -> Floats | None:
         """The inputs' coefficients that go with `model`, as `InputEffects.stacked`."""
+        short, inputs = self.short_input_coef, self.estimate.inputs
+        if short is None or inputs is None or self.slow_mean is None:
+            return short
+        return inputs_with_slow_effects(short, inputs.weight.shape[2], self.slow_mean)
+
+    @cached_property
+    def short_input_coef(self) -> Floats | None:
+        """Those that go with `short`."""
         kept, effects = self.estimate.residuals, self.estimate.inputs
         if not (effects and kept and self.adds_weak_effects and kept.input_slopes is not None):
             return effects.stacked if effects else None

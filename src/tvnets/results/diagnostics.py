@@ -105,7 +105,7 @@ def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | Non
         stable,
         table,
         joint,
-        _criteria(history, max_lags, whole.input_coef),
+        _criteria(history, max_lags, whole.short_input_coef),
         rows,
         errors.depth,
         found,

@@ -44,13 +44,12 @@ def predict(whole: WholeModel, context: Context, data: Any, inputs: Any = None) 
     levels = history.levels(deterministic, causal=True)
     values = history.transformed[..., recipe.kept] - deterministic
     under = partial(one_step, sparse=whole.estimate.model.whole, values=values, valid_lags=history.valid_lags)
-    expected = under(model, levels=levels)
+    expected = under(model, levels=levels) + history.driven(whole.short_input_coef, causal=True)
     if whole.model is not model:  # a row whose past is too short for the slow effects does without them
-        expected = np.where(
-            history.valid_lags[..., None] < whole.model.lags, expected, under(whole.model, levels=levels)
-        )
-    expected += deterministic + levels
-    transformed = _all_series(recipe, expected + history.driven(whole.input_coef, causal=True))
+        driven = history.driven(whole.input_coef, causal=True)
+        short = (history.valid_lags[..., None] < whole.model.lags) | np.isnan(driven)
+        expected = np.where(short, expected, under(whole.model, levels=levels) + driven)
+    transformed = _all_series(recipe, expected + deterministic + levels)
     transformed[history.valid_lags < model.lags] = np.nan
     raw = undo(transformed, _earlier(history.raw, 1), _earlier(history.raw, 2), recipe.forms)
     _relate(recipe, raw, raw=True)
@@ -74,11 +73,12 @@ def one_step(model: Model, sparse: Model, values: Floats, valid_lags: Ints, leve
     return expected
 
 
-def fitted_errors(estimate: Estimate, context: Context, model: Model) -> Floats:
+def fitted_errors(estimate: Estimate, context: Context, model: Model, input_coef: Floats | None) -> Floats:
     """A model's one-step errors in the kept rows that a network describes, as (rows, series)."""
     history = History.of_tail(context, *(context.span or ()))
     values = history.analysed()
-    return np.asarray(values[0] - one_step(model, estimate.model.whole, values, history.valid_lags)[0])
+    expected = one_step(model, estimate.model.whole, values, history.valid_lags) + history.driven(input_coef)
+    return np.asarray(values[0] - expected[0])
 
 
 def impute(whole: WholeModel, context: Context, data: Any, inputs: Any = None) -> Any:
@@ -95,7 +95,9 @@ def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None, 
     history = History.of_tail(context, start) if data is None else History.of(context, data, optional=True)[0].last()
     history, ahead = _inputs_ahead(whole, context, history, steps, inputs)
     recipe, rows = history.recipe, history.raw.shape[1]
-    if rows - history.starts[-1] < model.lags + rows_lost(recipe.forms):
+    if rows - history.starts[-1] < model.lags + rows_lost(recipe.forms) or (
+        ahead is not None and np.isnan(ahead).any()
+    ):
         whole = whole.without_slow_effects()
         model = whole.model
     needed = model.lags + rows_lost(recipe.forms)
@@ -109,11 +111,9 @@ def forecast(whole: WholeModel, context: Context, steps: int, data: Any = None, 
     values, raw = _filled(whole, history, baseline[:, :rows])
 
     with np.errstate(over="ignore", invalid="ignore"):  # an unstable network's forecast may outgrow every number
-        path = _mean_path(
-            model,
-            values[0],
-            np.zeros((steps, 1)) if ahead is None or whole.input_coef is None else ahead @ whole.input_coef.T,
-        )
+        effects = whole.input_coef
+        driven = np.zeros((steps, 1)) if ahead is None or effects is None else ahead[:, : effects.shape[1]] @ effects.T
+        path = _mean_path(model, values[0], driven)
         forcings, path = _coefficient_errors(whole, path, ahead), path[model.lags :] + baseline[0, rows:]
         mean = _in_raw_units(recipe, _all_series(recipe, path), raw[0])
         present = _present_volatility(Garch.from_settings(whole.estimate.settings), whole, history, values)
@@ -134,7 +134,7 @@ def _inputs_ahead(
             "row for each step, as inputs=."
         )
     future, rows = given_inputs(context, inputs), history.raw.shape[1]
-    assert history.inputs is not None and whole.input_coef is not None
+    assert history.inputs is not None and whole.input_coef is not None and whole.short_input_coef is not None
     if np.isnan(history.inputs).all() and len(future) >= rows + steps:
         history, future = replace(history, inputs=future[None, :rows]), future[rows:]
     if len(future) < steps or np.isnan(future[:steps]).any():
@@ -142,8 +142,12 @@ def _inputs_ahead(
         raise DataError(
             f"A forecast of {steps:,} steps needs every input in {steps:,} rows, and `inputs` has {complete:,}."
         )
+    assert context.inputs and history.recipe.inputs
+    for k, form in enumerate(history.recipe.inputs.forms):
+        if form.startswith("log") and (low := future[:steps, k].min()) <= 0:
+            raise DataError(f"Input {context.inputs.names[k]!r} falls to {low:g}, which has no log. Give its levels.")
     ahead = history.input_columns(whole.input_coef.shape[1], future[:steps])[0, rows:]
-    if np.isnan(ahead).any():
+    if np.isnan(ahead[:, : whole.short_input_coef.shape[1]]).any():
         raise DataError(
             "The forecast also depends on the inputs in the last rows before it, which lack some. Pass data= with the "
             "inputs among its columns, or begin `inputs` with a row for each of its rows."
