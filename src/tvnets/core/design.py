@@ -14,32 +14,26 @@ from tvnets.core.moments import Moments
 
 
 def lag(values: Floats, trials: Ints | int, rows: Ints, layout: Layout) -> Floats:
-    """Lagged rows from (trials, rows, variables). A past that is not there repeats the oldest row that is."""
-    if values.shape[2] != layout.n_series + layout.n_inputs:
-        raise ValueError(f"{layout} does not describe {values.shape[2]} variables.")
+    """Lagged rows from (trials, rows, series). A past that is not there repeats the oldest row that is."""
+    if values.shape[2] != layout.require_plain().n_series:
+        raise ValueError(f"{layout} does not describe {values.shape[2]} series.")
     flat = np.ascontiguousarray(values, float).reshape(-1, values.shape[2])
     flat.flags.writeable = False  # as some sources are; each kind of array would be compiled for separately
     rows, lagged = np.array(rows, np.int64), np.empty((len(rows), layout.width))
     places = rows + trials * values.shape[1]
-    fill_lagged(flat, places, rows, layout.n_series, layout.lags, layout.input_lags, lagged)
+    fill_lagged(flat, places, rows, layout.lags, lagged)
     return lagged
 
 
 @compiled
-def fill_lagged(
-    values: Floats, rows: Ints, earlier: Ints, n_series: int, lags: int, input_lags: int, lagged: Floats
-) -> None:
-    """`lag` for compiled callers. `values` is (rows, variables), and each of `rows` has that many `earlier` ones."""
-    n_inputs = values.shape[1] - n_series
+def fill_lagged(values: Floats, rows: Ints, earlier: Ints, lags: int, lagged: Floats) -> None:
+    """`lag` for compiled callers. `values` is (rows, series), and each of `rows` has that many `earlier` ones."""
+    n_series = values.shape[1]
     for t in range(len(rows)):
         for k in range(lags + 1):
             row, first = rows[t] - min(k, earlier[t]), k * n_series
             for j in range(n_series):
                 lagged[t, np.uintp(first + j)] = values[row, j]
-        for k in range(input_lags + 1):
-            row, first = rows[t] - min(k, earlier[t]), (lags + 1) * n_series + k * n_inputs
-            for j in range(n_inputs):
-                lagged[t, first + j] = values[row, n_series + j]
 
 
 @dataclass(frozen=True)

@@ -93,5 +93,5 @@ def _advance(rows: Floats, recent: Floats, history: int) -> tuple[Floats, int]:
         for j in range(n):
             recent[k, j] = values[held - 1 - k, j]
     lagged = np.empty((count, (lags + 1) * n))
-    fill_lagged(values, whole[:count], whole, n, lags, 0, lagged)
+    fill_lagged(values, whole[:count], whole, lags, lagged)
     return lagged, history
