@@ -16,7 +16,7 @@ plugins:
           paths: [src]
           options:
             filters: ["!^_", "!^(log_likelihood|layout)$"]  # members of `Model` that only other layers call
-            inherited_members: [names, transforms, summary, findings, export, report, dynamics, connectedness, impulse_response, pdc, dtf, spectral_granger, predict, forecast, impute, diagnostics, fit, score, partial_fit, restart]
+            inherited_members: [names, transforms, summary, findings, export, report, edges, p_values, node_strengths, long_run_origins, breaks, changes, scores, contributions, dynamics, connectedness, impulse_response, pdc, dtf, spectral_granger, predict, forecast, impute, diagnostics, fit, score, partial_fit, restart]
             docstring_style: numpy
             extensions: [docs/shared_docstrings.py]
             heading_level: 3

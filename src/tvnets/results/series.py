@@ -17,23 +17,24 @@ from tvnets.core.model import Estimate
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
 from tvnets.results.bands import Bands
-from tvnets.results.break_tables import breaks_table, changes_table, when_columns
+from tvnets.results.break_tables import when_columns
 from tvnets.results.connectedness import over_time
 from tvnets.results.context import Context
 from tvnets.results.decomposition import Decomposition, Groups
-from tvnets.results.edges import check_kind, edge_columns, find_edges
+from tvnets.results.edges import edge_columns, find_edges
 from tvnets.results.input_tables import effects_table
 from tvnets.results.lookup import find_row
 from tvnets.results.network import Network
 from tvnets.results.network_list import Networks
 from tvnets.results.network_measures import MEASURE_DOCS
-from tvnets.results.result import Result, views
+from tvnets.results.result import views
 from tvnets.results.saving import BREAKS, CHANGES, CONTEXT, SCORES
 from tvnets.results.score_tables import RowScores
+from tvnets.results.series_events import SeriesEvents
 from tvnets.results.store import Store
 
 
-class NetworkSeries(Result):
+class NetworkSeries(SeriesEvents):
     """A network that changes.
 
     `tvnets.segment`, `tvnets.smooth` and `tvnets.track` return one. Each network is in force from its row up to the
@@ -109,29 +110,6 @@ class NetworkSeries(Result):
     def times(self) -> pd.Index:
         """The label of the row at which each network starts."""
         return self.context.time_of(self._rows)
-
-    @property
-    def breaks(self) -> pd.DataFrame:
-        """One row per break or alarm.
-
-        `row` and `time` are the first of the new regime, and `earliest` and `latest` their 95% interval. `kind` lists
-        any of granger, contemporaneous, scale and level. `size` is the Fisher distance between the two sides, in
-        standard deviations of one row (NaN in a result saved in format 1), and `p_value` says how sure the break is.
-        `series` holds the series that changed most, and is empty where only their common scale did. `raised` is the
-        row at which an alarm came. With several recordings, `recording` names the one. `track` also has the kinds
-        missing and stuck, for a sensor, and with a reference ended, for the row at which all was normal again.
-        """
-        return breaks_table(self.found_breaks or (), self.context)
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        """For each row that `track` saw, by its label: its `row`, `score`, `limit`, and whether it is `in_alarm`."""
-        return self._scored().table(self.context.times, self.context.n_rows)
-
-    @property
-    def contributions(self) -> pd.DataFrame:
-        """Each series' share of each row's score. A row's shares sum to 1."""
-        return self._scored().contributions(self.context.times, self.context.names)
 
     def at(self, time: Any = None, *, row: int | None = None, recording: Hashable | None = None) -> Network:
         """Pick the network in force at a time, or at a position.
@@ -215,35 +193,6 @@ class NetworkSeries(Result):
         kept = [(recipe or self.context).kept for recipe in self.store.recipes]
         networks, table = effects_table(self.store.input_effects(), kept, self.context)
         return pd.concat([pd.DataFrame(self._when(networks)), table], axis=1)
-
-    def changes(self, kind: str | None = None) -> pd.DataFrame:
-        """List the edges that differ by a test across each break.
-
-        Parameters
-        ----------
-        kind : {"granger", "contemporaneous", "long_run"}, optional
-            The kind of edge. By default, all.
-
-        Returns
-        -------
-        DataFrame
-            `row`, `time`, `kind`, `source`, `target`, `change` (appeared, disappeared or changed), the weights `before`
-            and `after`, and `p_value`.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import tvnets
-        >>> data = np.random.default_rng(0).standard_normal((600, 3))
-        >>> data[300:, 1] += 1.5 * data[299:-1, 0]  # from row 300, series 0 drives series 1
-        >>> history = tvnets.segment(data)
-        >>> history.changes("granger")[["source", "target", "change"]]
-           source  target    change
-        0       0       1  appeared
-        """
-        if kind is not None:
-            check_kind(kind)
-        return changes_table([change for change in self.found_changes if kind in (None, change.kind)], self.context)
 
     @with_shared_docs(MEASURE_DOCS)
     def connectedness(
@@ -377,11 +326,6 @@ class NetworkSeries(Result):
 
     def _connectedness(self, decomposition: Decomposition, interval: bool, pairwise: bool) -> pd.DataFrame:
         return over_time(self.networks.whole_systems(interval), len(self), self._when, decomposition, pairwise)
-
-    def _scored(self) -> RowScores:
-        if not self.row_scores:
-            raise DataError("This result has no scores for its rows. Run `track` on the data to get them.")
-        return self.row_scores
 
     def _when(self, networks: Ints) -> dict[str, Any]:
         return {name: column[networks] for name, column in when_columns(self._rows, self.context).items()}
