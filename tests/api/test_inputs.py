@@ -133,6 +133,8 @@ def test_a_market_is_differenced_with_the_prices():
         np.testing.assert_allclose(weights(network).ravel(), [0.5, 1, 1.5], atol=0.1)
     ahead = network.forecast(1, inputs=[prices["market"].iloc[-1] * np.exp(0.1)])["mean"]
     np.testing.assert_allclose(np.log(ahead / prices.iloc[-1, :3].to_numpy()), [0.05, 0.1, 0.15], atol=0.015)
+    with pytest.raises(DataError, match="has no log"):  # a return was given for the level
+        network.forecast(1, inputs=-0.01)
 
 
 @pytest.mark.parametrize("delay", [2, 15])
@@ -365,7 +367,7 @@ def test_stability():
         ({"inputs": "*"}, "leaves no series"),
         ({"inputs": np.ones(200)}, "never changes"),
         ({"inputs": np.arange(50.0)}, "have 50 rows"),
-        ({"inputs": np.full(200, np.nan)}, "Only 0 rows"),
+        ({"inputs": np.full(200, np.nan)}, "No row has a value"),
         ({"inputs": np.eye(2)[np.arange(200) % 2]}, "exact combinations"),
         ({"inputs": pd.Series(["on", "off"] * 100)}, "does not hold numbers"),
         ({"inputs": 2 * driven(200)["a"].to_numpy()}, "'a' is an exact combination of the inputs"),
@@ -382,3 +384,20 @@ def test_a_result_without_inputs_says_so():
     for call in (network.input_effects, lambda: network.forecast(1, inputs=[0.5])):
         with pytest.raises(DataError, match="without inputs"):
             call()
+
+
+def test_track_sets_aside_a_series_that_copies_an_input():
+    data = driven(1500).assign(valve=lambda data: 2 * data["stimulus"] + 1)
+    history = tvnets.track(data, inputs=INPUTS)
+    assert history.breaks.empty
+    assert any("of the inputs" in note and "valve" in note for note in history.context.notes)
+    assert edges(history.networks[-1]) == EDGES
+
+
+@pytest.mark.parametrize("verb", [tvnets.fit, tvnets.track])
+def test_rows_that_lack_an_input_are_counted(verb):
+    data = driven(400)
+    data.loc[300:, "slow"] = np.nan
+    assert any("100 of the 400 rows" in note and "'slow'" in note for note in verb(data, inputs=INPUTS).context.notes)
+    with pytest.raises(DataError, match="No row has a value of every input"):
+        verb(data.assign(slow=np.nan), inputs=INPUTS)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
+from tvnets.core.wording import listed
 from tvnets.data.inputs import Inputs
 from tvnets.data.panel import Block
 from tvnets.data.source import Memory, Selection
@@ -26,8 +27,23 @@ from tvnets.io.tables import as_table
 def table_with_inputs(
     data: Any, inputs: Any, *, align: bool | None = None, read_options: Mapping[str, Any] | None = None
 ) -> Table:
-    """`as_table`, with the inputs set apart from the series."""
+    """`as_table`, with the inputs set apart from the series, and a note of the rows that lack one."""
+    table = _read_with_inputs(data, inputs, align, read_options)
+    if not table.inputs:
+        return table
+    missing = np.isnan(table.inputs.values[table.panel.valid_lags >= 0])
+    if not (lacking := np.count_nonzero(missing.any(axis=1))):
+        return table
+    which = listed(table.inputs.names[k] for k in np.flatnonzero(missing.any(axis=0)))
+    if lacking == len(missing):
+        raise DataError(f"No row has a value of every input. Fill or leave out those with gaps: {which}.")
+    note = (
+        f"Left out {lacking:,} of the {len(missing):,} rows, for want of an input: {which}. Fill the gaps to use them."
+    )
+    return replace(table, notes=(*table.notes, note))
 
+
+def _read_with_inputs(data: Any, inputs: Any, align: bool | None, read_options: Mapping[str, Any] | None) -> Table:
     def read(data: Any, keep: Sequence[Hashable] = ()) -> Table:
         return as_table(data, align=align, read_options=read_options, keep=list(keep) or None)
 
@@ -77,6 +93,7 @@ def input_frame(inputs: Any, keep: list[Hashable] | None = None) -> pd.DataFrame
     elif isinstance(inputs, pd.Series):
         frame = inputs.to_frame()
     else:
+        inputs = [inputs] if np.isscalar(inputs) else inputs
         flat = isinstance(inputs, list | tuple | np.ndarray) and len(inputs) and np.ndim(inputs[0]) == 0
         frame = as_frame(np.asarray(inputs)[:, None] if flat else inputs)
     if keep and (named := [name for name in keep if name in frame.columns]) == keep:
@@ -155,7 +172,12 @@ def _on_rows(frame: pd.DataFrame, table: Table) -> Floats:
     if lengths == {len(values)}:
         values = np.tile(values, (held.sum() // len(values), 1))
     if len(values) != held.sum():
-        raise DataError(f"The inputs have {len(values):,} rows, and the data {held.sum():,}. Give them the same rows.")
+        repeat = " Their times repeat, so they cannot be matched by time." * (
+            _has_times(frame) and frame.index.has_duplicates
+        )
+        raise DataError(
+            f"The inputs have {len(values):,} rows, and the data {held.sum():,}.{repeat} Give them the same rows."
+        )
     placed = np.full((*held.shape, values.shape[1]), np.nan)
     placed[held] = values
     return placed

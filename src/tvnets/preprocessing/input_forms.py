@@ -125,6 +125,16 @@ def check_inputs(values: Floats, names: Sequence[Hashable]) -> None:
         )
 
 
+def are_determined(values: Floats, inputs: Floats) -> Bools:
+    """Which of these (rows, series) are exact combinations of the inputs."""
+    complete = ~(np.isnan(values).any(axis=1) | np.isnan(inputs).any(axis=1))
+    if np.count_nonzero(complete) <= 2 * (inputs.shape[1] + 1):
+        return np.zeros(values.shape[1], bool)
+    values, inputs = (part[complete] - part[complete].mean(axis=0) for part in (values, inputs))
+    explained = (((inputs @ whitening_root(inputs.T @ inputs)).T @ values) ** 2).sum(axis=0)
+    return np.asarray(explained > (1 - COLLINEAR) * (values**2).sum(axis=0))
+
+
 def inputs_note(names: Sequence[Hashable], forms: Sequence[str], lags: int) -> str:
     described = [f"{name!r}" + f" ({form})" * (form != "none") for name, form in zip(names, forms, strict=True)]
     when = f"at lags 0 to {lags}" if lags else "in the same row"

@@ -32,6 +32,7 @@ REASONS = {
     "stuck": "stuck at one value nearly throughout",
     "still": "hardly ever changing",
     "counter": "changing by the same amount in every row",
+    "inputs": "exact combinations of the inputs",
 }
 MISSING = "Filled in {count} missing {cells} from the fitted network, in {names}."
 STALE = "Took the stale cells of {names} as missing: they repeat the last value, or are returns of exactly zero."

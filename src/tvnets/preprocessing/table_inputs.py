@@ -9,7 +9,6 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
-from tvnets.core.moments import whitening_root
 from tvnets.data.inputs import filled_forward
 from tvnets.data.panel import Panel
 from tvnets.data.source import Excerpt, Memory
@@ -17,7 +16,7 @@ from tvnets.data.table import Table
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.baseline_search import BaselineSearch
 from tvnets.preprocessing.input_cycles import without_input_cycles
-from tvnets.preprocessing.input_forms import COLLINEAR, InputRecipe, check_inputs
+from tvnets.preprocessing.input_forms import InputRecipe, are_determined, check_inputs
 from tvnets.preprocessing.response import Response, WithoutResponse
 from tvnets.preprocessing.series_stats import Sample
 
@@ -70,16 +69,7 @@ class TableInputs:
 
     def check_series(self, sample: Sample, at: Ints, kept: Ints) -> None:
         """Refuse a series that the inputs determine, since it has no noise for a network to explain."""
-        values = self._where_known(sample.rows, at).reshape(len(sample.rows), -1)[:, kept]
-        complete = ~np.isnan(values).any(axis=1)
-        if np.count_nonzero(complete) <= 2 * (self.values.shape[2] + 1):
-            return
-        values, inputs = (
-            part - part.mean(axis=0)
-            for part in (values[complete], self.values[:, at].reshape(len(values), -1)[complete])
-        )
-        explained = (((inputs @ whitening_root(inputs.T @ inputs)).T @ values) ** 2).sum(axis=0)
-        for j in kept[explained > (1 - COLLINEAR) * (values**2).sum(axis=0)]:
+        for j in kept[are_determined(sample.rows[:, kept], self.values[:, at].reshape(len(sample.rows), -1))]:
             raise DataError(f"Series {self.table.names[j]!r} is an exact combination of the inputs. Leave it out.")
 
     def _where_known(self, values: Floats, rows: Ints) -> Floats:

@@ -33,7 +33,7 @@ from tvnets.solvers.rrls import RRLSState
 from tvnets.tracking.alarms import Alarm, Alarms
 from tvnets.tracking.arrivals import Timeline
 from tvnets.tracking.buffer import RowBuffer
-from tvnets.tracking.cleaning import SERIES, Cleaner
+from tvnets.tracking.cleaning import Cleaner
 from tvnets.tracking.decayed_fit import DecayedFit
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState
@@ -44,6 +44,7 @@ from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.online import Online
 from tvnets.tracking.outlier_log import OutlierLog
 from tvnets.tracking.screen import Screen
+from tvnets.tracking.series_state import SERIES
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.state import Proposal, TrackerState
 from tvnets.tracking.stream import DatedAlarm, Stream

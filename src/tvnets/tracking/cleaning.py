@@ -25,16 +25,14 @@ from tvnets.noise.outlier_rule import (
     ORDINARY_LIMIT,
     SD_PER_MEAN,
     SD_PER_MEDIAN,
-    SIDE,
     OutlierLimits,
-    is_negligible,
-    next_sd,
     outlier_limit,
     row_square,
     shock_factor,
 )
 from tvnets.tracking.buffer import RowBuffer
 from tvnets.tracking.inputs import InputHistory, InputRows, regression_of
+from tvnets.tracking.series_state import LEVEL_ROWS, SERIES, is_lacking, is_left_out, learn
 
 GAP, RECORDING = 1, 2  # what can come between two rows
 
@@ -42,35 +40,9 @@ GAP, RECORDING = 1, 2  # what can come between two rows
 VALUE, ERROR, SIZE, FILLED = range(4)
 WEIGHT, VALID_LAGS = range(2)  # columns of `rows`
 
-SERIES = np.dtype(
-    [
-        (name, float)
-        for name in (
-            "mean",  # of the cleaned values
-            "variance",
-            "step",  # the mean size of their moves
-            "last_value",
-            "sd",  # of the next error, from the volatility filter
-            "offset",  # the level of the recording, or since the last jump, which is taken out
-            "offset_rows",  # on which that rests
-            "tail",  # these two are `OutlierLimits`
-            "stuck",
-            "last_input",
-            "equal_inputs",  # in a row
-            "last_error",
-            "outlier_run",  # outliers in a row
-            "outliers",  # these three count the cells that were filled
-            "stuck_cells",
-            "gaps",
-        )
-    ]
-)
-FILLS = ["outliers", "gaps", "stuck_cells"]
 
 _NO_INPUTS = np.zeros((0, 2, 0))
 
-SLOW = 1 / 256  # the rate at which a series' mean, variance and step are followed
-LEVEL_ROWS = 1024  # rows after which a recording's level is taken as known
 LEVEL_MEMORY = 16  # rows in a level that is followed, which inflates the tests by 1 / (2 × 16) at most
 
 
@@ -244,7 +216,7 @@ def _clean(
             if boundaries[t] == RECORDING:
                 own["offset_rows"] = own["equal_inputs"] = own["outlier_run"] = 0
             was_held = own["equal_inputs"] > 1
-            if valid_lags >= lost and not _is_lacking(inputs[t, i], own):
+            if valid_lags >= lost and not is_lacking(inputs[t, i], own):
                 value = detrended[t, i]
             if own["offset_rows"] == 0 and not np.isnan(value):
                 own["offset"] = value - level
@@ -263,7 +235,7 @@ def _clean(
             dropout = factor > 1 and inputs[t, i] == 0  # no real shock lands on exactly zero
             excuse = ORDINARY_LIMIT / GAUSSIAN_LIMIT if dropout else factor
             if abs(error[i]) > outlier_limit(excuse * usual[i], cell[SIZE, i], series[i]["tail"]):
-                if _is_left_out(
+                if is_left_out(
                     error[i], forecast[i] - (expected[t, 1, i] if driven else 0.0), cell[SIZE, i], series[i]
                 ):
                     error[i] = cell[ERROR, i] = np.nan
@@ -275,42 +247,9 @@ def _clean(
         for i in range(n):
             cell[VALUE, i] = forecast[i] + error[i]
             if not (cell[FILLED, i] or unforeseen):
-                _learn(cell[VALUE, i] - (expected[t, 1, i] if driven else 0.0), cell[ERROR, i], series[i])
+                learn(cell[VALUE, i] - (expected[t, 1, i] if driven else 0.0), cell[ERROR, i], series[i])
         valid_lags += 1
     return valid_lags
-
-
-@compiled
-def _is_lacking(value: float, own: Any) -> bool:
-    """Whether an input is missing or stuck."""
-    if np.isnan(value):
-        own["gaps"] += 1
-        return True
-    own["equal_inputs"] = own["equal_inputs"] + 1 if value == own["last_input"] else 1
-    own["last_input"], stuck = value, own["equal_inputs"] >= own["stuck"]
-    if stuck:
-        own["stuck_cells"], own["outlier_run"] = own["stuck_cells"] + 1, 0
-    return bool(stuck)
-
-
-@compiled
-def _is_left_out(error: float, forecast: float, sd: float, own: Any) -> bool:
-    """Whether an outlier is to be treated as missing. A run too long for a spike is a jump, or a rise in volatility."""
-    settled = own["outlier_run"] > 0 and is_negligible(error - own["last_error"], error, sd)
-    smaller = min(abs(error), abs(own["last_error"]))
-    own["last_error"], own["outlier_run"] = error, own["outlier_run"] + 1
-    if own["outlier_run"] > LONGEST_SPIKE:
-        own["outlier_run"] = 0
-        if not settled:
-            own["sd"] = max(own["sd"], smaller)
-            return False
-        if abs(forecast + error - own["mean"]) <= GAUSSIAN_LIMIT * np.sqrt(own["variance"]):
-            return False  # within the range of a persistent series, whose own dynamics carry the move
-        own["offset"], own["offset_rows"] = own["offset"] + error, 1  # or the jump would swamp the moments
-    elif not settled:
-        own["sd"] = next_sd(own["sd"], error)
-    own["outliers"] += 1
-    return True
 
 
 @compiled
@@ -346,20 +285,3 @@ def _fill(error: Floats, cell: Floats, precision: Floats, missing: Ints, work: F
     for a in range(count):
         reach = GAUSSIAN_LIMIT * cell[SIZE, missing[a]]  # what is filled in must be no outlier itself
         error[missing[a]] = min(max(means[a], -reach), reach)
-
-
-@compiled
-def _learn(value: float, error: float, own: Any) -> None:
-    """Follow a series' volatility, step, variance and level."""
-    step = own["step"]
-    if not np.isnan(error):  # a series that wakes from a flat spell is back at its usual size at once
-        own["sd"] = max(next_sd(own["sd"], error), min(abs(error), step) / np.sqrt(SIDE), 1e-6 * step)
-    if value != own["last_value"]:  # so a flat spell leaves the step as it was
-        own["step"] += SLOW * (min(abs(value - own["last_value"]), GAUSSIAN_LIMIT * SD_PER_MEAN * step) - step)
-    own["last_value"], apart = value, value - own["mean"]
-    own["variance"] = max(own["variance"] + SLOW * (apart**2 - own["variance"]), step**2 / 4)
-    if own["offset_rows"] < LEVEL_ROWS:
-        own["offset_rows"] += 1
-        own["offset"] += apart / own["offset_rows"]
-    else:
-        own["mean"] += SLOW * apart

@@ -5,10 +5,14 @@ import numpy as np
 from tvnets.core.wording import listed
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import STALE
-from tvnets.tracking.reselection import COUNTER, DORMANT
+from tvnets.tracking.reselection import COUNTER, DORMANT, OF_INPUTS
 from tvnets.tracking.state import TrackerState
 
-REASONS = {DORMANT: "while flat or missing", COUNTER: "as changing by the same amount in every row"}
+REASONS = {
+    DORMANT: "while flat or missing",
+    COUNTER: "as changing by the same amount in every row",
+    OF_INPUTS: "as exact combinations of the inputs",
+}
 
 
 def tracking_notes(state: TrackerState) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.outlier_rule import SD_PER_MEDIAN, OutlierLimits
 from tvnets.noise.switches import switch_limits
 from tvnets.preprocessing.baseline import Baseline
-from tvnets.preprocessing.input_forms import InputRecipe, for_series, forms_with_inputs
+from tvnets.preprocessing.input_forms import InputRecipe, are_determined, for_series, forms_with_inputs
 from tvnets.preprocessing.prepare import choose_forms, drop_dependent
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.repeats import repeated_rows
@@ -36,7 +36,7 @@ from tvnets.tracking.volatility import discounted
 
 AWAKE = 24  # moves that a series must make to be analysed; once it is, one in the buffer is enough
 LEAST_ROWS = 8
-DORMANT, COUNTER = "still", "counter"
+DORMANT, COUNTER, OF_INPUTS = "still", "counter", "inputs"
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Rows:
         return Sample.of(apply_transforms(self.values, forms), self.valid_lags - rows_lost(forms))
 
     def recipe(self, forms: tuple[str, ...], now: Recipe | None) -> Recipe:
-        """Set aside the series that are dormant, that count rows, or that others determine."""
+        """Set aside the series that are dormant, that count rows, or that inputs or other series determine."""
         transformed = self.sample(forms)
         # Where all series move seldom, as switches do, none is dormant for that.
         needed = np.full(len(forms), max(min(AWAKE, moves(transformed).max() // 4), 1))
@@ -124,8 +124,12 @@ class Rows:
         levels = np.where(transformed.stats.count > 0, transformed.stats.mean, np.nan).tolist()
         reasons = np.where(moves(transformed) < needed, DORMANT, np.where(are_counters(transformed.stats), COUNTER, ""))
         quiet = [DroppedSeries(k, reason, levels[k]) for k, reason in enumerate(reasons.tolist()) if reason]
+        if self.inputs is not None:
+            moving = np.flatnonzero(reasons == "")
+            determined = moving[are_determined(self.values[:, moving], self.inputs)]
+            quiet += [DroppedSeries(k, OF_INPUTS, np.nan) for k in determined.tolist()]
         aside, kept = drop_dependent(quiet, Sample.of(self.values, self.valid_lags), transformed, forms, clean=True)
-        if now and len(kept) == len(now.kept) and _sources(aside) == _sources(now.aside):
+        if now and len(kept) == len(now.kept) and _involved(aside) == _involved(now.aside):
             return replace(now, forms=forms)  # any member of a dependence would do, so the one that was chosen stays
         return Recipe(forms, kept, aside)
 
@@ -143,8 +147,9 @@ def moves(sample: Sample) -> Floats:
     return np.where(varies(sample.stats.low, sample.stats.high), sample.stats.moves, 0)
 
 
-def _sources(aside: tuple[DroppedSeries, ...]) -> set[int]:
-    return {k for one in aside for k in (one.series, *one.sources.tolist())}
+def _involved(aside: tuple[DroppedSeries, ...]) -> set[tuple[int, bool]]:
+    """The series that are set aside or determine one, each with whether it is only dormant."""
+    return {(k, one.reason == DORMANT) for one in aside for k in (one.series, *one.sources.tolist())}
 
 
 @dataclass

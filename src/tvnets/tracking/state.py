@@ -19,11 +19,12 @@ from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.tracking.alarms import Alarm, Alarms
 from tvnets.tracking.buffer import RowBuffer
-from tvnets.tracking.cleaning import FILLS, GAP, RECORDING, VALUE, Cleaner
+from tvnets.tracking.cleaning import GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState, update_trends
 from tvnets.tracking.order import OrderSearch
 from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
+from tvnets.tracking.series_state import FILLS
 from tvnets.tracking.settings import BUFFER, Settings
 from tvnets.tracking.trend_forecast import shifted
 from tvnets.tracking.watching.reference import Reference
@@ -292,6 +293,8 @@ class TrackerState:
             return
         alike = fitted and not newly_held and _analysed(recipe) == _analysed(fitted.recipe)
         held = fitted if alike and fitted and (before or fitted.input_forms == input_forms) else None
+        if held and recipe.aside is not held.recipe.aside:  # a series may wake, and prove to be a copy
+            held.recipe = replace(held.recipe, aside=recipe.aside)
         refit = BufferRefit.of(rows, rows.with_inputs(recipe, input_forms, held.recipe if held else None))
         refit = replace(refit, known=self.known and self.known.subset(recipe.kept))
         refit = refit.with_input_lags(self.settings, least=held.input_lags if held else 0)
