@@ -137,7 +137,7 @@ def resumed_at(row, data, path):
 
 
 def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero_at_night(tmp_path):
-    daylight, others = np.maximum(np.sin(np.arange(ROWS) * np.pi / 12), 0)[:, None], []
+    daylight, others, alarms = np.maximum(np.sin(np.arange(ROWS) * np.pi / 12), 0)[:, None], [], 0
     for seed in range(1040, 1046):
         data = noise(root=0.5, seed=seed)
         data[1:, 1] += 0.5 * data[:-1, 0]
@@ -145,8 +145,9 @@ def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero
         whole = tvnets.Tracker().partial_fit(data)
         found = {*map(tuple, pairs(whole.network_))}
         assert (0, 1) in found
-        assert whole.breaks_.empty
+        alarms += len(whole.breaks_)
         others.append(len(found) - 1 + len(whole.network_.edges("contemporaneous")))
+    assert alarms <= 6 * ROWS / 10_000  # the default `false_alarm_every`
     assert np.mean(others) <= 1
     resumed = resumed_at(1003, data, tmp_path / "state.npz")
     np.testing.assert_array_equal(resumed.network_.p_values(), whole.network_.p_values())
