@@ -118,23 +118,40 @@ class _Problem:
         self.free = penalty.free_start
         prices = self.group + self.single.min(axis=1, initial=bar)
         self.price = prices[prices > 0].min(initial=bar)
+        self._kept: dict[tuple[int, int], tuple[Floats, Floats]] = {}
 
     def descend(self, working: _Working, mu: float) -> None:
         """Newton steps on the working set, in place, with norms smoothed by `mu`."""
         count, d = working.jumps.shape
         if count * d * d > MAX_CELLS:
             raise DataError(f"A path with {count:,} jumps in {d:,} coefficients is too large. Use a larger penalty.")
-        sources = self.sources if d == self.d else self.sources.take(working.columns, axis=1)
-        gram, cross = np.empty((count, d, d)), np.empty((count, d))
-        for k, (start, stop) in enumerate(pairwise([*working.knots.tolist(), self.n])):
-            part = sources[start:stop]
-            np.dot(part.T, part, gram[k])
-            np.dot(self.target[start:stop], part, cross[k])
+        gram, cross = self._products(working)
         kinds = self.penalty.kinds[working.knots]
         prices = self.group[kinds], self.single[kinds].take(working.columns, axis=1)
         level = self.penalty.level * self._lengths(working.knots)
         mu *= self.unit
         newton(gram, cross, *prices, level, mu, SLACK * mu * self.price, working.jumps, working.duals)
+
+    def _products(self, working: _Working) -> tuple[Floats, Floats]:
+        """Each stretch's ZᵀZ and Zᵀy on the working columns.
+
+        A round splits few stretches. So once most sources are in, the products of all are kept for the next round,
+        while they take no more room than the sources do.
+        """
+        (count, d), columns = working.jumps.shape, working.columns
+        keep = 2 * d > self.d and count * self.d <= self.n
+        sources = self.sources if keep or d == self.d else self.sources.take(columns, axis=1)
+        known, self._kept = self._kept if keep else {}, {}
+        gram, cross = np.empty((count, d, d)), np.empty((count, d))
+        for k, span in enumerate(pairwise([*working.knots.tolist(), self.n])):
+            part = sources[slice(*span)]
+            square, product = known.get(span) or (part.T @ part, self.target[slice(*span)] @ part)
+            if keep:
+                self._kept[span] = square, product
+            if len(product) > d:
+                square, product = square.take(columns, axis=0).take(columns, axis=1), product[columns]
+            gram[k], cross[k] = square, product
+        return gram, cross
 
     def certify(self, working: _Working) -> tuple[Dual, float, Ints, Floats]:
         """A dual point, the share by which it was scaled down to be feasible, and what `dual_norms` found."""
@@ -147,10 +164,10 @@ class _Problem:
             scale = np.abs(shrink).max(initial=0.0) / penalty.level
         elif self.free:
             residuals -= self._basis @ (residuals @ self._basis)
-        ratios, gradients, violators = np.empty(self.n), np.zeros((len(knots), 2, self.d)), np.empty_like(knots)
+        gradients, violators = np.zeros((len(knots), 2, self.d)), np.empty_like(knots)
         prices = penalty.kinds, penalty.group, penalty.single
-        dual_norms(self.sources, residuals, knots, shrink, *prices, ratios, gradients, violators)
-        scale = max(scale, 1.0, ratios[self.free :].max())
+        greatest = dual_norms(self.sources, residuals, knots, shrink, *prices, int(self.free), gradients, violators)
+        scale = max(scale, greatest)
         return Dual(residuals / scale, knots, shrink / scale), scale - 1, violators, gradients
 
     def rounded(self, working: _Working, mu: float, dual: Dual) -> Path:

@@ -16,8 +16,8 @@ def dual_norm(gradient: Floats, group: float, single: Floats, least: float) -> f
     for _ in range(50):
         square, fall = 0.0, 0.0
         for j in range(len(gradient)):
-            over = max(abs(gradient[j]) - s * single[j], 0.0)
-            square += over * over
+            over = abs(gradient[j]) - s * single[j]
+            square += over * over if over > 0 else 0.0
             fall += over * single[j] if over > 0 else 0.0
         norm = np.sqrt(square)
         if norm <= s * group:
@@ -32,28 +32,35 @@ def dual_norm(gradient: Floats, group: float, single: Floats, least: float) -> f
 @compiled
 def dual_norms(
     sources: Floats, residuals: Floats, knots: Ints, shrink: Floats, kinds: Ints, group: Floats, single: Floats,
-    ratios: Floats, gradients: Floats, rows: Ints,
-) -> None:  # fmt: skip
-    """Each row's dual norm, in `ratios`, of the gradient Σ_{s≥t} (zₛrₛ − shrink), where `shrink` is given by stretch.
+    first: int, gradients: Floats, rows: Ints,
+) -> float:  # fmt: skip
+    """The greatest dual norm from row `first` on, or 1, of the gradients Σ_{s≥t} (zₛrₛ − shrink).
 
-    Stretch k also gets the row after its knot with the greatest ratio above 1 (or −1) in `rows`. `gradients[k]` holds
-    the gradients at the knot and at that row.
+    `shrink` is given by stretch. Stretch k also gets the row after its knot with the greatest norm above 1 (or −1) in
+    `rows`. `gradients[k]` holds the gradients at the knot and at that row.
     """
     n, d = sources.shape
-    gradient, stop = np.zeros(d), n
+    gradient, stop, greatest = np.zeros(d), n, 1.0
     for k in range(len(knots) - 1, -1, -1):
         rows[k], best = -1, 1.0
         for t in range(stop - 1, knots[k] - 1, -1):
+            kind, residual, square = kinds[t], residuals[t], 0.0
             for j in range(d):
-                gradient[j] += sources[t, j] * residuals[t] - shrink[k, j]
-            ratios[t] = dual_norm(gradient, group[kinds[t]], single[kinds[t]], 1.0)
-            if t > knots[k] and ratios[t] > best:
-                rows[k], best = t, ratios[t]
+                gradient[j] += sources[t, j] * residual - shrink[k, j]
+                over = abs(gradient[j]) - best * single[kind, j]
+                square += over * over if over > 0 else 0.0
+            if t < first or square <= (best * group[kind]) ** 2:  # only a row that beats the best needs its norm
+                continue
+            norm = dual_norm(gradient, group[kind], single[kind], best)
+            greatest = max(greatest, norm)
+            if t > knots[k] and norm > best:
+                rows[k], best = t, norm
                 for j in range(d):
                     gradients[k, 1, j] = gradient[j]
         for j in range(d):
             gradients[k, 0, j] = gradient[j]
         stop = knots[k]
+    return greatest
 
 
 @compiled
