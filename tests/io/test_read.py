@@ -516,3 +516,25 @@ def test_damage_gives_a_table_or_a_message(tmp_path_factory, edits):
         assert not np.isinf(read(path).to_numpy()).any()
     except DataError as error:
         assert str(error).startswith(str(path))
+
+
+@pytest.mark.parametrize("wrong", ["31.02.2024", "29.02.2023", "01.13.2024"])
+def test_a_day_that_does_not_exist_is_refused_among_sound_ones(tmp_path, wrong):
+    days = [*pd.date_range("2022-01-01", periods=400).strftime("%d.%m.%Y"), wrong, "01.03.2025"]
+    (path := tmp_path / "days.csv").write_text("day;a;b\n" + "".join(f"{day};1,5;2,25\n" for day in days))
+    with pytest.raises(DataError, match=wrong):
+        read(path)
+
+
+def test_decimal_commas_read_exactly_over_many_blocks_and_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr("tvnets.io.text.BLOCK", 1)
+    monkeypatch.setattr("tvnets.io.text.BLOCK_COLUMN", 500)
+    times = pd.date_range("2024-01-01", periods=1200, freq="h", name="time")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1200, 20)), times).add_prefix("s")
+    table.iloc[::7, 3] = np.nan
+    table.iloc[:, -1] = 1000.0 + np.arange(1200) * 7919 % 997
+    written = table.assign(s19=table.s19.map(lambda value: f"{value / 1000:.3f}"))  # 1.234, with a thousands mark
+    written.to_csv(path := tmp_path / "commas.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M")
+    found = read(path)
+    assert found.index.tolist() == times.tolist()
+    np.testing.assert_array_equal(found, table)

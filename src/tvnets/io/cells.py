@@ -26,6 +26,7 @@ DATE = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:(?:t|,? +)\d\d?:\d\d.*|{UNTIL})?|{_PER
 _DIGITS = r"[-+−(]?[$€£¥]? ?-?(?:\d+(?:[.,]\d+|[' ’]\d\d\d)*\.?|[.,]\d+)(?:[ed][-+−]?\d+)?[-)]?"
 UNIT = r" ?[%‰$€£¥°a-zA-Zμ][^\d]{0,7}[23]?"
 _NUMBER = re.compile(rf"(?i){_DIGITS}|[-+]?inf(?:inity)?|true|false")
+PLAIN = re.compile(r"-?[0-9]{1,30}(?:[.,][0-9]{1,30})?")  # most cells, which need no further look
 _QUANTITY = re.compile(rf"(?i){_DIGITS}{UNIT}")
 _DATE = re.compile(DATE)
 LONGEST_VALUE = 64  # characters; a longer cell is text
@@ -46,6 +47,8 @@ def tidy(cell: str) -> str:
 
 
 def kind_of(cell: str) -> Kind:
+    if PLAIN.fullmatch(cell):
+        return Kind.NUMBER
     cell = normalize("NFKC", cell).strip()
     if cell.lower() in MISSING:
         return Kind.MISSING

@@ -28,6 +28,7 @@ Order = bool | Literal["guess"] | None
 DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d+)"
 NO_MONTH = r"(?:1[3-9]|[2-9]\d)"
 OTHER_ORDER = {True: rf"\d\d?[-/.] ?{NO_MONTH}[-/.] ?\d", False: rf"{NO_MONTH}[-/.] ?\d\d?[-/.] ?\d"}
+NUMERIC_PATTERN = re.compile(r"(?:%[dmY][-/.]?){3}(?:[ T]%H:%M(?::%S)?)?")
 OFFSET = r"(?<=\d)\s?(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
 STYLES = {
     "week": r"\d{4}[-: ]?w\d\d?",
@@ -67,7 +68,7 @@ class DateFormat:
     @classmethod
     def infer(cls, cells: Column, name: Hashable, dayfirst: Order) -> DateFormat:
         """The first date gives the layout, and the whole column the order of day and month."""
-        shown = _without_suffix(_distinct(sample(cells))[1])
+        shown = _without_suffix(_distinct(present(sample(cells)).drop_null()[:1])[1])
         first = shown.iloc[0]
         style = next((style for style, regex in STYLES.items() if re.fullmatch(regex, first, re.IGNORECASE)), "")
         # Dates at local midnight stay dates: in UTC some would fall on the day before.
@@ -83,6 +84,9 @@ class DateFormat:
             with suppress(pa.ArrowInvalid):
                 cells[:8].cast(pa.timestamp("us"))  # a cast that fails is slow, so let it fail early
                 return pd.Index(cells.cast(pa.timestamp("us")).to_pandas())
+        if not (self.style or self.short_years) and NUMERIC_PATTERN.fullmatch(self.pattern):
+            with suppress(ValueError):  # any cell that does not fit the pattern needs the steps below
+                return _by_pattern(cells, self.pattern)
         codes, texts = _distinct(cells)
         texts = _without_suffix(texts)
         next_day = pd.to_timedelta(texts.str.contains(r"[T ]24:00").to_numpy(int), unit="D")
@@ -110,6 +114,14 @@ def clock_times(cells: Column) -> pd.Index:
     return _for_each_row(pd.TimedeltaIndex(times), codes)
 
 
+def _by_pattern(cells: Column, pattern: str) -> pd.Index:
+    """Arrow is quick, but it may read 31 February as 3 March and 24 as a year. So pandas checks such dates."""
+    times = pc.strptime(cells, pattern, "us")
+    doubtful = pc.or_(pc.less_equal(pc.day(times), 3), pc.less(pc.year(times), 1000))
+    pd.to_datetime(cells.filter(doubtful).to_numpy(zero_copy_only=False), format=pattern)
+    return pd.Index(times.to_pandas())
+
+
 def _distinct(cells: Column) -> tuple[Ints, pd.Series]:
     """Each row's position among the distinct texts (-1 if it is missing), and those texts."""
     codes, texts = pd.factorize(present(cells).to_pandas())
@@ -132,8 +144,11 @@ def _at_midnight(texts: pd.Series) -> bool:
 
 def _day_first(cells: Column, name: Hashable, given: Order) -> bool:
     """Whether dates such as 04/01/2000 have the day first. Only what the whole column proves is assumed."""
-    not_iso = cells.filter(pc.not_equal(pc.find_substring(cells, "-"), len("2000")))
-    texts = pc.utf8_normalize(present(pc.unique(not_iso)), "NFKC")
+    cells = cells.filter(pc.not_equal(pc.find_substring(cells, "-"), len("2000")))  # ISO dates tell nothing
+    proving = (pc.index(pc.match_substring_regex(cells, f"^ *{regex}"), True).as_py() for regex in OTHER_ORDER.values())
+    if rows := sorted(row for row in proving if row >= 0):  # the first cell that proves each order speaks for all
+        cells = pa.array([cells[row].as_py() for row in rows])
+    texts = pc.utf8_normalize(present(pc.unique(cells)), "NFKC")
     found = pc.extract_regex(texts, DAY_AND_MONTH)
     if found.null_count == len(found):
         return False

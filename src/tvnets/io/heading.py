@@ -250,6 +250,8 @@ def _filled_width(row: Row) -> int:
 
 def _padded(names: list[str], rows: Sequence[Row], pattern: Pattern, line: int) -> list[str]:
     """A name for each column. R gives its row names none."""
+    if max(map(len, rows[:HEAD])) <= len(names):
+        return names
     filled = Counter(_filled_width(row) for row in rows[:HEAD] if any(row))
     width = filled.most_common(1)[0][0]
     if width <= len(names):

@@ -14,6 +14,10 @@ from tvnets.io.cells import MISSING, UNIT
 from tvnets.io.sheet import BadCells, Column, Sheet
 
 SAMPLE = 200  # cells of each column that show how it is written
+VOTERS = 8  # columns whose samples are looked at together for the decimal mark
+FIRST, LONG = 8, 1000  # cells on which a cast is tried first, if the column has more than that
+POINT, COMMA = b".,"
+_TO_FLOAT = pc.CastOptions.unsafe(pa.float64())
 LARGEST = np.float64(1e100)  # sums of squares and their products must not overflow
 NO_ROWS = np.zeros(0, dtype=np.int64)
 INFINITE = f"the value is infinite, or beyond ±{LARGEST:g}"
@@ -37,7 +41,7 @@ def is_text(cells: Column) -> bool:
 
 def sample(cells: Column) -> Column:
     """Evenly spaced cells."""
-    return cells if len(cells) <= SAMPLE else cells.take(np.linspace(0, len(cells) - 1, SAMPLE).astype(int))
+    return cells if len(cells) <= SAMPLE else cells.take(np.arange(SAMPLE) * (len(cells) - 1) // (SAMPLE - 1))
 
 
 def present(cells: Column, missing: Sequence[str] = ()) -> Column:
@@ -54,14 +58,28 @@ def plain_numbers(cells: Column, missing: Sequence[str] = ()) -> Floats | None:
     with suppress(pa.ArrowInvalid):
         return _floats(cells)
     with suppress(pa.ArrowInvalid):
+        _floats(present(cells[:FIRST], missing))
         return _floats(present(cells, missing))
     return None
 
 
+def comma_numbers(cells: Column, missing: Sequence[str] = ()) -> Floats | None:
+    """`plain_numbers` for text with decimal commas and no points."""
+    whole = pa.concat_arrays([pa.array([], cells.type), *getattr(cells, "chunks", [cells])])  # in buffers of their own
+    valid, offsets, data = whole.buffers()
+    text = np.frombuffer(data, np.uint8)
+    if (text == POINT).any():
+        return None
+    text = text + (text == COMMA).view(np.uint8) * (POINT - COMMA)  # far quicker than Arrow's replace_substring
+    return plain_numbers(pa.Array.from_buffers(whole.type, len(whole), [valid, offsets, pa.py_buffer(text)]), missing)
+
+
 def _floats(cells: Column) -> Floats:
-    if is_text(cells):
-        cells[:8].cast(pa.float64())  # a cast that fails is slow, so let it fail early
-    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if len(cells) > LONG and is_text(cells):
+        _floats(cells[:FIRST])  # a cast that fails is slow, so let it fail early
+    if cells.type != pa.float64():
+        cells = pc.call_function("cast", [cells], _TO_FLOAT)
+    return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
 def written_numbers(
@@ -71,10 +89,8 @@ def written_numbers(
 
     Unless the `unit` is given, it is the one that all cells have.
     """
-    if decimal == "," and not unit and not pc.any(pc.match_substring(cells, ".")).as_py():
-        values = plain_numbers(pc.replace_substring(cells, ",", "."), missing)
-        if values is not None:
-            return values, NO_ROWS, ""
+    if decimal == "," and not unit and (values := comma_numbers(cells, missing)) is not None:
+        return values, NO_ROWS, ""
     cells = pc.utf8_lower(present(pc.utf8_normalize(cells, "NFKC"), missing))
     if unit is None:
         units = pc.struct_field(pc.extract_regex(cells, rf"\d\)?(?P<unit>{UNIT})$"), "unit")
@@ -99,26 +115,31 @@ def written_numbers(
 
 
 def decimal_mark(sheet: Sheet, names: Iterable[Hashable]) -> str:
-    """Point or comma, by the cells that can be read in only one way."""
-    texts = {name: sample(sheet.columns[name]) for name in names if is_text(sheet.columns[name])}
-    cells = pa.array([cell for column in texts.values() for cell in column.drop_null().to_pylist()], pa.string())
-    cells = cells.filter(pc.match_substring_regex(cells, r"^\W*\d[\d.,\pZ'’]*(?:[eE][-+]?\d+)?[^\d.,]*$"))
-
-    def votes(mark: str, other: str) -> int:
-        decimal = rf"^[^{mark}]*[{mark}](?:\d\d?|\d{{4,}})(?:[^\d.,].*)?$|(?:^\D*0|\d{{4}}|[{other}\pZ]\d+)[{mark}]\d"
-        return int(
-            pc.sum(pc.match_substring_regex(cells, rf"{decimal}|[{other}]\d{{3}}[{other}]"), min_count=0).as_py()
-        )
-
-    points, commas = votes(".", ","), votes(",", ".")
-    unclear = cells.filter(pc.match_substring_regex(cells, r"[.,]\d{3}" if sheet.semicolons else ","))
-    if points or commas or not len(unclear):
+    """Point or comma, by the cells that can be read in only one way. Columns are looked at until enough have voted."""
+    texts = [name for name in names if is_text(sheet.columns[name])]
+    points = commas = 0
+    unclear: list[str] = []
+    for start in range(0, len(texts), VOTERS):
+        shown = [cell for name in texts[start : start + VOTERS] for cell in sample(sheet.columns[name]).to_pylist()]
+        cells = pa.array(shown, pa.string())
+        cells = cells.filter(pc.match_substring_regex(cells, r"^\W*\d[\d.,\pZ'’]*(?:[eE][-+]?\d+)?[^\d.,]*$"))
+        points, commas = points + _votes(cells, ".", ","), commas + _votes(cells, ",", ".")
+        if abs(commas - points) >= VOTERS * SAMPLE // 2:
+            break
+        marked = pc.match_substring_regex(cells, r"[.,]\d{3}" if sheet.semicolons else ",")
+        unclear += cells.filter(marked)[:1].to_pylist()
+    if points or commas or not unclear:
         return "," if commas > points else "."
-    name = next(name for name, column in texts.items() if unclear[0].as_py() in column.to_pylist())
+    name = next(name for name in texts if unclear[0] in sample(sheet.columns[name]).to_pylist())
     raise DataError(
-        f"Column {name!r} has {unclear[0].as_py()!r}, whose mark may stand before decimals or between thousands. "
+        f"Column {name!r} has {unclear[0]!r}, whose mark may stand before decimals or between thousands. "
         "Give the decimal mark: decimal=',' or decimal='.'."
     )
+
+
+def _votes(cells: Column, mark: str, other: str) -> int:
+    decimal = rf"^[^{mark}]*[{mark}](?:\d\d?|\d{{4,}})(?:[^\d.,].*)?$|(?:^\D*0|\d{{4}}|[{other}\pZ]\d+)[{mark}]\d"
+    return int(pc.sum(pc.match_substring_regex(cells, rf"{decimal}|[{other}]\d{{3}}[{other}]"), min_count=0).as_py())
 
 
 def without_codes(values: Floats, missing: Sequence[str]) -> Floats:

@@ -49,7 +49,7 @@ def _codes(end: float, values: Floats) -> list[float]:
 
 
 def _is_usual(code: float) -> bool:
-    return bool(NINES.fullmatch(str(code))) or FILL <= abs(code) < np.inf
+    return abs(code) >= 99 and (bool(NINES.fullmatch(str(code))) or FILL <= abs(code) < np.inf)
 
 
 def _may_be_code(end: float, values: Floats) -> bool:

@@ -113,6 +113,8 @@ def arrow_column(name: Hashable, series: pd.Series) -> Column:
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
+    if series.dtype == np.float64:  # Arrow spends longer on looking at a series than on converting a short one
+        return pa.array(series.to_numpy(), from_pandas=True)
     return pa.array(series if series.dtype.kind in "fiubMm" else series.astype("string"), from_pandas=True)
 
 

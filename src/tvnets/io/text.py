@@ -29,6 +29,7 @@ from tvnets.io.pattern import JUDGED_COLUMNS, JUDGED_ROWS
 from tvnets.io.sheet import Column, Sheet, of_text, text_columns
 
 CHUNK = 2**23  # characters
+BLOCK, BLOCK_COLUMN = 2**20, 2**13  # bytes that Arrow splits at once: few, for the cache, but this many for each column
 ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 ENCODING_SAMPLE = 2**22  # bytes
 CELL_LINES = 100  # a quote that stays open for longer is a stray one
@@ -124,29 +125,34 @@ class Dialect:
         """Arrow splits lines that all have the full width. Ragged ones, or spaced quotes, need the csv module."""
         if self.separator == " ":
             text = "\n".join("" if line.startswith("#") else " ".join(line.split()) for line in text.split("\n"))
-        if f'{self.separator} "' not in text[:4096]:
-            names = [str(k) for k in range(self.heading.width)]
-            data = text.encode()
-            try:
-                table = pa.csv.read_csv(
-                    pa.py_buffer(data),
-                    pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                    pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                    pa.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                        check_utf8=False,
-                    ),
-                )
-                return list(table.columns)
-            except pa.ArrowInvalid:
-                pass
+        if f'{self.separator} "' not in text[:4096] and (even := self.even_columns(text)):
+            return even
         rows = list(split_cells(io.StringIO(text), self.separator))
         if rows and "".join(rows[-1]).count("\n") > 1:
             raise DataError(f"Line {first_line + len(rows) - 1} opens a quote that is never closed. Correct the line.")
         columns = text_columns(rows, self.heading, first_line, ragged=self.separator != " ")
         return [pa.chunked_array([cells]) for cells in columns]
+
+    def even_columns(self, text: str) -> list[Column] | None:
+        """The columns, if all lines have the full width."""
+        names, data = [str(k) for k in range(self.heading.width)], text.encode()
+        # Arrow cuts blocks at any line break, even a quoted one.
+        block = len(data) + 1 if '"' in text else max(BLOCK, BLOCK_COLUMN * len(names))
+        try:
+            table = pa.csv.read_csv(
+                pa.py_buffer(data),
+                pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
+                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return list(table.columns)
 
 
 def split_cells(lines: Iterable[str], separator: str) -> Any:
@@ -161,6 +167,8 @@ def _separator(lines: list[str]) -> str:
     late = filled[len(filled) // 2 :][:JUDGED_ROWS]
 
     def share(separator: str) -> float:
+        if separator != " " and not any(separator in line for line in late):
+            return 0
         rows = [row[:JUDGED_COLUMNS] for line in late for row in split_cells([line], separator) if len(row) > 1]
         # A cell that holds another separator is several cells that were not split, however it starts.
         pieces = [re.split("[\t;|]", cell) for row in rows for cell in row if cell]
@@ -173,7 +181,7 @@ def _separator(lines: list[str]) -> str:
     shares = {separator: share(separator) for separator in SEPARATORS}
     best = max(shares, key=shares.__getitem__)  # a tab if none splits the lines
     # Dates and labels hold spaces too, so spaces must do much better to win.
-    return " " if share(" ") > (shares[best] and max(shares[best] + 0.1, 0.9)) else best
+    return " " if shares[best] < 0.9 and share(" ") > (shares[best] and max(shares[best] + 0.1, 0.9)) else best
 
 
 @dataclass(frozen=True)
@@ -196,7 +204,7 @@ def chunks(file: IO[str], dialect: Dialect, head: str) -> Iterator[tuple[Chunk, 
         if len(following) < CHUNK:
             lines, following = lines + following, ""
         yield Chunk(position, skip, skip + len(lines), line, not following), lines
-        position, skip, line, lines = next_position, 0, line + lines.count("\n"), following
+        position, skip, line, lines = next_position, 0, line + (lines.count("\n") if following else 0), following
 
 
 def read_text(path: Path, options: Options) -> Sheet:

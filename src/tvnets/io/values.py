@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from math import isnan
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from tvnets.io.numbers import (
     INFINITE_ADVICE,
     NO_ROWS,
     NumberFormat,
+    comma_numbers,
     decimal_mark,
     is_text,
     not_a_number,
@@ -23,7 +25,7 @@ from tvnets.io.numbers import (
     written_numbers,
 )
 from tvnets.io.sentinels import sentinels
-from tvnets.io.sheet import Sheet
+from tvnets.io.sheet import Column, Sheet
 
 NUMERIC = 0.2  # a column with this share of numbers is a series with faulty cells, and not a column of text
 
@@ -34,15 +36,22 @@ class Numbers:
     def __init__(self, sheet: Sheet, names: Iterable[Hashable], known: NumberFormat) -> None:
         self.sheet, self.missing, self._known = sheet, list(known.missing), known
         columns = {name: sheet.columns[name] for name in names}
+        bare = {name: cells for name, cells in columns.items() if not (known.units.get(name) and is_text(cells))}
+        commas = {
+            name: values
+            for name, cells in bare.items()
+            if self._starts_with_comma(cells) and (values := comma_numbers(cells, self.missing)) is not None
+        }
         plain = {
-            name: None if known.units.get(name) and is_text(cells) else plain_numbers(cells, self.missing)
+            name: plain_numbers(cells, self.missing) if name in bare and name not in commas else None
             for name, cells in columns.items()
         }
         odd = [name for name, values in plain.items() if values is None]
         self.dates = [
             name
             for name in odd
-            if not (name in known.units and is_text(columns[name])) and dates.looks_like(columns[name])
+            if not (name in commas or (name in known.units and is_text(columns[name])))
+            and dates.looks_like(columns[name])
         ]
         odd = [name for name in odd if name not in self.dates]
         self.decimal = known.decimal or "."
@@ -52,15 +61,22 @@ class Numbers:
             self.decimal = decimal_mark(sheet, [name for name in plain if name not in self.dates])
         self.found: dict[Hashable, tuple[Floats, Ints, str]] = {}
         for name, values in plain.items():
-            if name in odd or (self.decimal == "," and values is not None and is_text(columns[name])):
+            reread = self.decimal == "," and is_text(columns[name])  # a point is then no decimal mark
+            if name in commas and self.decimal == ",":
+                self.found[name] = commas[name], NO_ROWS, ""
+            elif name not in self.dates and (values is None or reread):
                 self.found[name] = written_numbers(columns[name], self.decimal, self.missing, known.units.get(name))
             elif values is not None:
                 self.found[name] = values, NO_ROWS, ""
 
+    def _starts_with_comma(self, cells: Column) -> bool:
+        first = cells[0].as_py() if len(cells) and is_text(cells) else None
+        return bool(first and "," in first and first.strip() not in self.missing)
+
     def format(self, names: Sequence[Hashable]) -> NumberFormat:
         """What these cells showed. A decimal point stays open, except in a file with semicolons."""
         decimal = self.decimal if self.sheet.semicolons or self.decimal == "," else self._known.decimal
-        units = {name: self.found[name][2] for name in names if name in self.found and not np.isnan(self[name]).all()}
+        units = {name: self.found[name][2] for name in names if name in self.found and _has_number(self[name])}
         return NumberFormat(decimal, tuple(self.missing), units)
 
     def __contains__(self, name: Hashable) -> bool:
@@ -76,7 +92,11 @@ class Numbers:
         """These series side by side: finite numbers, or NaN where missing."""
         if not names:
             return np.empty((len(self.sheet.lines), 0))
-        return np.stack([self._checked(name) for name in names]).T
+        table = np.array([self._checked(name) for name in names])
+        if (found := too_large(table)).any():
+            first = int(found.any(axis=1).argmax())
+            raise self.sheet.bad_cells(names[first], np.flatnonzero(found[first]), INFINITE, INFINITE_ADVICE)
+        return table.T
 
     def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
         """Count as missing the codes that these series give away, and return them."""
@@ -90,7 +110,8 @@ class Numbers:
         values, faulty, _ = self.found[name]
         if len(faulty):
             raise not_a_number(self.sheet, name, faulty)
-        values = without_codes(values, self.missing)
-        if (found := too_large(values)).any():
-            raise self.sheet.bad_cells(name, np.flatnonzero(found), INFINITE, INFINITE_ADVICE)
-        return values
+        return without_codes(values, self.missing)
+
+
+def _has_number(values: Floats) -> bool:
+    return bool(len(values)) and not (isnan(values[0]) and np.isnan(values).all())
