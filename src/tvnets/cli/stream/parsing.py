@@ -51,20 +51,16 @@ class Parser:
 
     def parse(self, lines: list[str], first_line: int) -> Iterator[Rows]:
         """Blank lines, comments and a repeated header are no rows."""
-        cells = {
-            number: self._cells(line)
+        blank = f' \t"{self._dialect.separator}'
+        numbered = {
+            number: line
             for number, line in enumerate(lines, first_line)
-            if line.strip(f' \t"{self._dialect.separator}') and not line.startswith("# ") and line not in self.above
+            if line.strip(blank) and not line.startswith("# ") and line not in self.above
         }
-        least, width = max(self._positions.values()) + 1, self._dialect.heading.width
-        faults = {
-            number: f"Line {number} has {len(row)} cells, and the others have {width}."
-            for number, row in cells.items()
-            if len(row) < least or any(row[width:])
-        }
-        rows = self._parsed(self._sheet({number: cells[number] for number in cells if number not in faults}), faults)
+        faults: dict[int, str] = {}
+        rows = self._parsed(self._plain_sheet(numbered) or self._sheet(numbered, faults), faults)
         start = 0
-        for malformed, run in groupby(cells, faults.__contains__):
+        for malformed, run in groupby(numbered, faults.__contains__):
             numbers = list(run)
             if malformed:
                 for number in numbers:
@@ -97,14 +93,35 @@ class Parser:
                 return rows if rows.recordings is None else replace(rows, recordings=rows.recordings.astype(str))
         return None
 
-    def _sheet(self, rows: dict[int, Row]) -> Sheet:
-        cells = list(zip(*rows.values(), strict=False))
+    def _plain_sheet(self, lines: dict[int, str]) -> Sheet | None:
+        """All lines split at once, if they are plain and have the full width."""
+        text = "\n".join(lines.values())
+        if not self._is_plain(text) or not (columns := self._dialect.even_columns(text)):
+            return None
+        return Sheet({name: columns[k] for name, k in self._positions.items()}, np.fromiter(lines, np.int64))
+
+    def _is_plain(self, text: str) -> bool:
+        """Whether no cell is quoted, or has spaces around it."""
+        if self._dialect.separator == " " or '"' in text:
+            return False
+        cells = f"\n{text}\n".replace(self._dialect.separator, "\n") if " " in text else ""
+        return " \n" not in cells and "\n " not in cells
+
+    def _sheet(self, lines: dict[int, str], faults: dict[int, str]) -> Sheet:
+        """The lines that have enough cells, and not too many. The others are added to `faults`."""
+        least, width, rows = max(self._positions.values()) + 1, self._dialect.heading.width, {}
+        for number, line in lines.items():
+            if len(row := self._cells(line)) < least or any(row[width:]):
+                faults[number] = f"Line {number} has {len(row)} cells, and the others have {width}."
+            else:
+                rows[number] = row
+        cells = [[cell or None for cell in column] for column in zip(*rows.values(), strict=False)]
         columns = {name: pa.array(cells[k] if rows else (), pa.string()) for name, k in self._positions.items()}
         return Sheet(columns, np.fromiter(rows, np.int64))
 
     def _cells(self, line: str) -> Row:
         separator = self._dialect.separator
-        if separator != " " and '"' not in line and " " not in line:
+        if self._is_plain(line):
             return line.split(separator)
         try:
             return [cell.strip() for cell in next(split_cells([line], separator), ())]
