@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,6 +41,8 @@ def run(quick: bool) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         baseline, _ = _measure(["-c", BASELINE], folder)
         yield _row("--help", [], "", folder, baseline)
+        if not quick:
+            yield _first_run(folder)
         inputs = {"euro rates, 12 × 5,605": str(EXAMPLE)}
         if not quick:
             subprocess.run([sys.executable, "-c", SIMULATE, "100", "50000", "large.parquet"], cwd=folder, check=True)
@@ -48,6 +51,16 @@ def run(quick: bool) -> Iterator[Row]:
             for command in (COMMANDS[1], COMMANDS[5]) if quick else COMMANDS:
                 name, *words = command.split()
                 yield _row(name, [word.format(data=data) for word in words], size, folder, baseline)
+
+
+def _first_run(folder: str) -> Row:
+    """With an empty folder for Numba's machine code, and then again."""
+    settings = {"OPENBLAS_NUM_THREADS": "1", "NUMBA_CACHE_DIR": f"{folder}/machine-code"}
+    command = [sys.executable, "-m", "tvnets", "segment", str(EXAMPLE), "-o", "first"]
+    segment = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True, env=os.environ | settings)
+    first, second = (seconds(segment, 0.0, warm=False) for _ in range(2))
+    note = f"{first - second:.0f} s of compiling"
+    return Row("tvnets segment, on a new machine", "euro rates, 12 × 5,605", first, "the next run", second, note)
 
 
 def _row(command: str, arguments: list[str], size: str, folder: str, baseline: float) -> Row:

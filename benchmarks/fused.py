@@ -54,6 +54,14 @@ def whole(n_series: int, rows: int, budget: float) -> Row:
     return Row("PiecewiseNETS, self-tuned", f"{n_series} series × {rows:,} rows", taken, note=note)
 
 
+def like_an_eeg(n_series: int, rows: int) -> Row:
+    """Long, with deep lags and many breaks."""
+    data = tvnets.simulate.jumping(n_series, rows, 6, rows // 2500, random_state=1).data
+    scan = seconds(partial(tvnets.segment, data, n_jobs=1), 0.0)
+    taken = seconds(partial(tvnets.segment, data, method="piecewise-nets", n_jobs=1), 0.0, warm=False)
+    return Row("PiecewiseNETS, many breaks", f"{n_series} series × {rows:,} rows, 6 lags", taken, "segment", scan)
+
+
 def run(quick: bool) -> Iterator[Row]:
     budget = 0.0 if quick else 1.0
     for size in [(5, 200)] if quick else [(20, 900), (20, 3000)]:
@@ -61,3 +69,4 @@ def run(quick: bool) -> Iterator[Row]:
             yield against_cvxpy(*problem, *size, budget)
     for size in [(8, 300)] if quick else [(20, 900), (60, 900), (20, 20_000)]:
         yield whole(*size, budget)
+    yield like_an_eeg(*((4, 2500) if quick else (19, 50_000)))

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pyarrow.csv
+import pyarrow.parquet
 from harness import Row, seconds
 
 import tvnets
@@ -35,7 +36,8 @@ def _formats(table: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Path, str
     table.to_csv(path := folder / "spaced.txt", sep=" ", index=False, header=False)
     yield "spaced text", path, "NumPy", partial(np.loadtxt, path)
     table.to_parquet(path := folder / "plain.parquet")
-    yield "Parquet", path, "pandas", partial(pd.read_parquet, path)
+    arrow = partial(pyarrow.parquet.read_table, path, use_threads=False)
+    yield "Parquet", path, "PyArrow", lambda: arrow().to_pandas(use_threads=False)
 
 
 def run(quick: bool) -> Iterator[Row]:

@@ -19,6 +19,7 @@ from tvnets.api.tracker import stream_of
 from tvnets.results.checkpoint import dump_stream, load_stream
 
 COMMAND = [sys.executable, "-c", "from tvnets.cli import main; main()", "track", "-"]
+FEW_ROWS = 200  # a stream whose time is all start-up
 TIRSO_ROWS = 1000  # its cost per row is constant, so its time on these is scaled up to all
 
 
@@ -29,7 +30,7 @@ def run(quick: bool) -> Iterator[Row]:
             yield against_tirso(*size, budget)
         yield single_rows(20, 2, 300 if quick else 20_000)
     yield throughput(*((6, 2, 300) if quick else (64, 5, 50_000)), budget)
-    yield through_the_pipe(20, 2, 300 if quick else 100_000)
+    yield through_the_pipe(20, 2, 10_000 if quick else 100_000)
     yield long_stream(6000 if quick else 10_000_000)
 
 
@@ -71,8 +72,12 @@ def single_rows(n: int, lags: int, rows: int) -> Row:
 def through_the_pipe(n: int, lags: int, rows: int) -> Row:
     frame = pd.DataFrame(sample(n, lags, rows), pd.date_range("2024", periods=rows, freq="s", name="time"))
     text = frame.add_prefix("x").to_csv(float_format="%.5f").encode()
-    ours = seconds(partial(subprocess.run, COMMAND, input=text, capture_output=True, check=True), 0.0, warm=False)
-    return Row("tvnets track -", label(n, lags, rows), ours, note=f"{rows / ours:,.0f} rows a second, with start-up")
+    pipe = partial(subprocess.run, [*COMMAND, "--n-jobs", "1"], capture_output=True, check=True)
+    start_up = seconds(partial(pipe, input=b"".join(text.splitlines(keepends=True)[:FEW_ROWS])), 0.0)
+    ours = seconds(partial(pipe, input=text), 0.0, warm=False) - start_up
+    in_python = seconds(partial(tvnets.track, frame, n_jobs=1), 0.0)
+    note = f"{rows / ours:,.0f} rows a second, after {start_up:.1f} s of start-up"
+    return Row("tvnets track -", label(n, lags, rows), ours, "track", in_python, note)
 
 
 def long_stream(rows: int, n: int = 5) -> Row:
