@@ -223,10 +223,10 @@ def test_a_stream_gets_the_flags(run, monkeypatch):
         ("report absent.npz", "absent.npz"),
         ("forecast ~ --steps 0", "steps"),
         ("forecast ~ --time day", "--data"),
-        ("connectedness ~/fit.npz --at 2020-06-01", "one network"),
+        ("connectedness ~/fit.npz --at 2020-06-01", "no networks over time"),
         ("export ~ graph.graphml", "--at"),
         ("plot ~ picture.gif", ".png"),
-        ("plot ~/fit.npz picture.png --row 3", "one network"),
+        ("plot ~/fit.npz picture.png --row 3", "no networks over time"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_nothing(run, tmp_path, line, message):

@@ -108,7 +108,7 @@ def test_tables_over_time_equal_each_network_s_own(tmp_path):
     series = pickle.loads(pickle.dumps(tvnets.load(tmp_path / "series.npz")))
     assert series.edges()["target"].tolist() == ["c", "c", "c", "b"]
     assert [network.transforms["a"] for network in series.networks[2:]] == ["none", "diff"]
-    assert series.networks[0].p_values().isna().sum(axis=None) == 5
+    assert series.networks[0].p_values().isna().to_numpy().sum() == 5
     for row, network in zip(series.rows, series.networks, strict=True):
         for kind in ("granger", "contemporaneous", "long_run"):
             part = series.edges(kind).query(f"row == {row}").drop(columns=["row", "time"]).reset_index(drop=True)
