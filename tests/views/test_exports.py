@@ -38,7 +38,7 @@ def test_networkx_points_from_source_to_target(awkward_history):
     graph = network.to_networkx("granger")
     assert list(graph) == names
     assert list(graph.edges) == [(names[0], names[1])]
-    assert graph.edges[names[0], names[1]]["weight"] == network.coef[0, 1, 0]
+    assert graph.edges[names[0], names[1]]["signed_weight"] == network.coef[0, 1, 0]
     assert not network.to_networkx("contemporaneous").is_directed()
 
 
@@ -47,9 +47,21 @@ def test_one_network_survives_a_round_trip(awkward_network, tmp_path, suffix, re
     awkward_network.export(tmp_path / f"graph.{suffix}")
     graph, expected = read(tmp_path / f"graph.{suffix}"), awkward_network.edges()
     assert list(graph) == awkward_network.names
-    assert dict(nx.get_edge_attributes(graph, "weight")) == {
+    assert dict(nx.get_edge_attributes(graph, "signed_weight")) == {
         (e.source, e.target): e.weight for e in expected.itertuples()
     }
+
+
+@pytest.mark.parametrize(("suffix", "read"), [("graphml", nx.read_graphml), ("gexf", nx.read_gexf)])
+def test_graph_tools_work_with_their_defaults(awkward_network, tmp_path, suffix, read):
+    awkward_network.export(tmp_path / f"graph.{suffix}")
+    names, strengths = awkward_network.names, awkward_network.edges()["strength"]
+    assert awkward_network.edges()["weight"].min() < 0
+    for graph in (read(tmp_path / f"graph.{suffix}"), awkward_network.to_networkx()):
+        assert nx.dijkstra_path_length(graph, names[2], names[1]) == pytest.approx(strengths.sum())
+        assert min(nx.pagerank(graph).values()) > 0
+        assert [(node["name"], node["label"]) for node in graph.nodes.values()] == list(zip(names, names, strict=True))
+    assert "name" not in ElementTree.parse(tmp_path / f"graph.{suffix}").find("{*}graph").attrib
 
 
 def test_dynamic_gexf_dates_each_edge(awkward_history, tmp_path):
@@ -61,8 +73,9 @@ def test_dynamic_gexf_dates_each_edge(awkward_history, tmp_path):
     }
     awkward_history.export(tmp_path / "graph.gexf", "contemporaneous")
     (edge,) = ElementTree.parse(tmp_path / "graph.gexf").findall(".//{*}edge")
-    weights = [float(value.get("value")) for value in edge.findall(".//{*}attvalue[@for='weight']")]
+    weights = [float(value.get("value")) for value in edge.findall(".//{*}attvalue[@for='signed_weight']")]
     assert weights == awkward_history.edges("contemporaneous")["weight"].tolist()
+    assert edge.find(".//{*}attvalue[@for='weight']").get("value") == repr(abs(weights[0]))
     assert [spell.attrib for spell in edge.findall(".//{*}spell")] == [{"start": "2020-01-01", "end": "2023-04-14"}]
 
 

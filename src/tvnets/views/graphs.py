@@ -7,22 +7,31 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from tvnets.core.errors import DataError
 from tvnets.results.network import Network
 from tvnets.results.series import NetworkSeries
 
-_MEASURES = ["weight", "strength", "low", "high", "p_value"]
+_CHANGING = ["weight", "signed_weight", "strength"]
+_MEASURES = [*_CHANGING, "low", "high", "p_value"]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_networkx(network: Network, kind: str = "granger") -> Any:
     """Every series is a node, and every row of `edges(kind)` an edge with that row's numbers as attributes."""
-    edges = network.edges(kind)
+    edges = _weighted(network.edges(kind))
     graph = nx.DiGraph(kind=kind) if kind == "granger" else nx.Graph(kind=kind)
-    graph.add_nodes_from((name, {"transform": form}) for name, form in network.transforms.items())
+    texts = _xml_names(network.names)
+    for name, form in network.transforms.items():
+        graph.add_node(name, name=texts[name], label=texts[name], transform=form)  # for igraph, and for Gephi
     graph.add_edges_from(zip(edges["source"], edges["target"], edges[_MEASURES].to_dict("records"), strict=True))
     return graph
+
+
+def _weighted(edges: pd.DataFrame) -> pd.DataFrame:
+    """Layouts, paths and centralities read `weight` by default, and need it positive and free of units."""
+    return edges.assign(weight=edges["strength"], signed_weight=edges["weight"])
 
 
 def write_graphml(result: Network | NetworkSeries, kind: str, file: BinaryIO) -> None:
@@ -36,7 +45,9 @@ def write_graphml(result: Network | NetworkSeries, kind: str, file: BinaryIO) ->
 
 def write_gexf(result: Network | NetworkSeries, kind: str, file: BinaryIO) -> None:
     if isinstance(result, Network):
-        nx.write_gexf(_with_xml_names(result, kind), file)
+        writer = nx.readwrite.gexf.GEXFWriter(_with_xml_names(result, kind))
+        del writer.graph_element.attrib["name"]  # which GEXF's schema does not allow
+        writer.write(file)
     else:  # NetworkX cannot write a weight that changes
         ElementTree(_dynamic_gexf(result, kind)).write(file, encoding="utf-8", xml_declaration=True)
 
@@ -51,35 +62,35 @@ def _xml_names(names: Iterable[Hashable]) -> dict[Hashable, str]:
 
 
 def _dynamic_gexf(series: NetworkSeries, kind: str) -> Element:
-    edges, names = series.edges(kind), _xml_names(series.names)
+    edges, names = _weighted(series.edges(kind)), _xml_names(series.names)
     time_format, spans = _spans(series)
     root = Element("gexf", xmlns="http://www.gexf.net/1.2draft", version="1.2")
     direction = "directed" if kind == "granger" else "undirected"
     graph = SubElement(root, "graph", mode="dynamic", defaultedgetype=direction, timeformat=time_format)
     attributes = SubElement(graph, "attributes", {"class": "edge", "mode": "dynamic"})
-    for measure in ("weight", "strength"):
+    for measure in _CHANGING:
         SubElement(attributes, "attribute", id=measure, title=measure, type="double")
     nodes, links = SubElement(graph, "nodes"), SubElement(graph, "edges")
     for name in names.values():
         SubElement(nodes, "node", id=name, label=name)
 
-    lives: dict[tuple[Hashable, Hashable], list[tuple[int, float, float]]] = {}
+    lives: dict[tuple[Hashable, Hashable], list[tuple[int, list[float]]]] = {}
     periods = np.searchsorted(series.rows, edges["row"]).tolist()
-    columns = (edges[name].tolist() for name in ("source", "target", "weight", "strength"))
-    for period, source, target, weight, strength in zip(periods, *columns, strict=True):
-        lives.setdefault((source, target), []).append((period, weight, strength))
+    columns = (edges[name].tolist() for name in ("source", "target", *_CHANGING))
+    for period, source, target, *measures in zip(periods, *columns, strict=True):
+        lives.setdefault((source, target), []).append((period, measures))
     for number, ((source, target), life) in enumerate(lives.items()):
         _add_life(SubElement(links, "edge", id=str(number), source=names[source], target=names[target]), life, spans)
     return root
 
 
-def _add_life(edge: Element, life: list[tuple[int, float, float]], spans: list[dict[str, str]]) -> None:
+def _add_life(edge: Element, life: list[tuple[int, list[float]]], spans: list[dict[str, str]]) -> None:
     """An edge's values in each period, and one spell for each unbroken run of periods."""
     values, spells = SubElement(edge, "attvalues"), SubElement(edge, "spells")
     previous = None
-    for period, weight, strength in life:
-        SubElement(values, "attvalue", {"for": "weight", "value": repr(weight), **spans[period]})
-        SubElement(values, "attvalue", {"for": "strength", "value": repr(strength), **spans[period]})
+    for period, measures in life:
+        for name, value in zip(_CHANGING, measures, strict=True):
+            SubElement(values, "attvalue", {"for": name, "value": repr(value), **spans[period]})
         if previous == period - 1:
             spells[-1].set("end", spans[period]["end"])
         else:
