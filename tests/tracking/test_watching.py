@@ -235,8 +235,8 @@ def test_the_summary_and_the_chart_tell_of_incidents(healthy):
     history = tvnets.track(data, reference=healthy)
     text = " ".join(history.findings())
     assert "2 alarms came, in 2 incidents" in text and "e froze" in text and "still open" in text
-    datasets = history.plot(view="scores").to_dict()["datasets"]
-    assert datasets["spans"][0]["in_alarm"] == history.scores["in_alarm"].tolist()
-    assert [lane["series"] for lane in datasets["lanes"][:2]] == [0, 4]
+    spans, lanes = (layer.data.values for layer in history.plot(view="scores").layer[0].layer)
+    assert spans[0]["in_alarm"] == history.scores["in_alarm"].tolist()
+    assert [lane["series"] for lane in lanes[:2]] == [0, 4]
     with pytest.raises(DataError, match="no scores"):
         tvnets.segment(healthy).plot(view="scores")

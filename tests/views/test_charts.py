@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -7,9 +8,12 @@ import pytest
 import vl_convert
 
 import tvnets
+from tvnets.core.events import Break
+from tvnets.noise.outlier_records import JUMP, RECORD, OutlierList
 from tvnets.results.context import Context
 from tvnets.views.charts.clock import Clock
 from tvnets.views.charts.layout import NodeLayout
+from tvnets.views.charts.scalp import scalp_places
 from tvnets.views.charts.style import short_labels
 
 
@@ -55,7 +59,7 @@ def test_the_timeline_shows_when_each_edge_exists(awkward_history):
     blue = [int(stripe["fill"].strip("rgb()").split(",")[2]) > 100 for stripe in stripes]
     assert blue == [True, False]
     assert [stripe["x"] for stripe in stripes] == pytest.approx([0, 480], abs=1)
-    assert [stripe["width"] for stripe in stripes] == pytest.approx([480, 480], abs=1)
+    assert [stripe["width"] for stripe in stripes] == pytest.approx([480.8, 480.8], abs=1)
 
 
 def test_net_connectedness_is_blue_for_the_giver(awkward_history):
@@ -83,6 +87,67 @@ def test_the_matrix_names_every_series(n_series):
     data = pd.DataFrame(tvnets.simulate.stationary(n_series, 300).data).add_prefix("s")
     svg = vl_convert.vegalite_to_svg(tvnets.fit(data, lags=1).plot(view="matrix").to_dict(validate=False))
     assert [svg.count(f">{name}<") for name in data] == [2] * n_series
+
+
+VIEWS = ["breaks", "timeline", "connectedness", "net", "directional", "graph", "matrix", "spillover"]
+
+
+def drawing(chart):
+    """The texts, and the colours of the cells and lines."""
+    shapes = marks(chart, "rect") + marks(chart, "rule")
+    texts = ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict(validate=False))).itertext()
+    return Counter(texts) + Counter((shape.get("fill"), shape.get("stroke")) for shape in shapes)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_chart_is_the_same_beside_another_and_can_zoom(awkward_history, view):
+    other = pd.DataFrame(tvnets.simulate.stationary(4, 300).data, columns=["my labels", "names", "y", "z"])
+    first, second = awkward_history.plot(view=view), tvnets.fit(other, lags=1).plot(view="matrix")
+    assert drawing(first | second) == drawing(first) + drawing(second)
+    zooming = first.interactive()
+    assert drawing(zooming) == drawing(first)
+    assert '"bind": "scales"' in (zooming & second).to_json()
+
+
+def test_a_larger_break_is_thicker_and_jumps_and_alarms_are_marked(awkward_history):
+    breaks = [Break(row, row, row, ("scale",), 0.01, row + 100, size=size) for row, size in ((300, 1), (310, 4))]
+    jumps = OutlierList(np.array([(900, 2, 1.5, 30, JUMP)], RECORD))
+    context = replace(awkward_history.context, outliers=jumps)
+    chart = tvnets.NetworkSeries(awkward_history.store, [0, 600], context, breaks).plot()
+    small, large, *_ = marks(chart, "rule")
+    assert large["strokeWidth"] > 2 * small["strokeWidth"]
+    assert [text["text"] for text in marks(chart, "text")] == ["2020-11-06"]  # no room for both dates
+    dots = [(dot["shape"], round(dot["x"] / 0.8, -1)) for dot in marks(chart, "symbol")]
+    assert dots == [("circle", 400), ("circle", 410), ("triangle-up", 900)]
+    assert chart.title["text"] == "The series and their alarms"
+
+
+def test_a_steady_total_is_drawn_flat(awkward_history):
+    chart = tvnets.NetworkSeries(list(awkward_history.store), [0, 600], awkward_history.context).plot(
+        view="connectedness"
+    )
+    totals = awkward_history.connectedness()["total"]
+    assert 0 < np.ptp(totals) < 3
+    assert np.ptp([point["y"] for point in marks(chart, "line")]) <= 160 * np.ptp(totals) / 10 + 1
+
+
+def test_nodes_take_their_groups_colours_and_sit_together(awkward_network):
+    chart = awkward_network.plot(groups=dict(zip(awkward_network.names, ["<b>", "if"] * 3, strict=True)))
+    dots = [dot for dot in marks(chart, "symbol") if dot["shape"] == "circle"]
+    assert len({dot["fill"] for dot in dots[::2]}) == len({dot["fill"] for dot in dots[1::2]}) == 1
+    around = [dot["fill"] for dot in sorted(dots, key=lambda dot: np.arctan2(dot["x"] - 154, dot["y"] - 154))]
+    assert np.sum(around != np.roll(around, 1)) == 2
+    assert drawing(chart)["<b>"] == 1
+
+
+def test_electrodes_lie_on_a_scalp():
+    names = ["EEG Fp1-REF", "FP2", "T3", "C3-A2", "Cz.", "T8", "Oz", "P3-O1", "ECG"]
+    fp1, fp2, t3, c3, cz, t8, oz, bipolar, ecg = scalp_places(names)
+    assert np.array([t3, c3, cz, t8, oz]) == pytest.approx(0.4 * np.array([[-2, 0], [-1, 0], [0, 0], [2, 0], [0, 2]]))
+    assert fp1 == pytest.approx(fp2 * [-1, 1]) and fp1[0] < 0 and fp1[1] < -0.7
+    assert bipolar[0] < 0 < bipolar[1] < oz[1] < 1 < ecg[1]
+    for others in (["C1", "C2", "C3", "C4"], ["T1", "T2", "P1", "P2"], ["F3", "C3", "P4", "oil", "gas", "coal"]):
+        assert scalp_places(others) is None
 
 
 def test_panels_share_one_layout(awkward_history):
@@ -127,7 +192,7 @@ def test_bad_options_are_refused(awkward_history, options, message):
 def test_without_the_series_the_default_is_the_timeline(awkward_history):
     context = replace(awkward_history.context, preview=None, preview_rows=None)
     bare = tvnets.NetworkSeries(awkward_history.store, awkward_history.rows, context, awkward_history.found_breaks)
-    assert "stripes" in bare.plot().to_dict(validate=False)["datasets"]
+    assert "edges over time" in bare.plot().title["text"]
     with pytest.raises(tvnets.DataError, match="keep_data"):
         bare.plot(view="breaks")
 
@@ -153,7 +218,7 @@ def test_a_layout_keeps_clusters_together(n):
     cluster = rng.permutation(n) % 3
     source, target = np.nonzero(np.triu(rng.random((n, n)) < np.where(cluster[:, None] == cluster, 35, 0.2) / n, 1))
     strength = np.where(cluster[source] == cluster[target], 0.3, 0.1)
-    layout = NodeLayout.of(n, source, target, strength)
+    layout = NodeLayout.of(range(n), source, target, strength)
     nearest = np.linalg.norm(layout.points[:, None] - layout.points, axis=2).argsort(axis=1)[:, 1:3]
     assert (cluster[nearest] == cluster[:, None]).mean() > 0.8
     assert sorted(layout.order) == list(range(n))
@@ -167,4 +232,4 @@ def test_long_names_keep_what_tells_them_apart():
 
 def test_series_without_edges_still_get_places():
     nothing = np.zeros(0, dtype=int)
-    assert len(np.unique(NodeLayout.of(100, nothing, nothing, np.zeros(0)).points.round(3), axis=0)) == 100
+    assert len(np.unique(NodeLayout.of(range(100), nothing, nothing, np.zeros(0)).points.round(3), axis=0)) == 100

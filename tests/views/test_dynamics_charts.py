@@ -36,7 +36,7 @@ def test_each_view_is_valid_and_is_drawn(history, view, options, text):
 def test_a_panel_holds_its_own_pair(history):
     network = history.networks[-1]
     chart = network.plot(view="responses", sources=["if"], targets=["a'b"], horizon=4, cumulative=True)
-    (cell,) = chart.to_dict(validate=False)["datasets"]["cells"]
+    (cell,) = chart.data.values
     table = network.impulse_response(4, cumulative=True, interval=True)
     pair = table[(table["source"] == "if") & (table["target"] == "a'b")]
     np.testing.assert_allclose([cell["y"], cell["low"], cell["high"]], pair.iloc[:, 3:].T, rtol=1e-3)
@@ -45,7 +45,7 @@ def test_a_panel_holds_its_own_pair(history):
 def test_an_arrow_starts_at_the_giver():
     data = np.random.default_rng(1001).standard_normal((500, 2))
     data[1:, 1] += data[:-1, 0]
-    (arrow,) = tvnets.fit(data).plot(view="spillover").to_dict(validate=False)["datasets"]["edges"]
+    (arrow,) = tvnets.fit(data).plot(view="spillover").data.values
     assert (arrow["source"], arrow["target"]) == (0, 1)
 
 

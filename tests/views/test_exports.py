@@ -86,7 +86,7 @@ def test_any_names_give_valid_files(awkward_data, tmp_path, names):
     assert nx.read_graphml(tmp_path / "graph.graphml").number_of_edges() == len(network.edges()) > 0
     tvnets.NetworkSeries([network.estimate] * 2, [0, 9], network.context).export(tmp_path / "graph.gexf")
     assert nx.read_gexf(tmp_path / "graph.gexf").number_of_edges() == len(network.edges())
-    assert min(edge["source"] for edge in network.plot().to_dict()["datasets"]["edges0"]) == 0
+    assert min(edge["source"] for edge in network.plot().data.values) == 0
 
 
 @pytest.mark.parametrize(("name", "message"), [("graph.graphml", "holds one network"), ("graph.txt", r"\.gexf")])

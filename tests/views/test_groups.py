@@ -27,7 +27,7 @@ def test_the_spread_chart_has_a_dot_for_each_subject_and_edge():
 
 def test_the_third_panel_has_the_differences():
     found = tvnets.compare(*FRAMES)
-    changes, shown = found.changes("granger"), found.plot().to_dict()["datasets"]["edges2"]
+    changes, shown = found.changes("granger"), found.plot().concat[2].data.values
     assert len(changes) > 2
     assert [edge["weight"] for edge in shown] == pytest.approx(list(changes["after"] - changes["before"]), rel=0.01)
 
@@ -44,4 +44,4 @@ def test_the_command_reads_folders_and_writes_its_tables_and_report(verb, tmp_pa
     assert len(pd.read_csv(tmp_path / "out" / f"{table}.csv")) == len(printed[table]) > 0
     assert tvnets.load(tmp_path / "out" / "result.npz").findings() == printed["findings"]
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
-    assert "<svg" in page and "&lt;script&gt;x" in page and "<script>x" not in page
+    assert "&lt;script&gt;x" in page and "<script>x" not in page

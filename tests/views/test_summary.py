@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +32,22 @@ def test_a_break_is_told_with_its_date_kind_evidence_and_edges():
     assert series.summary().index("1 break") < series.summary().index("Differenced oil.")
 
 
+def test_a_long_run_edge_and_an_alarm_are_called_so():
+    found, change = Break(31, 31, 31, ("scale",), 0.002, raised=40), Change(31, "long_run", 0, 1, 0.1, 0.4, 1e-5)
+    series = tvnets.NetworkSeries([ring(3)] * 2, [0, 60], Context.plain("abc"), [found], [change])
+    assert "The alarm was raised at row 40. A test shows a change in 1 long-run edge: a ↔ b" in series.findings()[1]
+
+
+def test_smooth_tells_which_edges_moved_and_when(awkward_data):
+    data = awkward_data.set_axis(list("abcdef"), axis=1)
+    _, counts, *moves = tvnets.smooth(data, lags=1, bandwidth=200, every=100).findings()[:4]
+    assert counts.startswith("2 Granger edges moved")
+    rose, fell = sorted(moves)
+    assert re.fullmatch(r"a → b went from 0\.[789]\d? at 202[01].* to 0 at 202(1-0[89]|1-1|2).*", rose)
+    assert re.fullmatch(r"c → a went from 0 at 2020.* to -0\.[789]\d? at 202[23].*", fell)
+    assert tvnets.smooth(data[:600], lags=1, bandwidth=200, every=100).findings()[1].startswith("No edge moved")
+
+
 def test_a_summary_stays_short_and_printable():
     names = [f"\x1b[2J{'long' * 100}\n{k}" for k in range(450)]
     breaks = [Break(row, row, row, ("scale",), np.nan, series=tuple(range(450))) for row in range(1, 1000)]
@@ -53,7 +70,8 @@ def test_labels_that_restart_with_each_recording_give_way_to_rows():
     starts = np.array([0, 20])
     context = Context(("a", "b"), np.arange(2), pd.Index([*range(20)] * 2), recordings=(0, 1), recording_starts=starts)
     series = tvnets.NetworkSeries([ring(2)] * 2, [0, 20], context, [Break(20, 18, 23, ("scale",), 0.001)])
-    assert "At row 20 (recording 1; 95% between row 18 and row 23)" in series.findings()[1]
+    assert series.findings()[1].startswith("At row 20 (recording 1): ")
+    assert "between row 18 and row 23" in series.findings()[1]
 
 
 def findings_of(breaks=(), **known):

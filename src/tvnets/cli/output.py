@@ -114,7 +114,7 @@ def write_folder(result: Result, folder: Path) -> None:
         if (scores := score_table(result)) is not None:
             write_csv(scores, Path(staging, "scores.csv"))
         result.save(Path(staging, RESULT))
-        write_report(result, Path(staging, REPORT), tables)
+        write_report(result, Path(staging, REPORT), edges=tables["edges"])
         written = [name for name in _OUTPUTS if Path(staging, name).exists()]
         _move_in(staging, folder, written)
     note(f"Wrote {', '.join(written)} in {folder}")

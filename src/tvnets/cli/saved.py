@@ -36,7 +36,7 @@ BANDS = (
     option("sampling_rate", float, "HZ", "Rows per second, if the data had no rate and frequencies are in Hz."),
 )
 GROUPS = (
-    option("group", list[str], "SERIES=GROUP", "Give shares between groups. Repeat it for every series."),
+    option("group", list[str], "SERIES=GROUP", "A series' group, for shares or colours. Repeat it for each."),
     option("groups", Path, "FILE", "Or a CSV file with each series in its first column, and its group in the last."),
 )
 INTERVAL = option("interval", bool, None, "Add 95% intervals.", "--interval/--no-interval")
@@ -47,15 +47,21 @@ CUMULATIVE = option("cumulative", bool, None, "Sum responses over the steps, for
 _KIND = option("kind", str, "KIND", "granger, contemporaneous or long_run.", default="granger")
 
 
-@takes(SAVED, options.output("The page to write. By default it goes beside the result."))
-def report(saved: Path, output: Path | None = None) -> None:
+@takes(
+    SAVED,
+    options.output("The page to write. By default it goes beside the result."),
+    option("title", str, "TEXT", "The page's title. By default it names the data."),
+    *GROUPS,
+)
+def report(saved: Path, output: Path | None = None, **given: Any) -> None:
     """Write the interactive report: one HTML page that works offline.
 
     Example:
       tvnets report out/result.npz -o rates.html
     """
     output = output or (saved.with_name(REPORT) if saved.name == RESULT else saved.with_suffix(".html"))
-    open_result(saved, output).report(output)
+    result = open_result(saved, output)
+    result.report(output, **with_groups(given, result.names))
     note(f"Wrote {output}")
 
 

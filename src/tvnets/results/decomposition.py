@@ -52,7 +52,7 @@ class Decomposition:
         limits = band_limits(bands, periods, check_rate(sampling_rate, context))
         horizon = check_horizon((BAND_HORIZON if limits else 10) if horizon is None else horizon, 1)
         bins = {name: _bins(name, *pair, horizon, split=not context.sparse_only) for name, pair in limits.items()}
-        return cls(horizon, method, bins, *((context.labels, None) if groups is None else _groups(groups, context)))
+        return cls(horizon, method, bins, *((context.labels, None) if groups is None else group_codes(groups, context)))
 
     def places(self, systems: Systems) -> Ints:
         """The positions in `labels` that the measures span."""
@@ -137,7 +137,7 @@ def _bins(name: str, low: float, high: float, horizon: int, split: bool) -> Floa
     return np.where(on_bound & split, 0.5, whole)
 
 
-def _groups(groups: Any, context: Context) -> tuple[pd.Index, Ints]:
+def group_codes(groups: Any, context: Context) -> tuple[pd.Index, Ints]:
     if not isinstance(groups, Mapping | pd.Series) or not all(isinstance(g, Hashable) for _, g in groups.items()):
         raise DataError(f"groups must map each series to its group, as in {{{context.names[0]!r}: 'banks'}}.")
     named = {name: group for name, group in groups.items() if pd.isna(group) is not True}
@@ -146,5 +146,5 @@ def _groups(groups: Any, context: Context) -> tuple[pd.Index, Ints]:
     given = pd.Index([named.get(name) for name in context.names], dtype=object, tupleize_cols=False)
     group_of, labels = given.factorize()
     if len(labels) < 2:
-        raise DataError("groups puts all series in one group, so nothing can pass between groups.")
+        raise DataError("groups puts all series in one group. Give at least two.")
     return pd.Index(labels.tolist(), tupleize_cols=False), group_of

@@ -92,13 +92,19 @@ class Result:
         """
         views("exports").export(self, path, kind)
 
-    def report(self, path: FilePath) -> None:
+    def report(self, path: FilePath, *, title: str | None = None, groups: Any = None, positions: Any = None) -> None:
         """Write one interactive HTML page that works offline.
 
         Parameters
         ----------
         path : str or path-like
             The file to write. It is replaced atomically.
+        title : str, optional
+            The page's title. By default it names the data's file, or its first series.
+        groups : mapping, optional
+            Each series' group, by which the nodes are coloured.
+        positions : mapping, optional
+            Each series' (x, y) in the graphs, as on a map. EEG electrodes find their own places.
 
         Examples
         --------
@@ -108,4 +114,4 @@ class Result:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     network.report(f"{folder}/report.html")
         """
-        views("report").write_report(self, path)
+        views("report").write_report(self, path, title, groups, positions)

@@ -307,6 +307,7 @@ class NetworkSeries(SeriesEvents):
         **options
             For a view of the whole model, the options of its measure, such as `horizon`. A grid also takes the
             `sources` and `targets` to show, and `"spectra"` a `measure`: `"granger"`, `"pdc"` or `"dtf"`.
+            A graph takes `groups`, a mapping from each series to its group, and colours the nodes by it.
 
         Returns
         -------

@@ -79,6 +79,10 @@ class Store:
     def lags(self) -> set[int]:
         return {order_between(record.lags, record.settings) for record in self._records}
 
+    def rows(self) -> list[float]:
+        """How many rows each estimate is worth."""
+        return [record.rows for record in self._records]
+
     def input_effects(self) -> list[InputEffects | None]:
         return [record.inputs for record in self._records]
 

@@ -26,20 +26,24 @@ _WHAT_CHANGED = {
 _FAILURES = {"missing": "stopped reporting (missing)", "stuck": "froze at one value (stuck)"}
 
 
-def leading_breaks(context: Context, breaks: Sequence[Break]) -> list[Break]:
+def ranked_breaks(context: Context, breaks: Sequence[Break]) -> list[Break]:
     """The largest first. Those saved in format 1 have no size, and come surest first.
 
-    A break's size leaves out the jump or shock that began it, so the one with the largest such move is always told.
     Against a reference, the first come first instead, since later alarms may follow from them.
     """
-    breaks = [found for found in breaks if found.kinds != ("ended",)]
     if _has_reference(context):
-        return breaks[:MOST_BREAKS]
+        return list(breaks)
     order = np.lexsort(
         [[found.p_value for found in breaks], [-np.inf if _is_failure(found) else -found.size for found in breaks]]
     )
-    sudden = largest_move_row(context)
-    return [breaks[k] for rank, k in enumerate(order) if rank < MOST_BREAKS or breaks[k].row == sudden]
+    return [breaks[k] for k in order]
+
+
+def leading_breaks(context: Context, breaks: Sequence[Break]) -> list[Break]:
+    """A break's size leaves out the jump or shock that began it, so the one with the largest such move is told too."""
+    ranked = ranked_breaks(context, [found for found in breaks if found.kinds != ("ended",)])
+    sudden = None if _has_reference(context) else largest_move_row(context)
+    return [found for rank, found in enumerate(ranked) if rank < MOST_BREAKS or found.row == sudden]
 
 
 def break_findings(series: NetworkSeries, breaks: Sequence[Break]) -> Iterator[str]:
@@ -55,7 +59,7 @@ def break_findings(series: NetworkSeries, breaks: Sequence[Break]) -> Iterator[s
     yield _headline(breaks, shown) if breaks else "No alarm came." if tracked else _no_break(context)
     yield from (_break_sentence(series, found) for found in shown)
     if len(shown) < len(breaks):
-        yield f"The table of breaks has {len(breaks) - len(shown):,} more."
+        yield f"The table of {'alarms' if tracked else 'breaks'} has {len(breaks) - len(shown):,} more."
     if context.drifting:
         drift = f"{'Between the breaks there is also' if breaks else 'There is'} gradual drift"
         yield f"{drift} in {_kinds(context.drifting)}. Use smooth to follow it."
@@ -85,7 +89,7 @@ def _incident_findings(series: NetworkSeries, breaks: Sequence[Break], shown: Se
     yield f"{counted(alarms, 'alarm')} came, in {incidents}, and {_rounded(100 * share, 2)}% of the rows were in alarm."
     yield from (_break_sentence(series, found) for found in shown)
     if len(shown) < alarms:
-        yield f"The table of breaks has {counted(alarms - len(shown), 'more alarm')}."
+        yield f"The table of alarms has {alarms - len(shown):,} more."
     if is_open:
         yield "An incident is still open at the last row."
     else:
@@ -116,32 +120,32 @@ def _break_sentence(series: NetworkSeries, found: Break) -> str:
     names = context.kept_names.tolist()
     affected = listed([name_text(names[k]) for k in found.series], MOST_NAMES, prose=True)
     if _is_failure(found):
-        return f"At {_place(context, found)}: {affected} {_FAILURES[found.kinds[0]]}."
+        return f"At {_place(context, found)}: {affected} {_FAILURES[found.kinds[0]]}.{_dating(context, found)}"
     size = "" if np.isnan(found.size) else f" of size {_rounded(found.size, 2)}"
     text = f"At {_place(context, found)}: a change{size} in {_kinds(found.kinds)}"
     if found.series:
         text += f", mostly of {affected}"
     elif found.kinds == ("scale",):
         text += " of the series as a whole"
-    text += f"{_evidence(found.p_value)}.{move_at_break(context, found)}"
+    text += f"{_evidence(found.p_value)}.{_dating(context, found)}{move_at_break(context, found)}"
     changes = [change for change in series.found_changes if change.row == found.row]
     direct = sorted((c for c in changes if c.kind != "long_run"), key=lambda change: change.p_value) or changes
     if direct:
         shown = [_change(change, names) for change in direct[: MOST_EDGES + 1]]
-        text += f" {counted(len(direct), 'edge')} changed: {listed(shown, MOST_EDGES, prose=True, total=len(direct))}."
+        edges = counted(len(direct), "long-run edge" if direct[0].kind == "long_run" else "edge")
+        text += f" A test shows a change in {edges}: {listed(shown, MOST_EDGES, prose=True, total=len(direct))}."
     return text
 
 
 def _place(context: Context, found: Break) -> str:
-    rows = [found.row, found.earliest, found.latest, found.row if found.raised is None else found.raised]
-    when, earliest, latest, raised = row_texts(context, rows)
-    place = [] if when == f"row {found.row}" else [f"row {found.row}"]
-    place += [f"recording {name_text(name)}" for name in context.recording_of([found.row]) or ()]
-    if found.earliest < found.latest:
-        place.append(f"95% between {earliest} and {latest}")
-    if found.raised is not None:
-        place.append(f"noticed at {raised}")
-    return f"{when} ({'; '.join(place)})" if place else when
+    recordings = [f" (recording {name_text(name)})" for name in context.recording_of([found.row]) or ()]
+    return "".join([*row_texts(context, [found.row]), *recordings])
+
+
+def _dating(context: Context, found: Break) -> str:
+    earliest, latest, raised = row_texts(context, [found.earliest, found.latest, found.raised or found.row])
+    interval = f" It came between {earliest} and {latest} (95% interval)." * (found.earliest < found.latest)
+    return interval + f" The alarm was raised at {raised}." * (found.raised is not None)
 
 
 def _kinds(kinds: Sequence[str]) -> str:

@@ -9,6 +9,8 @@ from tvnets.results.context import Context
 from tvnets.views.records import time_texts
 
 LONGEST_NAME = 40
+DIRECT_KINDS = ("granger", "contemporaneous")  # long-run edges follow from these
+KIND_WORDS = {"granger": "Granger", "contemporaneous": "contemporaneous", "long_run": "long-run"}
 LINKS = {"granger": "→", "contemporaneous": "↔", "long_run": "↔"}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.results.stack import DEFAULT_FDR
 from tvnets.views.break_sentences import break_findings, leading_breaks
+from tvnets.views.drift import drift_findings
 from tvnets.views.group_sentences import comparison_findings, group_findings
 from tvnets.views.input_sentences import input_findings
 from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
@@ -37,7 +39,7 @@ _CAUTION = "A Granger edge means that one series' past helps to predict another.
 def summary(result: Result) -> str:
     """The findings and the preparation, wrapped for a terminal."""
     lead, *rest = findings(result)
-    lines = [_wrap(lead, ""), *(_wrap(sentence, "- ") for sentence in rest)]
+    lines = [_wrap(lead, ""), *map(_bullet, rest)]
     if any(LINKS["granger"] in sentence for sentence in rest):
         lines.append(_wrap(_CAUTION, "- "))
     lines += ["", "The data, and what was done to it:", *(_wrap(note, "- ") for note in preparation(result))]
@@ -128,6 +130,7 @@ def _series_findings(series: NetworkSeries) -> Iterator[str]:
     first, last = row_texts(series.context, series.rows[[0, -1]].tolist())
     if breaks is None:
         yield f"The network was estimated at {counted(len(series), 'time')}, from {first} to {last}."
+        yield from drift_findings(series) if len(series) > 1 else ()
     else:
         yield from break_findings(series, breaks)
     yield from outlier_findings(series.context, leading_breaks(series.context, breaks or ()))
@@ -141,6 +144,16 @@ def _state_findings(result: RecurringStates) -> Iterator[str]:
     yield from state_findings(result)
     yield from outlier_findings(result.context)
     yield from _network_findings(result.states[0], "State 0 has" if len(result.states) > 1 else "The network has")
+
+
+def sentences(finding: str) -> list[str]:
+    """Its lead, and then its details."""
+    return re.split(r"(?<=\.) (?=[A-Z])", finding)
+
+
+def _bullet(finding: str) -> str:
+    lead, *details = sentences(finding)
+    return "\n".join([_wrap(lead, "- "), *(_wrap(detail, "    ") for detail in details)])
 
 
 def _wrap(text: str, bullet: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tvnets.core.checks import whole_number
@@ -17,16 +16,19 @@ from tvnets.results.network import Network
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.by_pair import responses_chart, spectra_chart
+from tvnets.views.charts.composable import as_altair
 from tvnets.views.charts.connectedness import bands_chart, directional_chart, net_chart, total_chart
 from tvnets.views.charts.groups import comparison_chart, spread_chart
+from tvnets.views.charts.lanes import series_chart
 from tvnets.views.charts.layout import Positions
-from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.scores import scores_chart
 from tvnets.views.charts.spillover import spillover_chart
 from tvnets.views.charts.states import states_chart
 from tvnets.views.charts.style import Spec
+from tvnets.views.charts.timeline import timeline_chart
+from tvnets.views.sampling import evenly_spaced
 
 _MOST_PANELS = 6
 # The views of the whole model. Each one's function takes its options by name.
@@ -57,9 +59,9 @@ def plot_network(
     if view == "spillover":
         options |= {"max_edges": max_edges, "positions": positions}
     if view in _OF_NETWORK:
-        return _as_altair(_OF_NETWORK[view](network, **options))
-    scene = Scene(network, positions=positions)
-    return _as_altair(panels(scene, kind, view, [("", scene.edges(kind))], max_edges))
+        return as_altair(_OF_NETWORK[view](network, **options))
+    scene = Scene(network, positions=positions, groups=options.get("groups"))
+    return as_altair(panels(scene, kind, view, [("", scene.edges(kind))], max_edges))
 
 
 def plot_series(
@@ -80,7 +82,8 @@ def plot_series(
         view = "states"
     if view is None:
         has_breaks = series.found_breaks is not None and series.context.preview is not None
-        view = "graph" if picked or positions is not None else "breaks" if has_breaks else "timeline"
+        of_nodes = picked or positions is not None or "groups" in options
+        view = "graph" if of_nodes else "breaks" if has_breaks else "timeline"
     _check(
         kind,
         view,
@@ -94,21 +97,21 @@ def plot_series(
         if len(networks) > 1:
             raise DataError(f"view={view!r} shows one network. Give one time or one row.")
         return plot_network(networks[0], kind, view, max_edges=max_edges, positions=positions, **options)
-    scene = Scene(series, positions=positions)
+    scene = Scene(series, positions=positions, groups=None if view in _OVER_TIME else options.get("groups"))
     if view in ("graph", "matrix"):
         parts = _picked_panels(scene, series, kind, at, row) if picked else _evenly_spaced_panels(scene, kind)
-        return _as_altair(panels(scene, kind, view, parts, max_edges))
+        return as_altair(panels(scene, kind, view, parts, max_edges))
     if picked:
         raise DataError(f"view={view!r} shows all times. Drop at= and row=, or use view='graph' or 'matrix'.")
     if view == "states" and isinstance(series, RecurringStates):
-        return _as_altair(states_chart(series, kind, max_edges, positions))
+        return as_altair(states_chart(series, kind, max_edges, positions, **options))
     if view == "timeline":
-        return _as_altair(timeline_chart(scene, kind, max_edges))
+        return as_altair(timeline_chart(scene, kind, max_edges))
     if view == "scores":
-        return _as_altair(scores_chart(scene, series))
+        return as_altair(scores_chart(scene, series))
     if view == "breaks":
-        return _as_altair(series_chart(scene))
-    return _as_altair(_OVER_TIME[view](scene, series, **options))
+        return as_altair(series_chart(scene))
+    return as_altair(_OVER_TIME[view](scene, series, **options))
 
 
 def plot_group(
@@ -117,7 +120,7 @@ def plot_group(
     """An Altair chart of a group. `Group.plot` describes the options."""
     _check(kind, view, ("spread", "graph", "matrix"), max_edges, positions, {})
     if view == "spread":
-        return _as_altair(spread_chart(group, kind, max_edges))
+        return as_altair(spread_chart(group, kind, max_edges))
     return plot_network(group.common, kind, view, max_edges=max_edges, positions=positions)
 
 
@@ -126,7 +129,7 @@ def plot_comparison(
 ) -> Any:
     """An Altair chart of two networks and their difference. `Comparison.plot` describes the options."""
     _check(kind, view, ("graph", "matrix"), max_edges, positions, {})
-    return _as_altair(comparison_chart(comparison, kind, view, max_edges, positions))
+    return as_altair(comparison_chart(comparison, kind, view, max_edges, positions))
 
 
 def _check(
@@ -143,6 +146,7 @@ def _check(
         whole_number("max_edges", max_edges, 1)
     chart = (_OF_NETWORK | _OVER_TIME).get(view)
     known = [name for name, one in signature(chart).parameters.items() if one.default is not one.empty] if chart else []
+    known += ["groups"] * (view in ("graph", "matrix", "states"))
     if unknown := [name for name in options if name not in known]:
         raise DataError(
             f"view={view!r} has no option {unknown[0]}. It has {listed(known, prose=True) if known else 'none'}."
@@ -151,7 +155,7 @@ def _check(
 
 def _evenly_spaced_panels(scene: Scene, kind: str) -> list[tuple[str, pd.DataFrame]]:
     """The heading and the edges of each panel."""
-    periods = np.unique(np.linspace(0, len(scene.starts) - 1, _MOST_PANELS).round().astype(int))
+    periods = evenly_spaced(len(scene.starts), _MOST_PANELS)
     edges = scene.edges(kind)
     return [(scene.period_labels[period], edges[edges["period"] == period]) for period in periods]
 
@@ -174,15 +178,3 @@ def _headed(given: Any, prefix: str) -> list[tuple[str, Any]]:
         return [(str(heading), value) for heading, value in given.items()]
     values = [] if given is None else given if pd.api.types.is_list_like(given) else [given]
     return [(f"{prefix}{value}", value) for value in values]
-
-
-def _as_altair(spec: Spec) -> Any:
-    import altair
-    from altair.utils.schemapi import debug_mode
-
-    # Altair would otherwise validate every nested part anew. It still validates the whole when it shows or saves it.
-    with debug_mode(False):
-        kind: Any = (
-            altair.ConcatChart if "concat" in spec else altair.FacetChart if "facet" in spec else altair.LayerChart
-        )
-        return kind.from_dict(spec, validate=False)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tvnets.core.arrays import Floats
+from tvnets.core.arrays import Floats, Ints
 from tvnets.results.context import Context
 from tvnets.views.charts.style import Spec
 from tvnets.views.records import time_texts
@@ -41,16 +41,28 @@ class Clock:
             return np.asarray(times.as_unit("us").asi8 / 1000)
         return np.asarray(times.total_seconds() if self._scale == "seconds" else times, dtype=float)
 
+    def spans(self, starts: Ints) -> list[Spec]:
+        """From each of these rows to the next, or to the end."""
+        ends = self.place(np.append(starts, self.context.n_rows - 1)).tolist()
+        return [{"id": k, "from": ends[k], "to": ends[k + 1]} for k in range(len(starts))]
+
     def labels(self, rows: Any) -> list[str]:
         texts = time_texts(self.context.time_of(rows))
         if recordings := self.context.recording_of(rows):
             return [f"{text} (recording {recording})" for text, recording in zip(texts, recordings, strict=True)]
         return texts
 
+    def text(self, field: str, name: str) -> Spec:
+        """A transform that spells out a place on the axis, for a tooltip."""
+        if self._scale != "dates":
+            return {"calculate": f"format(datum['{field}'], '.12~r')", "as": name}
+        form = f"datum['{field}'] % 86400000 ? '%Y-%m-%d %H:%M:%S' : '%Y-%m-%d'"
+        return {"calculate": f"utcFormat(datum['{field}'], {form})", "as": name}
+
     def x(self, field: str) -> Spec:
         ends = self.place([self.context.first_row, self.context.n_rows - 1]).tolist()
         domain = {"expr": str(ends)}  # as a list, Vega-Lite would convert it for some layers and not for others
-        axis: Spec = {"grid": False, "tickCount": 10, "labelFlush": False}
+        axis: Spec = {"grid": False, "tickCount": 10, "labelFlush": False, "labelSeparation": 8}
         if self._scale == "dates":
             axis["format"] = {"hours": "%H:%M", "minutes": "%H:%M"}  # Vega's default is a 12-hour clock
             scale: Spec = {"type": "utc", "domain": domain}

@@ -10,8 +10,8 @@ from tvnets.results.bands import Bands
 from tvnets.results.decomposition import BAND_HORIZON, Groups
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.by_pair import frequency_unit, positions_of
-from tvnets.views.charts.over_time import MOST_LANES, along_time, left_axis, stripe_layer
-from tvnets.views.charts.scene import Scene
+from tvnets.views.charts.over_time import MOST_LANES, STRIPE, along_time, left_axis, series_axis, stripe_layer
+from tvnets.views.charts.scene import MOST_PERIODS, Scene
 from tvnets.views.charts.style import (
     CATEGORIES,
     POSITIVE,
@@ -20,14 +20,16 @@ from tvnets.views.charts.style import (
     band,
     complete,
     header,
-    literal,
     number,
     short_numbers,
     title,
+    with_texts,
 )
+from tvnets.views.sampling import evenly_spaced
 
 MOST_PANEL_ROWS = 8
-_SIDES = {"to_others": "To others", "from_others": "From others", "net": "Net"}
+LEAST_SPAN = 10  # percentage points on the total's axis, so that noise looks like noise
+SIDES = {"to_others": "To others", "from_others": "From others", "net": "Net"}
 _PERCENT = left_axis(labelExpr="datum.label + '%'", grid=True, tickCount=5)
 
 
@@ -39,14 +41,25 @@ def total_chart(
     groups: Groups | None = None,
     interval: bool = False,
 ) -> Spec:
-    """Diebold and Yilmaz's total, as a step for each network."""
-    totals = series.connectedness(horizon, method, groups=groups, interval=interval).drop_duplicates("row")
-    steps = _total_steps(scene, totals)
-    x, y = scene.clock.x("time"), {"scale": {"zero": False}, "axis": _PERCENT}
+    return total_of(
+        scene, series, series.connectedness(horizon, method, groups=groups, interval=interval), horizon, groups
+    )
+
+
+def total_of(
+    scene: Scene, series: NetworkSeries, table: pd.DataFrame, horizon: int, groups: Groups | None = None
+) -> Spec:
+    """Diebold and Yilmaz's total, as a step for each network. `table` is the series' connectedness."""
+    steps, interval = _total_steps(scene, table.drop_duplicates("row")), "total_low" in table
+    known = table.filter(like="total").stack().dropna().tolist() or [0.0]
+    low = float(np.clip((min(known) + max(known) - LEAST_SPAN) / 2, 0, 100 - LEAST_SPAN))
+    scale = {"domain": [min(low, *known), max(low + LEAST_SPAN, *known)], "nice": True}
+    x, y = scene.clock.x("time"), {"scale": scale, "axis": _PERCENT}
     mark = {"type": "line", "interpolate": "step-after", "color": POSITIVE, "strokeWidth": 2}
     layers = [band(x, y, interpolate="step-after")] * interval + [
         {"mark": mark, "encoding": {"x": x, "y": number("total", **y)}}
     ]
+    layers.append(_step_tooltips(scene, [name for name in steps if name != "time"]))
     line = {"data": {"name": "steps"}, "transform": [{"flatten": list(steps)}], "layer": layers}
     others = "series" if groups is None else "groups"
     remark = f"The share of the variance of {horizon}-step forecast errors that comes from other {others}."
@@ -55,6 +68,17 @@ def total_chart(
         remark += " Sparse fits understate it, most where they have few rows."
     remark += " The band is a 95% interval." * interval + " A gap is an unstable fit." * (None in steps["total"])
     return along_time(scene, title("Total connectedness", remark), 160, line, {"steps": [steps]})
+
+
+def _step_tooltips(scene: Scene, fields: list[str]) -> Spec:
+    """An unseen column over each step, since a thin line is hard to point at."""
+    ends = [{"window": [{"op": "lead", "field": "time", "as": "next"}]}, {"calculate": "datum.next", "as": "until"}]
+    tooltip = [{"field": "since", "type": "nominal"}, *(number(name, format=".1f") for name in fields)]
+    return {
+        "transform": [*ends, {"filter": "datum.until != null"}, scene.clock.text("time", "since")],
+        "mark": {"type": "rect", "opacity": 0, "aria": False},
+        "encoding": {"x": scene.clock.x("time"), "x2": {"field": "until"}, "tooltip": tooltip},
+    }
 
 
 def bands_chart(
@@ -92,7 +116,7 @@ def bands_chart(
     remark = "The share of the variance that comes from others, and its part in each band."
     remark += " Shades are 95% intervals." * interval + " A gap is an unstable fit." * bool(table["total"].isna().any())
     chart = along_time(scene, title("Connectedness by frequency", remark), 220, lines, {"steps": steps})
-    return chart | {"params": [*chart["params"], {"name": "bands", **literal(list(parts))}]}
+    return with_texts(chart, bands=list(parts))
 
 
 def directional_chart(
@@ -118,7 +142,7 @@ def directional_chart(
         _steps(scene, table[codes == code], **{field: side + suffix for field, suffix in fields.items()})
         | {"row": row, "column": column}
         for row, code in enumerate(shown)
-        for column, side in enumerate(_SIDES)
+        for column, side in enumerate(SIDES)
     ]
     x, y = scene.clock.x("time"), {"title": None, "axis": {"tickCount": 4}}
     x["axis"]["tickCount"] = 4
@@ -127,7 +151,7 @@ def directional_chart(
         {"mark": filled, "encoding": {"x": x, "y": number("y", **y)}}
     ]
     sides = header("column", [])
-    sides["header"]["labelExpr"] = f"{list(_SIDES.values())}[datum.value]"
+    sides["header"]["labelExpr"] = f"{list(SIDES.values())}[datum.value]"
     chart = {
         "title": title("Directional connectedness", remark),
         "data": {"name": "cells"},
@@ -152,22 +176,31 @@ def _steps(scene: Scene, table: pd.DataFrame, **columns: str) -> Spec:
 
 
 def net_chart(scene: Scene, series: NetworkSeries, horizon: int = 10, method: str = "generalized") -> Spec:
+    return net_of(scene, series.connectedness(horizon, method), horizon)
+
+
+def net_of(scene: Scene, table: pd.DataFrame, horizon: int) -> Spec:
     """One stripe for each series: what it gives to the others less what it receives. The largest giver is on top."""
-    table = series.connectedness(horizon, method)
-    table = table[table["row"].isin(scene.starts)]
-    lanes = table.assign(lane=series.context.labels.get_indexer(table["series"].array))
-    net = lanes.pivot(index="row", columns="lane", values="net").reindex(scene.starts).fillna(0).round(1)
-    lengths = np.diff(scene.starts, append=series.context.n_rows)
+    context, starts = scene.result.context, table["row"].unique()
+    starts = starts[evenly_spaced(len(starts), MOST_PERIODS)]
+    lanes = table.assign(lane=context.labels.get_indexer(table["series"].array))
+    sides = lanes.pivot(index="row", columns="lane", values=list(SIDES)).reindex(starts).fillna(0).round(1)
+    net, lengths = sides["net"], np.diff(starts, append=context.n_rows)
     shown = (lengths @ net.abs()).nlargest(MOST_LANES).index
     order = (lengths @ net[shown]).sort_values(ascending=False).index.tolist()
-    rows = [{"lane": lane, "period": list(range(len(net))), "signed": net[lane].tolist()} for lane in order]
+    rows = [
+        {"lane": lane, "period": list(range(len(net)))} | {side: sides[side, lane].tolist() for side in SIDES}
+        for lane in order
+    ]
     label = "Net connectedness, in percentage points"
-    fill = SIGNED_STRENGTH | {"title": label, "scale": SIGNED_STRENGTH["scale"] | {"type": "linear"}}
-    steps, tooltip = [{"flatten": ["period", "signed"]}], [number("signed", title=label)]
-    cells = stripe_layer(scene, steps, "lane", order, "labels[datum.value]", fill=fill, tooltip=tooltip)
+    fill = SIGNED_STRENGTH | {"field": "net", "title": label, "scale": SIGNED_STRENGTH["scale"] | {"type": "linear"}}
+    steps: list[Spec] = [{"flatten": ["period", *SIDES]}, {"calculate": "names[datum.lane]", "as": "series"}]
+    tooltip = [{"field": "series", "type": "nominal"}, *(number(side, title=name) for side, name in SIDES.items())]
+    cells = stripe_layer(scene, steps, "lane", order, series_axis(), fill, tooltip)
     remark = f"Blue series give more to the others' {horizon}-step forecast errors than they receive."
     if len(order) < len(scene.names):
         remark += f" These are the {len(order)} of {len(scene.names):,} that are furthest from balance."
-    datasets = {"stripes": rows, "periods": scene.periods}
+    datasets = {"stripes": rows, "periods": scene.clock.spans(starts)}
     strongest = float(net[order].abs().to_numpy().max(initial=1))
-    return along_time(scene, title("Net connectedness", remark), 17 * len(order), cells, datasets, strongest=strongest)
+    heading = title("Net connectedness", remark)
+    return along_time(scene, heading, STRIPE * len(order), cells, datasets, strongest=strongest)

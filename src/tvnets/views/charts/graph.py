@@ -1,19 +1,36 @@
 """A network as nodes and edges.
 
-The chart reads the data sets `nodes` and `edges`, and the signals `directed`, `strongest` and `chosen`.
+The chart reads the data sets `nodes` and `edges`, and the signals `directed`, `strongest` and `chosen`. An edge that is
+`unproven` is drawn faint.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.views.charts.layout import NodeLayout
-from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, INK, NEGATIVE, POSITIVE, Spec, number, short_labels
+from tvnets.views.charts.style import (
+    CATEGORIES,
+    DESCRIBE_EDGE,
+    EDGE_TOOLTIP,
+    FOLLOWED,
+    INK,
+    NEGATIVE,
+    POSITIVE,
+    Spec,
+    number,
+    short_labels,
+)
+
+Placing = Callable[[str, str], Spec]
+"""From the names of two fields to the encodings x and y."""
 
 _MOST_NAMES = 70
 _MOST_WEIGHT_LABELS = 12
 _SIGNS = ["positive", "negative"]
+_GROUP_COLOURS = [*CATEGORIES[3:], INK, "#F0E442", "#882255", "#999933", "#332288", "#AAAAAA", POSITIVE, NEGATIVE]
 
 
 def most_edges(n_series: int) -> int:
@@ -38,6 +55,8 @@ def node_rows(layout: NodeLayout, names: Sequence[str], size: int) -> list[Spec]
             {"dx": 0, "dy": dy, "align": "center", "named": show}
             for dy, show in zip(shift.tolist(), named.tolist(), strict=True)
         ]
+    if layout.group_of is not None:
+        labels = [label | {"group": group} for label, group in zip(labels, layout.group_of.tolist(), strict=True)]
     return [{"id": i, "x": x, "y": y, **labels[i]} for i, (x, y) in enumerate(pixels.tolist())]
 
 
@@ -59,30 +78,54 @@ def _room_for_names(pixels: Floats, layout: NodeLayout, labels: Sequence[str]) -
 def graph(layout: NodeLayout, size: int, edges: str, lines: Spec | None = None, dots: Spec | None = None) -> Spec:
     """`lines` and `dots` are encodings that take the place of the usual ones, for the edges and the nodes."""
     radius = round(float(np.clip(32 / np.sqrt(len(layout.affinity)), 2.2, 6)), 1)
-    line, arrow, weights = _edge_layers(radius)
+    height = size + 16 + size // 10 * bool(layout.points[:, 1].max() > 1)  # keeps the lowest name off the legend
+    at = partial(_at, size, height)
+    line, arrow, weights = _edge_layers(radius, at)
     line["encoding"] |= lines or {}
-    layers = [line, _nodes(radius, layout.is_ring, dots or {}), arrow, weights]  # a name must not hide an arrow's head
-    below = 16  # keeps the lowest name off the legend
+    nodes = _nodes(radius, layout.is_ring, dots or _by_group(layout), at)
+    layers = [line, *[_head(size, at)] * layout.on_scalp, nodes, arrow, weights]  # a name must not hide an arrow's head
     return {
         "width": size,
-        "height": size + below,
+        "height": height,
         "data": {"name": edges},
         "transform": _geometry(radius),
         "layer": layers,
     }
 
 
-def _at(x: str, y: str) -> Spec:
-    return {"x": number(x, scale=None, axis=None), "y": number(y, scale=None, axis=None)}
+def _at(width: int, height: int, x: str, y: str) -> Spec:
+    """The fields are in pixels. They have scales so that an interactive chart can zoom."""
+    across, down = ({"domain": domain, "nice": False} for domain in ([0, width], [height, 0]))
+    return {"x": number(x, scale=across, axis=None), "y": number(y, scale=down, axis=None)}
 
 
-def _edge_layers(radius: float) -> tuple[Spec, Spec, Spec]:
+def _by_group(layout: NodeLayout) -> Spec:
+    if layout.group_of is None:
+        return {}
+    scale = {"domain": list(range(layout.group_of.max() + 1)), "range": _GROUP_COLOURS}
+    legend = {"labelExpr": "groups[datum.value]", "orient": "right", "symbolSize": 100}
+    return {"color": {"field": "group", "type": "nominal", "scale": scale, "legend": legend, "title": "Group"}}
+
+
+def _head(size: int, at: Placing) -> Spec:
+    """A circle, with a nose on top."""
+    turns = np.radians(np.arange(0, 361, 5))
+    reach = size / 2 * np.where(np.cos(turns) == 1, 1.08, 1)
+    outline = np.round(size / 2 + reach * [np.sin(turns), -np.cos(turns)], 1).T.tolist()
+    return {
+        "data": {"values": [{"step": k, "x": x, "y": y} for k, (x, y) in enumerate(outline)]},
+        "mark": {"type": "line", "color": "#BBBBBB", "strokeWidth": 1.2, "aria": False},
+        "encoding": {**at("x", "y"), "order": number("step")},
+    }
+
+
+def _edge_layers(radius: float, at: Placing) -> tuple[Spec, Spec, Spec]:
     widest = 0.6 * radius + 2.4
     sign = {"field": "sign", "type": "nominal", "title": "Weight"}
     line = {
         "mark": {"type": "rule", "opacity": {"expr": "datum.opacity"}},
         "encoding": {
-            **_at("x1", "y1"),
+            **at("x1", "y1"),
             "x2": {"field": "x2"},
             "y2": {"field": "y2"},
             "stroke": {**sign, "scale": {"domain": _SIGNS, "range": [POSITIVE, NEGATIVE]}},
@@ -108,11 +151,11 @@ def _edge_layers(radius: float) -> tuple[Spec, Spec, Spec]:
             "angle": {"expr": "atan2(datum.uy, datum.ux) * 180 / PI + 90"},
             "size": {"expr": "datum.head * datum.head"},
         },
-        "encoding": _at("x2", "y2"),
+        "encoding": at("x2", "y2"),
     }
     weights = {
         "transform": [{"filter": f"datum.count <= {_MOST_WEIGHT_LABELS}"}],
-        "encoding": {**_at("labelX", "labelY"), "text": number("weight", format=".2~g")},
+        "encoding": {**at("labelX", "labelY"), "text": number("weight", format=".2~g")},
         "layer": _outlined({"type": "text", "fontSize": 12, "fill": INK, "opacity": {"expr": "datum.opacity"}}),
     }
     return line, arrow, weights
@@ -123,9 +166,10 @@ def _geometry(radius: float) -> list[Spec]:
     nodes = {"data": {"name": "nodes"}, "key": "id", "fields": ["x", "y"]}
     # The more edges there are, the more the weak ones fade.
     usual = "min(clamp(25 / datum.count, 0.27, 0.85) + pow(datum.strength / strongest, 2), 0.9)"
+    singled_out = "chosen >= 0 || isValid(datum.unproven)"
     steps = {
         "sign": "datum.weight < 0 ? 'negative' : 'positive'",
-        "opacity": f"chosen < 0 ? ({usual}) : datum.source == chosen || datum.target == chosen ? 1 : 0.08",
+        "opacity": f"!({FOLLOWED}) ? 0.08 : datum.unproven ? 0.2 : {singled_out} ? 1 : {usual}",
         "span": "max(hypot(datum.tx - datum.sx, datum.ty - datum.sy), 0.01)",
         "ux": "(datum.tx - datum.sx) / datum.span",
         "uy": "(datum.ty - datum.sy) / datum.span",
@@ -149,17 +193,19 @@ def _geometry(radius: float) -> list[Spec]:
     ]
 
 
-def _nodes(radius: float, is_ring: bool, dots: Spec) -> Spec:
+def _nodes(radius: float, is_ring: bool, dots: Spec, at: Placing) -> Spec:
     dot = {
         "type": "circle",
         "color": INK if is_ring else "#555555",
         "opacity": 1,
         "cursor": "pointer",
-        "size": {"expr": f"pow(2 * {radius} + (datum.id == chosen ? 6 : 0), 2)"},
+        "clip": False,
+        "size": {"expr": f"pow({2 * radius + 3 * bool(dots)} + (datum.id == chosen ? 6 : 0), 2)"},
     }
     name = {
         "type": "text",
         "fill": INK,
+        "clip": False,
         "fontSize": 13 if is_ring else 11,
         "fontWeight": {"expr": "datum.id == chosen ? 'bold' : 'normal'"},
         **{option: {"expr": f"datum.{option}"} for option in ("dx", "dy", "align")},
@@ -170,7 +216,7 @@ def _nodes(radius: float, is_ring: bool, dots: Spec) -> Spec:
             {"calculate": "names[datum.id]", "as": "series"},
             {"calculate": "labels[datum.id]", "as": "label"},
         ],
-        "encoding": {**_at("x", "y"), "tooltip": {"field": "series", "type": "nominal"}},
+        "encoding": {**at("x", "y"), "tooltip": {"field": "series", "type": "nominal"}},
         "layer": [
             {"mark": dot, "encoding": dots},
             {

@@ -10,6 +10,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
+from tvnets.views.charts.scalp import scalp_places
 
 Positions = Mapping[Hashable, Sequence[float]]
 """An (x, y) for each series, with y upwards."""
@@ -28,12 +29,25 @@ class NodeLayout:
     affinity: Floats
     """How strongly each pair is linked: symmetric, with a zero diagonal."""
     given: Floats | None = None
-    """Places in the unit disc that the user chose."""
+    """Places in the unit disc that the user chose, or that electrodes have."""
+    on_scalp: bool = False
+    group_of: Ints | None = None
+    """Each series' group, by number, or -1. A group's series stay together on a ring and in a matrix."""
 
     @classmethod
-    def of(cls, n_series: int, source: Ints, target: Ints, strength: Floats, given: Floats | None = None) -> NodeLayout:
-        total = np.bincount(source * n_series + target, strength**2, n_series**2).reshape(n_series, n_series)
-        return cls(np.add(total, total.T, dtype=float), given)
+    def of(
+        cls,
+        names: Sequence[Hashable],
+        source: Ints,
+        target: Ints,
+        strength: Floats,
+        positions: Positions | None = None,
+        group_of: Ints | None = None,
+    ) -> NodeLayout:
+        n = len(names)
+        total = np.bincount(source * n + target, strength**2, n**2).reshape(n, n)
+        given = scalp_places([str(name) for name in names]) if positions is None else _in_unit_disc(positions, names)
+        return cls(np.add(total, total.T, dtype=float), given, positions is None and given is not None, group_of)
 
     @property
     def is_ring(self) -> bool:
@@ -54,7 +68,7 @@ class NodeLayout:
             chain.append(int(np.where(left, pull, -1).argmax()))
             left[chain[-1]] = False
             pull = 0.85 * pull + self.affinity[chain[-1]]  # a memory of about six series keeps a cluster whole
-        return np.array(chain)
+        return np.array(chain if self.group_of is None else sorted(chain, key=self.group_of.__getitem__))
 
     @cached_property
     def points(self) -> Floats:
@@ -66,7 +80,7 @@ class NodeLayout:
         return ring if self.is_ring else _separate(_fill_disc(_tsne(ring, _springs(self.affinity))))
 
 
-def in_unit_disc(positions: Positions, names: Sequence[Hashable]) -> Floats:
+def _in_unit_disc(positions: Positions, names: Sequence[Hashable]) -> Floats:
     """The user's places, centred and scaled alike in both directions, with y downwards as on a screen."""
     places = []
     for name in names:

@@ -4,7 +4,7 @@ The chart reads the data set `edges`, and the signals `directed`, `strongest` an
 """
 
 from tvnets.views.charts.layout import NodeLayout
-from tvnets.views.charts.style import CELL_OUTLINE, DESCRIBE_EDGE, EDGE_TOOLTIP, SIGNED_STRENGTH, Spec
+from tvnets.views.charts.style import DESCRIBE_EDGE, EDGE_TOOLTIP, FOLLOWED, SIGNED_STRENGTH, Spec
 
 MOST_CELLS = 10_000
 """More edges than this cover one another, and are slow to draw."""
@@ -33,13 +33,14 @@ def matrix(layout: NodeLayout, size: int, edges: str, directed: bool) -> Spec:
         scale = {"type": "band", "domain": order}
         return {"field": field, "type": "ordinal", "scale": scale, "axis": {**axis, "title": label, **options}}
 
-    overlap = max(_SMALLEST_CELL - pitch, 0)
+    side_of_cell = {"band": max(_SMALLEST_CELL / pitch, 1)}
+    followed = {"opacity": {"expr": f"{FOLLOWED} ? 1 : 0.15"}}
     cells = {
-        "mark": {"type": "rect", "strokeWidth": overlap, **CELL_OUTLINE},
+        "mark": {"type": "rect", "width": side_of_cell, "height": side_of_cell, **followed, "aria": False},
         "encoding": {"fill": SIGNED_STRENGTH, "tooltip": EDGE_TOOLTIP},
     }
     weights = {
-        "mark": {"type": "text", "color": {"expr": "datum.strength > 0.6 * strongest ? 'white' : 'black'"}},
+        "mark": {"type": "text", **followed, "color": {"expr": "datum.strength > 0.6 * strongest ? 'white' : 'black'"}},
         "encoding": {"text": {"field": "weight", "type": "quantitative", "format": ".2~g"}},
     }
     return {

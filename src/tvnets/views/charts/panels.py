@@ -7,7 +7,7 @@ import pandas as pd
 from tvnets.views.charts.graph import graph, graph_size, most_edges, node_rows
 from tvnets.views.charts.matrix import MOST_CELLS, matrix
 from tvnets.views.charts.scene import Scene
-from tvnets.views.charts.style import TITLES, Spec, complete, rounded, title
+from tvnets.views.charts.style import TITLES, Spec, complete, rounded, title, with_texts
 
 
 def empty_panel(scene: Scene, kind: str, view: str) -> Spec:
@@ -40,7 +40,7 @@ def _completed(scene: Scene, kind: str, view: str, chart: Spec, datasets: dict[s
     if view == "graph":
         datasets = {**datasets, "nodes": node_rows(scene.layout(kind), scene.names, graph_size(scene.layout(kind)))}
     signals = {"directed": kind == "granger", "strongest": scene.strongest(kind), "chosen": -1}
-    return complete(chart, scene.names, datasets, **signals)
+    return complete(with_texts(chart, groups=scene.groups), scene.names, datasets, **signals)
 
 
 def _count(shown: int, found: int) -> str:

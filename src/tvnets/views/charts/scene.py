@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Ints
+from tvnets.results.decomposition import Groups, group_codes
 from tvnets.results.edges import EDGE_KINDS, check_kind
+from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
 from tvnets.views.charts.clock import Clock
-from tvnets.views.charts.layout import LARGEST_RING, NodeLayout, Positions, in_unit_disc
+from tvnets.views.charts.layout import LARGEST_RING, NodeLayout, Positions
 from tvnets.views.charts.style import Spec
+from tvnets.views.sampling import evenly_spaced
 from tvnets.views.tables import Result, edge_table
 
 MOST_PERIODS = 1000
@@ -20,17 +23,32 @@ MOST_PERIODS = 1000
 class Scene:
     """A period is the stretch of rows for which one network is shown. A constant network has one."""
 
-    def __init__(self, result: Result, edges: pd.DataFrame | None = None, positions: Positions | None = None) -> None:
+    def __init__(
+        self,
+        result: Result,
+        edges: pd.DataFrame | None = None,
+        positions: Positions | None = None,
+        groups: Groups | None = None,
+    ) -> None:
+        """`edges` is the result's `edge_table`, or one with the `period` of each edge, for networks not in time."""
         self.result, self.clock = result, Clock(result.context)
         self.names = [str(name) for name in result.names]
-        self._table = edges
-        self._places = None if positions is None else in_unit_disc(positions, result.names)
+        self._table, self._positions = edges, positions
+        labels, self._group_of = ((), None) if groups is None else group_codes(groups, result.context)
+        self.groups = [str(label) for label in labels]
         self._by_kind: dict[str, pd.DataFrame] = {}
         self._layouts: dict[tuple[str, ...], NodeLayout] = {}
         rows = result.rows if isinstance(result, NetworkSeries) else np.array([result.context.first_row])
-        self.starts: Ints = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_PERIODS)).round().astype(int)]
+        self.starts: Ints = rows[evenly_spaced(len(rows), MOST_PERIODS)]
         self.breaks = (result.found_breaks or ()) if isinstance(result, NetworkSeries) else ()
         self.has_regimes = [found.row for found in self.breaks] == rows[1:].tolist()
+
+    @property
+    def break_words(self) -> tuple[str, str]:
+        """What one of the breaks is called, and several."""
+        if isinstance(self.result, RecurringStates):
+            return "switch", "switches"
+        return ("alarm", "alarms") if self.breaks and self.breaks[0].raised is not None else ("break", "breaks")
 
     def edges(self, kind: str) -> pd.DataFrame:
         """By `period` and then strongest first, with `source` and `target` as positions."""
@@ -41,7 +59,9 @@ class Scene:
         return self._by_kind[kind]
 
     def by_position(self, edges: pd.DataFrame, starts: Ints) -> pd.DataFrame:
-        period = pd.Index(starts).get_indexer(edges["row"]) if "row" in edges else np.zeros(len(edges), dtype=int)
+        period = edges["period"].to_numpy() if "period" in edges else np.zeros(len(edges), dtype=int)
+        if "row" in edges:
+            period = pd.Index(starts).get_indexer(edges["row"])
         ends = {
             end: self.result.context.labels.get_indexer(pd.Index(edges[end].array, tupleize_cols=False))
             for end in ("source", "target")
@@ -59,14 +79,15 @@ class Scene:
         if kinds not in self._layouts:
             edges = pd.concat([self.edges(name) for name in kinds])
             source, target, strength = (edges[name].to_numpy() for name in ("source", "target", "strength"))
-            self._layouts[kinds] = NodeLayout.of(len(self.names), source, target, strength, self._places)
+            self._layouts[kinds] = NodeLayout.of(
+                self.result.names, source, target, strength, self._positions, self._group_of
+            )
         return self._layouts[kinds]
 
     @cached_property
     def periods(self) -> list[Spec]:
         """Where each period lies on the time axis."""
-        edges = self.clock.place(np.append(self.starts, self.result.context.n_rows - 1)).tolist()
-        return [{"id": k, "from": edges[k], "to": edges[k + 1]} for k in range(len(self.starts))]
+        return self.clock.spans(self.starts)
 
     @cached_property
     def period_labels(self) -> list[str]:

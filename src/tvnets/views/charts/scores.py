@@ -4,7 +4,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.over_time import WIDTH, along_time, left_axis
+from tvnets.views.charts.over_time import WIDTH, along_time, left_axis, series_axis
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import INK, NEGATIVE, POSITIVE, Spec, number, title
 
@@ -82,7 +82,7 @@ def _score_layer(scene: Scene, fields: list[str]) -> Spec:
 
 def _lane_layer(scene: Scene, shown: Ints, height: int) -> Spec:
     scale = {"domain": shown.tolist(), "paddingInner": 0.15, "range": [SCORE_HEIGHT + GAP, height]}
-    axis = left_axis(labelExpr="labels[datum.value]", orient="left")
+    axis = series_axis(orient="left")
     return {
         "data": {"name": "lanes"},
         "transform": [

@@ -6,7 +6,7 @@ import pandas as pd
 from tvnets.results.decomposition import Groups
 from tvnets.results.network import Network
 from tvnets.views.charts.graph import graph, graph_size, node_rows
-from tvnets.views.charts.layout import NodeLayout, Positions, in_unit_disc
+from tvnets.views.charts.layout import NodeLayout, Positions
 from tvnets.views.charts.style import NEGATIVE, POSITIVE, Spec, complete, number, rounded, title
 
 ARROWS_PER_SERIES = 2
@@ -26,8 +26,7 @@ def spillover_chart(
     given = pairwise[target, source]
     edges = pd.DataFrame({"source": source, "target": target, "weight": given, "strength": given})
     shown = rounded(edges.nlargest(max_edges or ARROWS_PER_SERIES * len(names), "weight"))
-    places = None if positions is None else in_unit_disc(positions, names)
-    layout = NodeLayout.of(len(names), source, target, given / given.max(initial=1e-300), places)
+    layout = NodeLayout.of(names, source, target, given / given.max(initial=1e-300), positions)
     size = graph_size(layout)
     nodes = [
         node | {"net": abs(round(value, 2)), "role": "gives" if value >= 0 else "receives"}

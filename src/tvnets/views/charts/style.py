@@ -20,7 +20,6 @@ LONGEST_LABEL = 20
 TITLES = {"granger": "Granger network", "contemporaneous": "Contemporaneous network", "long_run": "Long-run network"}
 
 _CONFIG = {
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "view": {"stroke": None},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": GRID},
     "legend": {"orient": "bottom", "labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"},
@@ -46,7 +45,8 @@ SIGNED_STRENGTH: Spec = {
         "labelSeparation": 6,
     },
 }
-CELL_OUTLINE: Spec = {"stroke": {"expr": "scale('fill', datum.signed)"}}
+FOLLOWED = "chosen < 0 || datum.source == chosen || datum.target == chosen"
+"""Whether an edge is one of the chosen series', if one is chosen."""
 DESCRIBE_EDGE: list[Spec] = [
     {"calculate": "datum.weight < 0 ? -datum.strength : datum.strength", "as": "signed"},
     {"calculate": "names[datum.source] + (directed ? ' → ' : ' ↔ ') + names[datum.target]", "as": "edge"},
@@ -69,8 +69,9 @@ def literal(text: str | Sequence[str]) -> Spec:
     return {"expr": f"[{','.join(literal(item)['expr'] for item in text)}]"}
 
 
-def title(text: str, subtitle: str = "") -> Spec:
-    return {"text": literal(text)} | ({"subtitle": subtitle} if subtitle else {})
+def title(text: str, subtitle: str | list[str] = "") -> Spec:
+    """Only `text` may be the user's."""
+    return {"text": literal(text) if "<" in text else text} | ({"subtitle": subtitle} if subtitle else {})
 
 
 def number(field: str, **options: Any) -> Spec:
@@ -107,6 +108,12 @@ def _shared_words(names: Sequence[str]) -> str:
     return re.sub(r"[^\W_]+$", "", commonprefix(names))  # noqa: RUF071 (these are not paths)
 
 
+def with_texts(chart: Spec, **lists: Sequence[str]) -> Spec:
+    """The chart, with a signal for each list of the user's texts."""
+    signals = [{"name": name, **literal(texts)} for name, texts in lists.items()]
+    return chart | {"params": [*chart.get("params", []), *signals]}
+
+
 def rounded(edges: pd.DataFrame) -> pd.DataFrame:
     """Edges with only the digits that a chart can show."""
     weights = [float(f"{weight:.3g}") for weight in edges["weight"].tolist()]
@@ -115,11 +122,11 @@ def rounded(edges: pd.DataFrame) -> pd.DataFrame:
 
 def complete(chart: Spec, names: Sequence[str], datasets: Mapping[str, list[Spec]], **settings: object) -> Spec:
     """A definition that stands alone. `settings` become signals, which the report's controls can change."""
-    texts = [{"name": "names", **literal(names)}, {"name": "labels", **literal(short_labels(names))}]
+    chart = with_texts(chart, names=names, labels=short_labels(names))
     signals = [{"name": name, "value": value} for name, value in settings.items()]
     return {
         **chart,
-        "params": [*texts, *signals, *chart.get("params", [])],
+        "params": [*chart["params"], *signals],
         "datasets": dict(datasets),
         "config": _CONFIG,
     }

@@ -1,92 +1,80 @@
 """The data and the chart definitions that the page's script reads."""
 
-from base64 import b64encode
+from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
-from tvnets.core.arrays import Ints
-from tvnets.results.edges import EDGE_KINDS
+from tvnets.results.comparison import Comparison
+from tvnets.results.group import Group
+from tvnets.results.recurring import RecurringStates
 from tvnets.results.series import NetworkSeries
-from tvnets.views.charts.connectedness import total_chart
 from tvnets.views.charts.graph import most_edges
+from tvnets.views.charts.groups import spread_chart
+from tvnets.views.charts.lanes import series_chart
 from tvnets.views.charts.matrix import MOST_CELLS
-from tvnets.views.charts.over_time import series_chart, timeline_chart
 from tvnets.views.charts.panels import empty_panel
-from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.scores import scores_chart
-from tvnets.views.charts.style import Spec
+from tvnets.views.charts.states import state_lanes
+from tvnets.views.charts.style import TITLES, Spec
+from tvnets.views.charts.timeline import empty_timeline, leading_pairs
+from tvnets.views.labels import DIRECT_KINDS
+from tvnets.views.report.choices import Choices
+from tvnets.views.report.edge_data import edge_data
+from tvnets.views.report.tables import change_tables, further_tables
+from tvnets.views.report.whole_models import connectedness
+from tvnets.views.tables import Result
 
-MOST_EDGES = 400_000
-"""At 27 bytes each, these keep a page under 15 MB."""
 
-MOST_WHOLE_MODELS, FEWEST_WHOLE_MODELS = 60, 10
-WHOLE_MODEL_WORK = 10**9  # their number times the cube of a lagged row's width
-
-
-def page_data(scene: Scene) -> Spec:
-    counts = {kind: np.bincount(scene.edges(kind)["period"], minlength=len(scene.starts)) for kind in EDGE_KINDS}
-    most = _most_per_network(np.concatenate(list(counts.values())))
+def page_data(result: Result, choices: Choices) -> Spec:
+    scene = choices.scene
+    charts, tables = connectedness(result, choices)
     return {
         "names": scene.names,
-        "periods": [span | {"label": label} for span, label in zip(scene.periods, scene.period_labels, strict=True)],
-        "periodWord": "Regime" if scene.has_regimes else "Time",
-        "networks": {kind: _networks(scene, kind, counts[kind], most) for kind in EDGE_KINDS},
-        "overTime": _over_time(scene),
+        "word": choices.word,
+        "labels": choices.labels,
+        "spans": choices.spans,
+        "outlinesSpans": not isinstance(result, RecurringStates),  # a state's visits are too many
+        "opening": _opening(result, choices),
+        "networks": {kind: edges | _views(result, choices, kind) for kind, edges in edge_data(choices).items()},
+        "overTime": [
+            *(("over-time", *chart) for chart in _over_time(result, choices)),
+            *(("flow-charts", *chart) for chart in charts.items()),
+        ],
+        "tables": {
+            "changes": list(change_tables(result, choices)),
+            "further": list(further_tables(result, choices)),
+            "shares": tables,
+        },
         "mostEdges": most_edges(len(scene.names)),
         "mostCells": MOST_CELLS,
     }
 
 
-def _most_per_network(counts: Ints) -> int:
-    """The highest cap on one network's edges under which all of them fit the page."""
-    counts = np.sort(counts)
-    room = (MOST_EDGES - np.cumsum(counts) + counts) // np.arange(len(counts), 0, -1)
-    return int(room.max())
+def _opening(result: Result, choices: Choices) -> Spec:
+    """The latest network, in the kind of edge that explains more. A comparison opens where more edges differ."""
+    if isinstance(result, Comparison):
+        kind = max(DIRECT_KINDS, key=lambda kind: len(result.changes(kind)))
+        return {"kind": kind, "period": 1, "against": 0, "chosen": -1}
+    period = len(choices.labels) - 1 if choices.in_time else 0
+    edges = {kind: choices.scene.edges(kind) for kind in DIRECT_KINDS}
+    explained = {kind: (some["strength"][some["period"] == period] ** 2).sum() for kind, some in edges.items()}
+    return {"kind": max(explained, key=explained.__getitem__), "period": period, "against": -1, "chosen": -1}
 
 
-def _networks(scene: Scene, kind: str, counts: Ints, most: int) -> Spec:
-    edges = scene.edges(kind)
+def _views(result: Result, choices: Choices, kind: str) -> Spec:
+    """The charts of one kind of edge."""
+    scene = choices.scene
     charts = {view: empty_panel(scene, kind, view) for view in ("graph", "matrix")}
-    if len(scene.starts) > 1:
-        charts["timeline"] = timeline_chart(scene, kind)
-    rank = np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges["period"]]
-    return {
-        "packed": _packed(edges[rank < most]),
-        "offsets": [0, *np.cumsum(np.minimum(counts, most)).tolist()],
-        "counts": counts.tolist(),
-        "charts": charts,
-    }
+    if choices.in_time:
+        charts["timeline"] = empty_timeline(scene, kind)
+    if isinstance(result, Group):
+        charts["spread"] = spread_chart(result, kind, None)
+    return {"title": TITLES[kind], "charts": charts, "leading": leading_pairs(scene, kind) if choices.in_time else {}}
 
 
-def _packed(edges: pd.DataFrame) -> dict[str, str]:
-    """Each column in as few bytes as the page's three digits need. `edgesOf` in edges.js undoes it."""
-    surprise = -np.log10(np.maximum(edges["p_value"].to_numpy(), 1e-31))
-    columns = {
-        **{name: edges[name].to_numpy("<u2") for name in ("source", "target")},
-        **{name: edges[name].to_numpy("<f4") for name in ("weight", "low", "high")},
-        "strength": np.round(1e4 * np.nan_to_num(edges["strength"].to_numpy())).astype("<u2"),
-        "surprise": np.round(1e3 * np.nan_to_num(surprise, nan=65)).astype("<u2"),
-    }
-    return {name: b64encode(column.tobytes()).decode() for name, column in columns.items()}
-
-
-def _over_time(scene: Scene) -> dict[str, Spec]:
-    charts = {}
-    if scene.result.context.preview is not None:
-        charts["series-chart"] = series_chart(scene)
-    if isinstance(scene.result, NetworkSeries) and scene.result.row_scores:
-        charts["scores-chart"] = scores_chart(scene, scene.result)
-    if isinstance(scene.result, NetworkSeries) and len(scene.starts) > 1 and (shown := _affordable(scene.result)):
-        charts["connectedness-chart"] = total_chart(scene, shown)
-    return charts
-
-
-def _affordable(series: NetworkSeries) -> NetworkSeries | None:
-    """Evenly spaced networks whose whole models take about a second in all, or None if that is too few for a chart."""
-    width = max((sum(kept.cross.shape) for kept in series.store.residuals.items if kept), default=0)
-    count = min(len(series), MOST_WHOLE_MODELS, WHOLE_MODEL_WORK // width**3) if width else len(series)
-    if count < min(len(series), FEWEST_WHOLE_MODELS):
-        return None
-    picked = np.linspace(0, len(series) - 1, count).round().astype(int)
-    return NetworkSeries(series.store.frozen(picked.tolist()), series.rows[picked], series.context)
+def _over_time(result: Result, choices: Choices) -> Iterator[tuple[str, Spec]]:
+    of_subjects = isinstance(result, Group) or (isinstance(result, Comparison) and not choices.spans)
+    if result.context.preview is not None and not of_subjects:
+        yield "series", series_chart(choices.scene)
+    if isinstance(result, RecurringStates):
+        yield "visits", state_lanes(choices.scene, result)
+    elif isinstance(result, NetworkSeries) and result.row_scores:
+        yield "scores", scores_chart(choices.scene, result)

@@ -1,11 +1,14 @@
 // The edges that the page holds, and the lists and the table made from them. The user's text is only ever set as text.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const PAGE = 200;
+
+let printing = false;
 
 const find = (selector) => document.querySelector(selector);
 const findAll = (selector) => [...document.querySelectorAll(selector)];
-const element = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
+const element = (tag, textContent, more) => Object.assign(document.createElement(tag), { textContent }, more);
+const count = (number) => number.toLocaleString("en");
+const byName = new Intl.Collator(undefined, { numeric: true });
 
 function unpack([name, base64]) {
   const text = atob(base64);
@@ -14,13 +17,16 @@ function unpack([name, base64]) {
   return [name, new (["weight", "low", "high"].includes(name) ? Float32Array : Uint16Array)(bytes.buffer)];
 }
 
-/** The edges of one kind in one period, strongest first. */
-function edgesOf(kind, period) {
+const pairOf = (source, target) => source * data.names.length + target;
+
+/** The edges of one kind in one period, strongest first: all, or those of a set of pairs. */
+function edgesOf(kind, period, pairs) {
   const network = data.networks[kind];
   network.columns ??= Object.fromEntries(Object.entries(network.packed).map(unpack));
   const { source, target, weight, low, high, strength, surprise } = network.columns;
   const edges = [];
   for (let k = network.offsets[period]; k < network.offsets[period + 1]; k++) {
+    if (pairs && !pairs.has(pairOf(source[k], target[k]))) continue;
     const p_value = surprise[k] === 65000 ? NaN : 10 ** (-surprise[k] / 1e3);
     const measures = { weight: weight[k], low: low[k], high: high[k], strength: strength[k] / 1e4, p_value };
     edges.push({ source: source[k], target: target[k], ...measures });
@@ -36,48 +42,67 @@ function isCut(kind, period) {
 
 const touches = (edge, series) => edge.source === series || edge.target === series;
 
-function digits(value, count = 3) {
-  if (Number.isNaN(value)) return "–";
-  return (value !== 0 && Math.abs(value) < 1e-3 ? value.toExponential(1) : value.toPrecision(count)).replace(/^-/, "−");
+const followed = (edges, chosen) => edges.filter((edge) => chosen < 0 || touches(edge, chosen));
+
+/** The rows of the timeline's data set, for these pairs. */
+function stripesOf(kind, order) {
+  const stripes = new Map(order.map((pair) => [pair, { pair, period: [], weight: [], strength: [] }]));
+  for (const period of data.labels.keys()) {
+    for (const edge of edgesOf(kind, period, stripes)) {
+      const stripe = stripes.get(pairOf(edge.source, edge.target));
+      stripe.period.push(period);
+      stripe.weight.push(edge.weight);
+      stripe.strength.push(edge.strength);
+    }
+  }
+  return [...stripes.values()];
 }
 
-function listNeighbours({ period, chosen }) {
+function digits(value, places = 3) {
+  if (value === null || Number.isNaN(value)) return "–";
+  if (value > 0 && value < 1e-30) return "< 1e-30";
+  const size = Math.abs(value);
+  const rounded = size >= 1000 ? count(Math.round(value)) : `${+value.toPrecision(places)}`;
+  return (size > 0 && size < 1e-3 ? value.toExponential(1) : rounded).replace(/^-/, "−");
+}
+
+function listNeighbours({ kind, period, chosen }) {
   find("#neighbours").hidden = chosen < 0;
   if (chosen < 0) return;
   const name = data.names[chosen];
-  const lists = [
-    ["#driven-by", `What drives ${name}`, "granger", (edge) => edge.target === chosen],
-    ["#drives", `What ${name} drives`, "granger", (edge) => edge.source === chosen],
-    ["#moves-with", `What moves with ${name}`, "contemporaneous", (edge) => touches(edge, chosen)],
+  const directed = [
+    [`What drives ${name}`, (edge) => edge.target === chosen],
+    [`What ${name} drives`, (edge) => edge.source === chosen],
   ];
-  for (const [selector, heading, kind, belongs] of lists) {
+  const together = `What moves with ${name}${kind === "long_run" ? " in the long run" : ""}`;
+  const lists = kind === "granger" ? directed : [[together, (edge) => touches(edge, chosen)]];
+  const parts = lists.map(([heading, belongs]) => {
     const lines = edgesOf(kind, period).filter(belongs).map((edge) => {
       const other = data.names[edge.source === chosen ? edge.target : edge.source];
       return `${other}: weight ${digits(edge.weight)}, strength ${edge.strength.toFixed(2)}`;
     });
+    const [part, list] = [element("div"), element("ul")];
+    part.append(element("h3", withLabel(`${heading} (${count(lines.length)})`, period)), list);
     if (isCut(kind, period)) lines.push("Any weaker edges are in edges.csv.");
-    find(selector).previousElementSibling.textContent = heading;
-    find(selector).replaceChildren(...(lines.length ? lines : ["Nothing found."]).map((line) => element("li", line)));
-  }
-}
-
-function fillTable({ kind, period, chosen, sortKey, descending, pages }) {
-  const byName = sortKey === "source" || sortKey === "target";
-  const collator = new Intl.Collator(undefined, { numeric: true });
-  const compare = (a, b) => (byName ? collator.compare(data.names[a], data.names[b]) : a - b || 0);
-  const edges = edgesOf(kind, period).filter((edge) => chosen < 0 || touches(edge, chosen));
-  edges.sort((a, b) => compare(a[sortKey], b[sortKey]) * (descending ? -1 : 1));
-
-  const rows = edges.slice(0, pages * PAGE).map((edge) => {
-    const chance = edge.p_value < 1e-30 ? "< 1e-30" : digits(edge.p_value, 2);
-    const numbers = [edge.weight, edge.low, edge.high, edge.strength].map((value) => digits(value));
-    const row = document.createElement("tr");
-    row.append(...[data.names[edge.source], data.names[edge.target], ...numbers, chance].map((t) => element("td", t)));
-    return row;
+    list.append(...(lines.length ? lines : ["Nothing found."]).map((line) => element("li", line)));
+    return part;
   });
-  find("#edges tbody").replaceChildren(...rows);
-  find("#more").hidden = edges.length <= rows.length;
-  for (const heading of findAll("#edges th")) {
-    heading.ariaSort = heading.dataset.key !== sortKey ? "none" : descending ? "descending" : "ascending";
-  }
+  find("#neighbours").replaceChildren(...parts);
 }
+
+const withLabel = (text, period) => (data.labels.length > 1 ? `${text}, ${data.labels[period]}` : text);
+
+function edgeTable({ kind, period, chosen }) {
+  const rows = followed(edgesOf(kind, period), chosen).map(({ source, target, weight, low, high, strength, p_value }) => ({
+    cells: [data.names[source], data.names[target], weight, low, high, strength, p_value],
+    series: [source, target],
+  }));
+  return {
+    name: "edges",
+    heading: withLabel("Edges", period),
+    hint: "Weights are in the units of the analysed series. Strength, a partial correlation from 0 to 1, compares edges.",
+    columns: ["Source", "Target", "Weight", "95% low", "95% high", "Strength", "p-value"],
+    rows,
+  };
+}
+

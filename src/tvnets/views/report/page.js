@@ -1,117 +1,135 @@
-// Draws the charts, and redraws them when a control changes. It follows edges.js in one script.
+// The reader's choices, and what the page shows for them. The other scripts come before this one, in one module.
 
-const state = { period: data.periods.length - 1, chosen: -1, sortKey: "strength", descending: true, pages: 1 };
-const explained = (kind) => edgesOf(kind, state.period).reduce((sum, edge) => sum + edge.strength ** 2, 0);
-state.kind = explained("granger") >= explained("contemporaneous") ? "granger" : "contemporaneous";
-
-const views = {};
-let drawnKind;
+/** The `kind` of edge, the `period` and the one it is compared `against`, and the `chosen` series. -1 is none. */
+const state = {};
 let drawing = Promise.resolve();
 
 /** Change the state and redraw. Changes that come faster than they can be drawn share one drawing. */
 function update(change) {
-  Object.assign(state, { pages: 1 }, change);
+  Object.assign(state, change);
   const ticket = (update.latest = {});
   document.body.ariaBusy = "true";
-  drawing = drawing.then(async () => {
+  return (drawing = drawing.then(async () => {
     if (update.latest !== ticket) return;
     await draw({ ...state });
     if (update.latest === ticket) document.body.ariaBusy = "false";
-  });
+  }));
 }
 
-async function embed(name, spec) {
-  views[name]?.finalize();
-  const actions = { export: true, source: false, compiled: false, editor: false };
-  // SVG keeps text selectable, and a canvas draws thousands of marks faster.
-  const crowded = name === "timeline" ? data.periods.length > 40 : data.names.length > 64;
-  const options = { mode: "vega-lite", renderer: crowded ? "canvas" : "svg", actions, downloadFileName: name, scaleFactor: 2 };
-  views[name] = (await vegaEmbed(`#${name}`, spec, options)).view;
-  return views[name];
-}
-
-/** A chart along time, on which a click picks the period. */
-async function embedOverTime(name, spec) {
-  const view = await embed(name, spec);
-  view.addEventListener("click", (event) => {
-    const left = view.container().querySelector(".marks").getBoundingClientRect().left;
-    const time = +view.scale("x").invert(event.clientX - left - view.padding().left - view.origin()[0]);
-    update({ period: Math.max(data.periods.findLastIndex((period) => period.from <= time), 0) });
-  });
-}
-
-async function embedKind(kind) {
-  const { graph, matrix, timeline } = data.networks[kind].charts;
-  (await embed("graph", graph)).addEventListener("click", (_, item) => {
-    const series = item?.datum?.id ?? -1;
-    update({ chosen: series === state.chosen ? -1 : series });
-  });
-  await embed("matrix", matrix);
-  if (timeline) await embedOverTime("timeline", timeline);
+function choose(change) {
+  writeAddress({ ...state, ...change });
+  return update(change);
 }
 
 async function draw(shown) {
-  const { kind, period, chosen } = shown;
-  const edges = edgesOf(kind, period);
-  const inGraph = edges.filter((edge, rank) => rank < data.mostEdges || touches(edge, chosen));
+  const { period, against, chosen } = shown;
+  const periods = against < 0 || against === period ? [period] : [against, period].sort((a, b) => a - b);
   showControls(shown);
-  find("#caption").textContent = caption(data.networks[kind].counts[period], edges.length, inGraph.length);
   listNeighbours(shown);
-  fillTable(shown);
+  for (const [place, some] of Object.entries(data.tables)) for (const table of some) showTable(`#${place}`, table, shown);
 
-  if (drawnKind !== kind) await embedKind((drawnKind = kind));
-  for (const [name, rows] of [["graph", inGraph], ["matrix", edges.slice(0, data.mostCells)]]) {
-    await views[name].signal("chosen", chosen).data("edges", rows.map((row) => ({ ...row }))).resize().runAsync();
+  const signals = { chosen };
+  const outlined = data.outlinesSpans ? data.spans.filter((span) => periods.includes(span.id)) : [];
+  for (const [place, name, spec] of data.overTime) {
+    await showFigure(`#${place}`, name, spec, { signals, sets: { period: outlined } });
   }
-  if (data.periods.length === 1) return;
-  for (const name of ["timeline", ...Object.keys(data.overTime)]) {
-    await views[name].data("period", [{ ...data.periods[period] }]).runAsync();
-  }
+  await (periods.length === 1 ? drawOne(shown) : drawTwo(shown, periods));
+  const { timeline, spread } = data.networks[shown.kind].charts;
+  if (timeline) await drawTimeline(shown, timeline, outlined);
+  if (spread) await showFigure("#across", "spread", spread, { signals });
 }
 
-function caption(found, held, drawn) {
-  if (found === 0) return "No edge of this kind was found here.";
-  const count = (number) => number.toLocaleString("en");
-  const graph = drawn < found ? `The graph shows ${count(drawn)} of the ${count(found)} edges, strongest first. ` : "";
-  const matrix = held > data.mostCells ? `The matrix shows the ${count(data.mostCells)} strongest. ` : "";
-  const page = held < found ? `This page holds the ${count(held)} strongest; edges.csv has them all. ` : "";
-  return `${graph}${matrix}${page}Click a node to follow one series.`;
+async function drawOne(shown) {
+  const { kind, period, chosen } = shown;
+  const { title, charts, counts } = data.networks[kind];
+  const [edges, heading] = [edgesOf(kind, period), withLabel(title, period)];
+  const cut = `This page holds the ${count(edges.length)} strongest edges; edges.csv has them all. `;
+  find("#caption").textContent = `${isCut(kind, period) ? cut : ""}Click a node or a name to follow one series.`;
+  showTable("#edge-table", edgeTable(shown), shown);
+  hideFigures("second", "difference");
+  await drawGraph("graph", shown, heading, edges, counts[period]);
+  const cells = edges.slice(0, data.mostCells);
+  const remark = howMany(cells.length, counts[period], chosen);
+  await showFigure("#pictures", "matrix", charts.matrix, { heading, remark, signals: { chosen }, sets: { edges: cells } });
 }
 
-function showControls({ kind, period, chosen }) {
+async function drawTwo(shown, periods) {
+  const { title, counts } = data.networks[shown.kind];
+  const differences = differencesOf(shown.kind, periods);
+  find("#caption").textContent = describeDifferences(shown.kind, periods, differences);
+  showTable("#edge-table", differenceTable(periods, differences), shown);
+  hideFigures("matrix");
+  for (const [side, name] of ["graph", "second"].entries()) {
+    const period = periods[side];
+    await drawGraph(name, shown, withLabel(title, period), edgesOf(shown.kind, period), counts[period]);
+  }
+  const [first, second] = periods.map((period) => data.labels[period]);
+  const remarks = [`${second}, less ${first}.`, "Blue rose, vermilion fell, and faint lines are unsure."];
+  await drawGraph("difference", shown, `${title}, the difference`, differences, differences.length, remarks);
+}
+
+function drawGraph(name, { kind, chosen }, heading, edges, found, remarks = []) {
+  const drawn = edges.filter((edge, rank) => rank < data.mostEdges || touches(edge, chosen));
+  const remark = [howMany(drawn.length, found, chosen), ...remarks];
+  const content = { heading, remark, signals: { chosen }, sets: { edges: drawn } };
+  return showFigure("#pictures", name, data.networks[kind].charts.graph, content);
+}
+
+function howMany(drawn, found, chosen) {
+  const edges = found ? `${count(found)} edge${found === 1 ? "" : "s"}.` : "No edge was found.";
+  return `${drawn < found ? `The leading ${count(drawn)} of ` : ""}${edges}${following(chosen)}`;
+}
+
+const following = (chosen) => (chosen < 0 ? "" : ` Following ${data.names[chosen]}.`);
+
+function drawTimeline({ kind, chosen }, spec, period) {
+  const order = data.networks[kind].leading[chosen] ?? [];
+  const remark = `${order.length ? "" : "No edge was found at any time."}${following(chosen)}`;
+  const sets = { period, stripes: stripesOf(kind, order) };
+  const height = STRIPE * Math.max(order.length, 2);
+  return showFigure("#across", "timeline", spec, { remark, signals: { order }, sets, height });
+}
+
+function showControls({ kind, period, against, chosen }) {
   for (const button of findAll("#kinds button")) {
     button.ariaPressed = button.dataset.kind === kind;
-    button.lastChild.textContent = `(${data.networks[button.dataset.kind].counts[period].toLocaleString("en")})`;
+    button.lastChild.textContent = `(${count(data.networks[button.dataset.kind].counts[period])})`;
   }
   for (const meaning of findAll("#meaning [data-kind]")) meaning.hidden = meaning.dataset.kind !== kind;
   find("#period").value = find("#slider").value = period;
+  find("#against").value = against;
   find("#chosen").value = chosen;
+  find("#clear").disabled = chosen < 0;
 }
 
 function connectControls() {
-  const byName = new Intl.Collator(undefined, { numeric: true });
-  const series = data.names.map((name, i) => new Option(name, i)).sort((a, b) => byName.compare(a.text, b.text));
-  find("#chosen").append(...series);
-  find("#chosen").onchange = (event) => update({ chosen: +event.target.value });
-  find("#period").append(...data.periods.map((period, i) => new Option(period.label, i)));
-  find("#slider").max = data.periods.length - 1;
-  find("#period").onchange = find("#slider").oninput = (event) => update({ period: +event.target.value });
-  find("#time-word").textContent = data.periodWord;
-  find("#time-control").hidden = find("#over-time .hint").hidden = data.periods.length === 1;
-  find("#over-time").hidden = Object.keys(data.overTime).length === 0;
-  find("#more").onclick = () => update({ pages: state.pages + 1 });
-  for (const button of findAll("#kinds button")) button.onclick = () => update({ kind: button.dataset.kind });
-  for (const heading of findAll("#edges th")) {
-    const sortKey = heading.dataset.key;
-    const largestFirst = ["weight", "low", "high", "strength"].includes(sortKey);
-    heading.onclick = () => update({ sortKey, descending: sortKey === state.sortKey ? !state.descending : largestFirst });
-  }
+  const options = (texts) => texts.map((text, k) => new Option(text, k));
+  find("#chosen").append(...options(data.names).sort((a, b) => byName.compare(a.text, b.text)));
+  for (const key of ["period", "against"]) find(`#${key}`).append(...options(data.labels));
+  for (const key of ["period", "against", "chosen"]) find(`#${key}`).onchange = (event) => choose({ [key]: +event.target.value });
+  for (const button of findAll("#kinds button")) button.onclick = () => choose({ kind: button.dataset.kind });
+  find("#slider").max = data.labels.length - 1;
+  find("#slider").oninput = (event) => choose({ period: +event.target.value });
+  find("#slider").hidden = data.labels.length < 5;
+  find("#clear").onclick = () => choose({ chosen: -1 });
+  find("#word").textContent = data.word;
+  for (const control of findAll(".several")) control.hidden = data.labels.length === 1;
+  find("#clicks").hidden = data.spans.length < 2;
+  find("#over-time").hidden = !data.overTime.some(([place]) => place === "over-time");
+  find("#flows").hidden = !data.tables.shares.length;
 }
 
-async function start() {
-  for (const [name, spec] of Object.entries(data.overTime)) await embedOverTime(name, spec);
+/** Paper cannot unfold or scroll, and is narrower than most screens. */
+function preparePrint(event) {
+  printing = event.type === "beforeprint";
+  for (const details of findAll("details")) details.open = printing;
+  tables.forEach(fillTable);
+  fitFigures();
 }
 
 connectControls();
-drawing = start();
-update({});
+addEventListener("beforeprint", preparePrint);
+addEventListener("afterprint", preparePrint);
+addEventListener("hashchange", () => update(readAddress()));
+addEventListener("resize", () => update({}));
+update(readAddress());
