@@ -6,15 +6,13 @@ Nothing tells such a cycle in the series from the input's effect, and the user h
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from tvnets.core.arrays import Floats
 from tvnets.preprocessing.baseline import DeterministicTerms
+from tvnets.preprocessing.spectral_lines import LINE, are_lines
 from tvnets.preprocessing.trends import DEGREE
 
 PERIODIC = 0.9  # of an input's variance in spectral lines; with less, the rest of it shows its effect
-LINE = 20.0  # times the median power nearby, which noise reaches once in a million frequencies
-NEARBY = 65  # Fourier frequencies
 SIDEBANDS = 8  # Fourier frequencies on either side of a line, into which an effect that changes spreads
 MOST_STEPS = 2**20
 
@@ -30,8 +28,7 @@ def without_input_cycles(
     regular = np.zeros((length, inputs.shape[1]))
     regular[places[places < length]] = inputs[places < length]
     power = np.abs(np.fft.rfft(regular * np.hanning(length)[:, None], axis=0)) ** 2
-    nearby = pd.DataFrame(power).rolling(NEARBY, min_periods=1, center=True).median().to_numpy()
-    lines = power > LINE * np.maximum(nearby, power.mean(axis=0) / length)
+    lines = are_lines(power) & (power > LINE * power.mean(axis=0) / length)
     periodic = (power * lines).sum(axis=0) > PERIODIC * power.sum(axis=0)
     taken = np.flatnonzero(lines[:, periodic].any(axis=1))
     own = (np.abs(curves.frequencies[:, None] * length - taken) > SIDEBANDS).all(axis=1)

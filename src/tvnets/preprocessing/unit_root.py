@@ -16,6 +16,7 @@ from tvnets.noise.outlier_rule import ORDINARY_LIMIT, SD_PER_MEDIAN
 from tvnets.preprocessing.logs import scale_with_level
 from tvnets.preprocessing.mean_reversion import revert
 from tvnets.preprocessing.series_stats import SeriesStats, flat_rows
+from tvnets.preprocessing.spectral_lines import are_lines
 
 LEAST_PERSISTENCE = 2.2  # standard deviation over mean step, which a first-order root of 0.84 gives; below it, no walk
 FEWEST_MOVES = 24  # a series that moves less often is a set of level shifts
@@ -30,8 +31,6 @@ WALK_LOG_ODDS = 0.7  # log odds from which a series is a walk; even odds do wher
 MOST_LOG_ODDS = 3.0  # the most log odds that a series has by itself, or gets from the others
 FAR_RATE = 1e-3  # of the series with the alternative root go so far that they pass for walks
 FAR_PAIRS = 256  # of rows, whose median distance says how far a series goes
-BAND = 32  # frequencies, whose median power a line must stand out from
-LINE_RATE = 1e-3  # of series without a cycle would have a line, if that median were exact
 CYCLES_SEEN = 5  # at least, or the period is beyond the longest horizon
 MAJORITY = 0.6  # where this share of all series are walks, the other persistent ones are taken to be of their kind
 
@@ -94,9 +93,7 @@ def _cycles(levels: Floats, valid_lags: Ints) -> Floats:
     known = ~np.isnan(steps) & (valid_lags > 0)[:, None]
     drift = np.where(known, steps, 0).sum(axis=0) / known.sum(axis=0).clip(min=1)
     spectrum = np.fft.rfft(np.where(known, steps - drift, 0), axis=0)
-    power, bands = np.abs(spectrum) ** 2, max(len(spectrum) // BAND, 1)
-    floor = np.vstack([np.broadcast_to(np.median(band, axis=0), band.shape) for band in np.array_split(power, bands)])
-    lines = power > floor * np.log2(len(power) / LINE_RATE)  # power is exponential, and halves at each median
+    lines = are_lines(np.abs(spectrum) ** 2)
     lines[:CYCLES_SEEN] = False
     return np.cumsum(np.fft.irfft(spectrum * lines, len(levels), axis=0), axis=0)
 
