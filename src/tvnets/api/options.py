@@ -33,7 +33,7 @@ data : DataFrame, array or path
     of tables, or as a 3-D array (recordings, rows, series).
 lags : int or "auto", default "auto"
     The order of the autoregression. 0 treats rows as independent, and leaves only the contemporaneous network.
-    Except in `track`, `"auto"` also lets a filtered or seasonal series' own past reach further.
+    A filtered or seasonal series' own past may reach further: with `"auto"`, and by default in `segment` and `smooth`.
 max_lags : int, optional
     How far `lags="auto"` looks. By default it grows with the rows.
 transform : str or mapping, default "auto"

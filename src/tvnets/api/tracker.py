@@ -37,7 +37,8 @@ Parameters
 method : str, default "subset"
     `"subset"` keeps the edges that pass a test. `"obcd"` and `"rrls"` are the online group lassos of Zaman et al.
 lags : int or "auto", default "auto"
-    The order of the autoregression. `"auto"` chooses it again from time to time.
+    The order of the autoregression. `"auto"` chooses it again from time to time. With the default method, a filtered
+    or seasonal series' own past may reach further.
 transform : str or mapping, default "auto"
     As for `fit`. `"auto"` chooses again from time to time.
 half_life : int, duration or "auto", default "auto"
