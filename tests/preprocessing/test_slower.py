@@ -136,8 +136,9 @@ def resumed_at(row, data, path):
     return tvnets.load(path).partial_fit(data[row:])
 
 
-def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero_at_night(tmp_path):
-    daylight, others, alarms = np.maximum(np.sin(np.arange(ROWS) * np.pi / 12), 0)[:, None], [], 0
+@pytest.mark.parametrize("day", [24, 96])
+def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero_at_night(tmp_path, day):
+    daylight, others = np.maximum(np.sin(np.arange(ROWS) * 2 * np.pi / day), 0)[:, None], []
     for seed in range(1040, 1046):
         data = noise(root=0.5, seed=seed)
         data[1:, 1] += 0.5 * data[:-1, 0]
@@ -145,9 +146,8 @@ def test_a_tracker_finds_the_real_edge_and_few_others_among_series_that_are_zero
         whole = tvnets.Tracker().partial_fit(data)
         found = {*map(tuple, pairs(whole.network_))}
         assert (0, 1) in found
-        alarms += len(whole.breaks_)
+        assert whole.breaks_.query("row > 2 * @day or kind != 'stuck'").empty  # a long first night is a standstill
         others.append(len(found) - 1 + len(whole.network_.edges("contemporaneous")))
-    assert alarms <= 6 * ROWS / 10_000  # the default `false_alarm_every`
     assert np.mean(others) <= 1
     resumed = resumed_at(1003, data, tmp_path / "state.npz")
     np.testing.assert_array_equal(resumed.network_.p_values(), whole.network_.p_values())

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.design import Design, flat_inputs, lag
 from tvnets.core.known_edges import KnownEdges
@@ -138,7 +138,12 @@ class Cleaner:
         self.cells.grow(len(inputs))
         expected = exogenous.expected if exogenous else _NO_INPUTS
         fit = (np.ascontiguousarray(model.stacked), model.intercept, model.precision, expected)
-        buffers, state = (self.cells.data, self.rows.data), (self.series, self.shock, self.lost, self.valid_lags)
+        resting = np.zeros(len(self.series), bool)
+        resting[list(self.resting)] = True
+        buffers, state = (
+            (self.cells.data, self.rows.data),
+            (self.series, resting, self.shock, self.lost, self.valid_lags),
+        )
         self.valid_lags = _clean(inputs, detrended, boundaries, fit, buffers, at, first, *state, errors, jumps)
         if exogenous and self.exogenous:
             self.exogenous.columns.extend(exogenous.columns)
@@ -192,6 +197,7 @@ def _clean(
     at: int,
     first: int,
     series: NDArray[Any],
+    resting: Bools,
     shock: float,
     lost: int,
     valid_lags: int,
@@ -218,6 +224,8 @@ def _clean(
             was_held = own["equal_inputs"] > 1
             if valid_lags >= lost and not is_lacking(inputs[t, i], own):
                 value = detrended[t, i]
+                if resting[i] and own["equal_inputs"] > 1:  # what the waves miss of a flat stretch is no move
+                    value = own["offset"] + cells[at + t - 1, VALUE, i]
             if own["offset_rows"] == 0 and not np.isnan(value):
                 own["offset"] = value - level
             total, reach = intercept[i] if known else level, 10 * np.sqrt(own["variance"])
