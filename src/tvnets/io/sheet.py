@@ -114,7 +114,8 @@ def arrow_column(name: Hashable, series: pd.Series) -> Column:
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
     if series.dtype == np.float64:  # Arrow spends longer on looking at a series than on converting a short one
-        return pa.array(series.to_numpy(), from_pandas=True)
+        values = series.to_numpy()
+        return pa.array(values, from_pandas=bool(np.isnan(values).any()))
     return pa.array(series if series.dtype.kind in "fiubMm" else series.astype("string"), from_pandas=True)
 
 

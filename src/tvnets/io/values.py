@@ -92,10 +92,9 @@ class Numbers:
         """These series side by side: finite numbers, or NaN where missing."""
         if not names:
             return np.empty((len(self.sheet.lines), 0))
-        table = np.array([self._checked(name) for name in names])
-        if (found := too_large(table)).any():
-            first = int(found.any(axis=1).argmax())
-            raise self.sheet.bad_cells(names[first], np.flatnonzero(found[first]), INFINITE, INFINITE_ADVICE)
+        table = np.empty((len(names), len(self.sheet.lines)))
+        for name, values in zip(names, table, strict=True):
+            values[:] = self._checked(name)
         return table.T
 
     def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
@@ -110,7 +109,10 @@ class Numbers:
         values, faulty, _ = self.found[name]
         if len(faulty):
             raise not_a_number(self.sheet, name, faulty)
-        return without_codes(values, self.missing)
+        values = without_codes(values, self.missing)
+        if (found := too_large(values)).any():
+            raise self.sheet.bad_cells(name, np.flatnonzero(found), INFINITE, INFINITE_ADVICE)
+        return values
 
 
 def _has_number(values: Floats) -> bool:
