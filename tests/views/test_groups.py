@@ -25,6 +25,12 @@ def test_the_spread_chart_has_a_dot_for_each_subject_and_edge():
     assert drawn(found.plot(max_edges=3)).count('aria-roledescription="circle"') == 3 * 8
 
 
+def test_the_nodes_take_their_groups_colours():
+    groups = dict(zip(NAMES, ["left", "right"] * 2, strict=True))
+    for found in (tvnets.group(FRAMES[0]), tvnets.compare(*FRAMES)):
+        assert ">right<" in drawn(found.plot(view="graph", groups=groups))
+
+
 def test_the_third_panel_has_the_differences():
     found = tvnets.compare(*FRAMES)
     changes, shown = found.changes("granger"), found.plot().concat[2].data.values

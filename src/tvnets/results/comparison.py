@@ -152,7 +152,13 @@ class Comparison(Result):
         return self._by_side([network.input_effects() for network in self.networks])
 
     def plot(
-        self, kind: str = "granger", view: str = "graph", *, max_edges: int | None = None, positions: Any = None
+        self,
+        kind: str = "granger",
+        view: str = "graph",
+        *,
+        max_edges: int | None = None,
+        positions: Any = None,
+        groups: Any = None,
     ) -> Any:
         """Draw the two networks, and beside them the edges that differ.
 
@@ -166,6 +172,8 @@ class Comparison(Result):
             The most edges to draw in each panel.
         positions : mapping, optional
             Each series' (x, y) in a graph.
+        groups : mapping, optional
+            Each series' group, by which the nodes are coloured.
 
         Returns
         -------
@@ -178,7 +186,7 @@ class Comparison(Result):
         >>> made = tvnets.simulate.jumping(n_series=5, rows=800, breaks=[400])
         >>> chart = tvnets.compare(made.data, at=400).plot()
         """
-        return views("charts").plot_comparison(self, kind, view, max_edges=max_edges, positions=positions)
+        return views("charts").plot_comparison(self, kind, view, max_edges, positions, groups)
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file, which `tvnets.load` reads back.

@@ -134,7 +134,13 @@ class Group(Result):
         return self.common.input_effects()
 
     def plot(
-        self, kind: str = "granger", view: str = "spread", *, max_edges: int | None = None, positions: Any = None
+        self,
+        kind: str = "granger",
+        view: str = "spread",
+        *,
+        max_edges: int | None = None,
+        positions: Any = None,
+        groups: Any = None,
     ) -> Any:
         """Draw how the common edges vary across subjects, or the common network.
 
@@ -149,6 +155,8 @@ class Group(Result):
             The most edges to draw.
         positions : mapping, optional
             Each series' (x, y) in a graph.
+        groups : mapping, optional
+            Each series' group, by which the nodes are coloured.
 
         Returns
         -------
@@ -161,7 +169,7 @@ class Group(Result):
         >>> found = tvnets.group(tvnets.simulate.group(n_series=4, rows=100, subjects=12).recordings)
         >>> chart = found.plot("contemporaneous")
         """
-        return views("charts").plot_group(self, kind, view, max_edges=max_edges, positions=positions)
+        return views("charts").plot_group(self, kind, view, max_edges, positions, groups)
 
     def save(self, path: FilePath) -> None:
         """Write one .npz file, which `tvnets.load` reads back.

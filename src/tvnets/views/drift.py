@@ -16,13 +16,13 @@ MOST_NAMED = 3
 
 
 def moved_edges(series: NetworkSeries) -> pd.DataFrame:
-    """The edges whose extremes lie further apart than their 95% intervals reach, by how far their strength moved.
+    """Each edge at its two extremes: those whose 95% intervals lie `apart` first, and then by the `move` in strength.
 
-    `before` and `after` are the weights at the two extremes, which are at the rows `first` and `second`.
+    `before` and `after` are its weights at the rows `first` and `second`.
     """
     series = thinned(series, MOST_TIMES)
     tables = [_extremes(series, kind) for kind in DIRECT_KINDS]
-    return pd.concat(tables).sort_values("move", ascending=False, kind="stable", ignore_index=True)
+    return pd.concat(tables).sort_values(["apart", "move"], ascending=False, ignore_index=True)
 
 
 def _extremes(series: NetworkSeries, kind: str) -> pd.DataFrame:
@@ -43,21 +43,24 @@ def _extremes(series: NetworkSeries, kind: str) -> pd.DataFrame:
         **dict(zip(("first", "second"), series.rows[ends], strict=True)),
         **dict(zip(("before", "after"), weights, strict=True)),
         "move": np.ptp(signed, axis=1),
+        "apart": np.ptp(weights, axis=0) > reach,
     }
-    return pd.DataFrame(columns)[np.ptp(weights, axis=0) > np.nan_to_num(reach)]
+    return pd.DataFrame(columns)[ends[0] < ends[1]]
 
 
 def drift_findings(series: NetworkSeries) -> Iterator[str]:
     moved, names = moved_edges(series), series.names
-    if moved.empty:
-        yield "No edge moved further than its 95% intervals reach."
-        return
-    counts = [counted(count, f"{KIND_WORDS[kind]} edge") for kind, count in Counter(moved["kind"]).items()]
-    yield f"{listed(counts, prose=True)} moved by more than 95% intervals reach. That is a guide, and no test."
-    for edge in moved.head(MOST_NAMED).itertuples():
+    sure = moved[moved["apart"]]
+    counts = [counted(count, f"{KIND_WORDS[kind]} edge") for kind, count in Counter(sure["kind"]).items()]
+    caution = (
+        "That is a guide, and no test." if counts else "So the largest move, below, may be chance." * (len(moved) > 0)
+    )
+    yield f"{listed(counts, prose=True) or 'No edge'} moved by more than 95% intervals reach. {caution}".strip()
+    for edge in (sure.head(MOST_NAMED) if counts else moved.head(1)).itertuples():
         first, second = row_texts(series.context, [edge.first, edge.second])
         name = edge_text(names[edge.source], names[edge.target], edge.kind)
-        yield f"{name} went from {edge.before:.2g} at {first} to {edge.after:.2g} at {second}."
-    if len(moved) > MOST_NAMED:
-        totals = sum(np.bincount(moved[end], moved["move"], len(names)) for end in ("source", "target"))
-        yield f"The edges of {name_text(names[np.argmax(totals)])} moved most."
+        went = f"went from {edge.before:.2g} at {first} to {edge.after:.2g} at {second}"
+        yield f"{name} {went}, a change of {edge.move:.2f} in strength."
+    if len(sure) > MOST_NAMED:
+        totals = sum(np.bincount(sure[end], sure["move"], len(names)) for end in ("source", "target"))
+        yield f"The edges of {name_text(names[int(np.argmax(totals))])} moved most."

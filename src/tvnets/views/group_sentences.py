@@ -7,12 +7,11 @@ import numpy as np
 from tvnets.core.wording import listed
 from tvnets.results.comparison import Comparison
 from tvnets.results.group import Group
-from tvnets.views.labels import counted, edge_text, name_text, row_texts
+from tvnets.views.labels import DIRECT_KINDS, KIND_WORDS, counted, edge_text, name_text, row_texts
 
 LEVEL = 0.05
 MOST_NAMED = 5
 
-_KINDS = {"granger": "Granger", "contemporaneous": "contemporaneous"}
 _WHAT = {
     "granger": "who predicts whom",
     "contemporaneous": "who moves together",
@@ -23,7 +22,7 @@ _WHAT = {
 
 def group_findings(group: Group) -> Iterator[str]:
     """How the subjects differ. The common network has its own sentences."""
-    for kind in list(_KINDS)[not group.common.lags :]:
+    for kind in DIRECT_KINDS[not group.common.lags :]:
         edges = group.edges(kind)
         edges = edges[edges["spread"] > 0]
         edges = edges.iloc[np.argsort(-(edges["spread"] * edges["strength"] / edges["weight"].abs()), kind="stable")]
@@ -34,7 +33,7 @@ def group_findings(group: Group) -> Iterator[str]:
             .to_numpy(object)
         ]
         if shown:
-            yield f"Of the {_KINDS[kind]} weights, these vary most across subjects: {listed(shown, prose=True)}."
+            yield f"Of the {KIND_WORDS[kind]} weights, these vary most across subjects: {listed(shown, prose=True)}."
     absent = ~group.common.coef.any(axis=0), group.common.precision == 0
     own = sum(
         bool((one.coef.any(axis=0) & absent[0]).any() or one.precision[absent[1]].any())
@@ -60,19 +59,19 @@ def comparison_findings(comparison: Comparison) -> Iterator[str]:
         yield f"The networks of {_sides(comparison)} differ by no more than chance would explain (p = {p_value:.2g})."
     each = [f"{_WHAT[kind]}, {p_value:.2g}" for kind, p_value, _ in tests.itertuples(index=False)]
     yield f"The p-value of a difference in: {'; '.join(each)}."
-    for kind in _KINDS:
+    for kind in DIRECT_KINDS:
         changes = comparison.changes(kind)[["source", "target", "before", "after"]].to_numpy(object)
         shown = [f"{edge_text(source, target, kind)} ({old:.2g} to {new:.2g})" for source, target, old, new in changes]
         if shown:
-            count = counted(len(shown), f"{_KINDS[kind]} edge differs", f"{_KINDS[kind]} edges differ")
+            count = counted(len(shown), f"{KIND_WORDS[kind]} edge differs", f"{KIND_WORDS[kind]} edges differ")
             yield f"{count}, from {' to '.join(comparison.sides)}: {listed(shown, MOST_NAMED, prose=True)}."
-    if p_value < LEVEL and not any(change.kind in _KINDS for change in comparison.found_changes):
+    if p_value < LEVEL and not any(change.kind in DIRECT_KINDS for change in comparison.found_changes):
         yield "No single edge can be named. The difference is spread over many, or lies in the series' own lags."
     for kind, p_value, series in tests.itertuples(index=False):
         if series and p_value < LEVEL:
             yield f"The {kind} differs in series {listed(map(name_text, series), prose=True)}."
     counts = [
-        listed([counted(len(network.edges(kind)), f"{name} edge") for kind, name in _KINDS.items()], prose=True)
+        listed([counted(len(network.edges(kind)), f"{KIND_WORDS[kind]} edge") for kind in DIRECT_KINDS], prose=True)
         for network in comparison.networks
     ]
     first, second = comparison.sides

@@ -22,7 +22,7 @@ from tvnets.views.break_sentences import break_findings, leading_breaks
 from tvnets.views.drift import drift_findings
 from tvnets.views.group_sentences import comparison_findings, group_findings
 from tvnets.views.input_sentences import input_findings
-from tvnets.views.labels import LINKS, counted, edge_text, is_dated, name_text, row_texts
+from tvnets.views.labels import KIND_WORDS, LINKS, counted, edge_text, is_dated, name_text, row_texts
 from tvnets.views.outlier_sentences import outlier_findings, outlier_notes
 from tvnets.views.state_sentences import state_findings
 
@@ -91,7 +91,7 @@ def _network_findings(network: Network, opening: str = "Found") -> Iterator[str]
     kinds = list(_TITLES)[not network.lags :]
     edges = {kind: network.edges(kind) for kind in kinds}
     sure = {kind: _findings_among(edges[kind], network, kind) for kind in kinds}
-    counts = [counted(len(sure[kind]), f"{kind.replace('granger', 'Granger')} edge") for kind in kinds]
+    counts = [counted(len(sure[kind]), f"{KIND_WORDS[kind]} edge") for kind in kinds]
     yield f"{opening} {listed(counts, prose=True)} among {len(network.context.kept):,} series."
     yield from (_edge_sentence(kind, len(edges[kind]), sure[kind]) for kind in kinds)
     yield from input_findings(network)

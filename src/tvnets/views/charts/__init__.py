@@ -10,6 +10,7 @@ from tvnets.core.checks import whole_number
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.results.comparison import Comparison
+from tvnets.results.decomposition import Groups
 from tvnets.results.edges import check_kind
 from tvnets.results.group import Group
 from tvnets.results.network import Network
@@ -115,21 +116,22 @@ def plot_series(
 
 
 def plot_group(
-    group: Group, kind: str, view: str, *, max_edges: int | None = None, positions: Positions | None = None
+    group: Group, kind: str, view: str, max_edges: int | None, positions: Positions | None, groups: Groups | None
 ) -> Any:
     """An Altair chart of a group. `Group.plot` describes the options."""
-    _check(kind, view, ("spread", "graph", "matrix"), max_edges, positions, {})
+    options: Spec = {} if groups is None else {"groups": groups}
+    _check(kind, view, ("spread", "graph", "matrix"), max_edges, positions, options)
     if view == "spread":
         return as_altair(spread_chart(group, kind, max_edges))
-    return plot_network(group.common, kind, view, max_edges=max_edges, positions=positions)
+    return plot_network(group.common, kind, view, max_edges=max_edges, positions=positions, **options)
 
 
 def plot_comparison(
-    comparison: Comparison, kind: str, view: str, *, max_edges: int | None = None, positions: Positions | None = None
+    sides: Comparison, kind: str, view: str, max_edges: int | None, positions: Positions | None, groups: Groups | None
 ) -> Any:
     """An Altair chart of two networks and their difference. `Comparison.plot` describes the options."""
     _check(kind, view, ("graph", "matrix"), max_edges, positions, {})
-    return as_altair(comparison_chart(comparison, kind, view, max_edges, positions))
+    return as_altair(comparison_chart(Scene(sides, positions=positions, groups=groups), sides, kind, view, max_edges))
 
 
 def _check(

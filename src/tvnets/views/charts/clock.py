@@ -31,6 +31,11 @@ class Clock:
         counts_rows = times[0] == 0 and times[-1] == len(times) - 1
         return "numbers" if times.dtype.kind in "iuf" and not counts_rows else "rows"
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the labels are only the rows' numbers."""
+        return bool(self.context.times.equals(pd.RangeIndex(self.context.first_row, self.context.n_rows)))
+
     def place(self, rows: Any) -> Floats:
         """Dates are milliseconds on the data's own wall clock, so a reader's time zone moves nothing."""
         if self._scale == "rows":

@@ -70,5 +70,6 @@ def _chart(spec: Spec) -> Any:
         return altair.FacetChart(**parts | {"spec": cell})
     for key, kind in (("concat", altair.ConcatChart), ("layer", altair.LayerChart)):
         if key in parts:
-            return kind(**parts | {key: [_chart(part) for part in parts[key]]})
+            parts[key] = [_chart(part) for part in parts[key]]
+            return kind(**parts)
     return altair.Chart(**parts)

@@ -4,11 +4,11 @@ import numpy as np
 
 from tvnets.results.comparison import Comparison
 from tvnets.results.group import Group
-from tvnets.views.charts.layout import Positions
 from tvnets.views.charts.panels import panels
 from tvnets.views.charts.scene import Scene
 from tvnets.views.charts.style import (
     FAINT,
+    FOLLOWED,
     INK,
     POSITIVE,
     TITLES,
@@ -25,8 +25,7 @@ MOST_SUBJECTS = 300  # more dots only cover one another
 ROW_HEIGHT = 24
 
 
-def comparison_chart(comparison: Comparison, kind: str, view: str, most: int | None, places: Positions | None) -> Spec:
-    scene = Scene(comparison, positions=places)
+def comparison_chart(scene: Scene, comparison: Comparison, kind: str, view: str, most: int | None) -> Spec:
     edges, changes = scene.edges(kind), scene.by_position(comparison.changes(kind).loc[:, "kind":], scene.starts)
     moves = changes["after"] - changes["before"]
     sizes = moves.abs()
@@ -56,28 +55,33 @@ def spread_chart(group: Group, kind: str, most: int | None) -> Spec:
             for k, weight in enumerate(short_numbers(own))
         ],
     }
-    source, target = (f"labels[{edges[end].tolist()}[datum.value]]" for end in ("source", "target"))
+    ends = {end: edges[end].tolist() for end in ("source", "target")}
+    source, target = (f"labels[{series}[datum.value]]" for series in ends.values())
+    placed = [{"calculate": f"{series}[datum.edge]", "as": end} for end, series in ends.items()]
     axis = {"labelExpr": f"{source} + ' {LINKS[kind]} ' + {target}", "title": None, "ticks": False, "labelLimit": 320}
     y = {"field": "edge", "type": "ordinal", "axis": axis | {"grid": True, "domain": False, "labelPadding": 8}}
     x = number("weight", title="Weight", axis={"tickCount": 7, "grid": False})
-    dots = {"type": "circle", "color": POSITIVE, "opacity": 0.45, "size": 22, "yOffset": {"expr": "datum.shift"}}
+    dots = {"type": "circle", "color": POSITIVE, "size": 22, "yOffset": {"expr": "datum.shift"}}
+    dots["opacity"] = {"expr": f"{FOLLOWED} ? 0.45 : 0.04"}
+    mean = {"color": INK, "opacity": {"expr": f"{FOLLOWED} ? 1 : 0.15"}}
     tooltip = [number(name, format=".3~g") for name in columns]
-    layers = [
+    layers: list[Spec] = [
         {"data": {"values": [{}]}, "mark": {"type": "rule", "color": FAINT}, "encoding": {"x": {"datum": 0}}},
         {"data": {"name": "subjects"}, "mark": dots, "encoding": {"x": x, "y": y}},
         {
             "data": {"name": "common"},
-            "mark": {"type": "rule", "color": INK, "strokeWidth": 2},
+            "mark": {"type": "rule", "strokeWidth": 2, **mean},
             "encoding": {"x": x | {"field": "low"}, "x2": {"field": "high"}, "y": y},
         },
         {
             "data": {"name": "common"},
-            "mark": {"type": "point", "shape": "diamond", "filled": True, "color": INK, "size": 80, "opacity": 1},
+            "mark": {"type": "point", "shape": "diamond", "filled": True, "size": 80, **mean},
             "encoding": {"x": x, "y": y, "tooltip": tooltip},
         },
     ]
+    layers[1:] = [layer | {"transform": placed} for layer in layers[1:]]
     shown = f"The {count:,} strongest of {found:,} common edges. " if count < found else ""
     meaning = "Black: the mean and its 95% interval. Blue: each subject." if found else "No common edges"
     heading = title(f"{TITLES[kind]} across {len(group.subjects):,} subjects", shown + meaning)
     chart = {"title": heading, "width": 520, "height": ROW_HEIGHT * max(count, 1), "layer": layers}
-    return complete(chart, scene.names, datasets)
+    return complete(chart, scene.names, datasets, chosen=-1)

@@ -43,8 +43,7 @@ def stripe_layer(
 
 def left_axis(**options: object) -> Spec:
     plain = {"title": None, "grid": False, "ticks": False, "domain": False, "labelPadding": 6, "labelOverlap": False}
-    limit = {"expr": f"gutter < {_GUTTER} ? gutter - 6 : 0"}
-    return plain | {"minExtent": {"expr": "gutter"}, "labelLimit": limit} | options
+    return plain | {"minExtent": {"expr": "gutter"}, "labelLimit": 0} | options
 
 
 def series_axis(series: str = "datum.value", **options: object) -> Spec:
@@ -72,7 +71,7 @@ def along_time(
 def _breaks(scene: Scene, dated: bool) -> Spec:
     x, word = scene.clock.x, scene.break_words[0]
     widest = float(np.clip(100 / max(len(scene.breaks), 1), 0.3, 4.5))  # hundreds of thick lines would hide the rest
-    weight = {"expr": f"{widest if dated else widest / 3} * (0.15 + 0.85 * datum.share)"}
+    weight = {"expr": f"{widest if dated else widest / 3} * (0.15 + 0.85 * datum.share) * sqrt(pixels / {WIDTH})"}
     rule = {"type": "rule", "color": NEGATIVE if dated else FAINT, "strokeWidth": weight}
     parts: list[Spec] = [{"mark": rule, "encoding": {"x": x("time")}}]
     tooltip = [{"field": name, "type": "nominal"} for name in (word, "kind", *["raised"] * (word == "alarm"))]

@@ -48,7 +48,7 @@ def _electrode(row: str, column: str) -> Floats:
     if column == "Z":
         return midline
     turn = np.radians(18 * _ROWS[row])
-    rim = _RIM * np.array([(-1) ** int(column) * np.cos(turn), np.sin(turn)])
+    rim: Floats = _RIM * np.array([(-1) ** int(column) * np.cos(turn), np.sin(turn)])
     steps = (int(column) + 1) // 2
     if steps == 5:
         return rim / _RIM

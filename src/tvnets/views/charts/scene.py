@@ -34,8 +34,9 @@ class Scene:
         self.result, self.clock = result, Clock(result.context)
         self.names = [str(name) for name in result.names]
         self._table, self._positions = edges, positions
-        labels, self._group_of = ((), None) if groups is None else group_codes(groups, result.context)
-        self.groups = [str(label) for label in labels]
+        coded = None if groups is None else group_codes(groups, result.context)
+        self.groups = [str(label) for label in coded[0]] if coded else []
+        self._group_of = coded[1] if coded else None
         self._by_kind: dict[str, pd.DataFrame] = {}
         self._layouts: dict[tuple[str, ...], NodeLayout] = {}
         rows = result.rows if isinstance(result, NetworkSeries) else np.array([result.context.first_row])
@@ -91,8 +92,9 @@ class Scene:
 
     @cached_property
     def period_labels(self) -> list[str]:
+        unit = ("rows " if self.has_regimes else "row ") * self.clock.counts_rows
         if not self.has_regimes:
-            return self.clock.labels(self.starts)
+            return [unit + label for label in self.clock.labels(self.starts)]
         ends = np.append(self.starts[1:], self.result.context.n_rows) - 1
         labels = self.clock.labels(np.concatenate([self.starts, ends]))
-        return [f"{first} to {last}" for first, last in zip(labels, labels[len(ends) :], strict=False)]
+        return [f"{unit}{first} to {last}" for first, last in zip(labels, labels[len(ends) :], strict=False)]

@@ -39,7 +39,7 @@ function judge(kind, periods, { sides, chance }, tested) {
   const lacking = ["the first", "the second"][side];
   if (isCut(kind, periods[side])) return [false, `Not among the edges of ${lacking} that this page holds`];
   if (!(leastStrength(before ?? after) > data.networks[kind].floors[periods[side]])) {
-    return [false, `Cannot tell: ${lacking} has too few rows to show an edge this weak`];
+    return [false, `Cannot tell: ${lacking} may have too few rows to show it`];
   }
   if (tested) return [false, `Not found in ${lacking}, but no test proves a difference`];
   return [true, `Absent or weaker in ${lacking}, which would have shown it`];

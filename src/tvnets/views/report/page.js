@@ -43,8 +43,8 @@ async function drawOne(shown) {
   const { kind, period, chosen } = shown;
   const { title, charts, counts } = data.networks[kind];
   const [edges, heading] = [edgesOf(kind, period), withLabel(title, period)];
-  const cut = `This page holds the ${count(edges.length)} strongest edges; edges.csv has them all. `;
-  find("#caption").textContent = `${isCut(kind, period) ? cut : ""}Click a node or a name to follow one series.`;
+  const cut = `This page holds the ${count(edges.length)} strongest edges; edges.csv has them all.`;
+  find("#caption").textContent = isCut(kind, period) ? cut : "";
   showTable("#edge-table", edgeTable(shown), shown);
   hideFigures("second", "difference");
   await drawGraph("graph", shown, heading, edges, counts[period]);

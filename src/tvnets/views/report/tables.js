@@ -51,8 +51,10 @@ function fillTable(view) {
   const lines = rows.slice(0, Math.max(view.lines, printing ? PRINTED_LINES : 0)).map((row) => tableLine(row, numeric));
 
   const whose = chosen >= 0 && table.rows[0]?.series ? `: only ${data.names[chosen]}` : "";
-  box.querySelector("h3").textContent = (table.rows[0]?.period >= 0 ? withLabel(table.heading, period) : table.heading) + whose;
-  box.querySelector(".hint").textContent = rows.length ? table.hint : "None.";
+  const byPeriod = table.rows[0]?.period >= 0;
+  const empty = byPeriod && !current.length ? "The page does not hold these for this network." : "None.";
+  box.querySelector("h3").textContent = (byPeriod ? withLabel(table.heading, period) : table.heading) + whose;
+  box.querySelector(".hint").textContent = rows.length ? table.hint : empty;
   box.querySelector(".scroll").hidden = !rows.length;
   box.querySelector("tbody").replaceChildren(...lines);
   box.querySelectorAll("th").forEach((heading, k) => {

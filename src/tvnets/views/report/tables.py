@@ -24,6 +24,7 @@ from tvnets.views.sampling import evenly_spaced
 from tvnets.views.tables import Result
 
 MOST_ROWS = 20_000
+MOST_MOVED = 1000
 _MOST_LISTED = 2
 
 
@@ -62,7 +63,7 @@ def further_tables(result: Result, choices: Choices) -> Iterator[Spec]:
     if isinstance(result, Group):
         edges = pd.concat([result.edges(kind).assign(kind=kind) for kind in KIND_WORDS])
         columns = {"Mean weight": edges["weight"], "Spread": edges["spread"], "p-value": edges["p_value"]}
-        hint = "The spread is the standard deviation of the subjects' own weights."
+        hint = "The spread estimates the standard deviation of the subjects' true weights."
         yield _of_edges(choices.scene, edges, "spreads", "The common edges across subjects", hint, columns)
     if isinstance(result, Group) and result.between:
         edges = result.between.edges("contemporaneous")
@@ -74,7 +75,7 @@ def further_tables(result: Result, choices: Choices) -> Iterator[Spec]:
 def _of_edges(scene: Scene, edges: pd.DataFrame, name: str, heading: str, hint: str, columns: Spec) -> Spec:
     ends = scene.by_position(edges, scene.starts)[["source", "target"]].to_numpy().tolist()
     kinds = edges["kind"].tolist() if "kind" in edges else ["contemporaneous"] * len(edges)
-    texts = [_edge(scene, *pair, kind) for pair, kind in zip(ends, kinds, strict=True)]
+    texts = [_edge(scene, source, target, kind) for (source, target), kind in zip(ends, kinds, strict=True)]
     marks = {"kind": kinds} if "kind" in edges else {}
     return table(name, heading, hint, {"Edge": texts, **columns}, series=ends, **marks)
 
@@ -130,7 +131,7 @@ def _across(choices: Choices, found: Break) -> Spec:
 
 
 def _drift(series: NetworkSeries, choices: Choices) -> Spec:
-    scene, moved = choices.scene, moved_edges(series)
+    scene, moved = choices.scene, moved_edges(series).head(MOST_MOVED)
     edges = list(moved.itertuples())
     columns = {
         "Edge": [_edge(scene, edge.source, edge.target, edge.kind) for edge in edges],
@@ -139,9 +140,10 @@ def _drift(series: NetworkSeries, choices: Choices) -> Spec:
         "Weight then": moved["before"],
         "To": _times(scene, moved["second"].tolist()),
         "Weight by then": moved["after"],
+        "95% intervals": np.where(moved["apart"], "lie apart", "overlap").tolist(),
     }
     views = [{"kind": one.kind, "period": choices.at(one.second), "against": choices.at(one.first)} for one in edges]
-    hint = "Each edge at its two extremes, where their 95% intervals lie apart. Click a line to see both times."
+    hint = "Each edge at its two extremes. Where intervals overlap, the move may be chance. Click a line to see both."
     ends = [[edge.source, edge.target] for edge in edges]
     return table("drift", "The edges that moved most", hint, columns, view=views, series=ends)
 

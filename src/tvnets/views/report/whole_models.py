@@ -81,7 +81,7 @@ def _over_time(choices: Choices, shares: pd.DataFrame) -> list[Spec]:
         "Highest net": peaks["net"].round(1),
         "When": [{"text": choices.labels[k], "order": k} for k in periods],
     }
-    when = "in" if scene.has_regimes else "at"
+    when = "in the regime" if scene.has_regimes else "at"
     giver = name_text(scene.names[means.index[0]])
     lead = f"{giver} gave most on balance, and peaked {when} {choices.labels[periods[0]]}."
     views = [{"period": period, "against": -1, "chosen": k} for period, k in zip(periods, means.index, strict=True)]
