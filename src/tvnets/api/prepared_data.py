@@ -80,13 +80,10 @@ class PreparedData:
         return notes
 
 
-def prepare_data(
-    data: Data, options: SharedOptions, method: Method, breaks: Sequence[int] | None = (), capped: bool = True
-) -> PreparedData:
+def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Sequence[int] | None = ()) -> PreparedData:
     """Call it inside `using_threads`. If the data is on a cluster, the rest of that block may use the workers.
 
-    `breaks` is None if they are yet to be sought, as for `choose_prewhitening`. If `capped`, lags that were given
-    bound a series' own past too, so that nothing is prewhitened.
+    `breaks` is None if they are yet to be sought, as for `choose_prewhitening`.
     """
     options = replace(options, lags=0) if method.lags == "none" else options
     lags, factors = options.lags, options.factors
@@ -106,8 +103,9 @@ def prepare_data(
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
-    if (lags is None and not method.textbook) or (lags and not capped):
-        prewhitening = choose_prewhitening(preprocessed.without_response, options.max_lags or lags, breaks)
+        prewhitening = (
+            None if method.textbook else choose_prewhitening(preprocessed.without_response, options.max_lags, breaks)
+        )
         panel = prewhitening.applied(panel) if prewhitening else panel
     if inputs and table.inputs:
         input_lags = 0 if method.textbook else input_order(panel, inputs.values, lags, options.max_lags)

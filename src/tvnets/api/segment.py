@@ -119,8 +119,7 @@ def segment(
     if min_length is not None:
         as_length("min_length", min_length)
     with using_threads(n_jobs):
-        capped = bool(chosen.published or refit)
-        prepared = prepare_data(data, options, chosen, breaks=None, capped=capped)
+        prepared = prepare_data(data, options, chosen, breaks=None)
         panel, automatic = _with_switches(prepared), prepared.options.lags is None
         order = chosen.load().search_lags(prepared.lags, panel.n_series) if automatic else prepared.lags
         shortest = _shortest(prepared, prepared.lags if refit else order, min_length, refit)
@@ -138,7 +137,7 @@ def segment(
         found = runner.segment(panel, pilot, prepared.lags, prepared.preprocessed.outliers)
         if refit:
             found = _dense(found, prepared)
-        elif automatic or (prepared.lags and not capped):
+        elif automatic:
             prepared, found = _prewhitened(prepared, found, runner)
         if prepared.own_filter:
             found = _unfiltered(found, prepared.own_filter)
@@ -172,12 +171,9 @@ def _prewhitened(
     prepared: PreparedData, found: Segmentation, runner: SegmentMethod
 ) -> tuple[PreparedData, Segmentation]:
     """The same regimes fitted again, if more series need prewhitening now that the breaks are known."""
-    options, before = prepared.options, prepared.prewhitening
-    panel = replace(prepared.preprocessed.panel, lags_given=prepared.panel.lags_given)
+    panel, options, before = prepared.preprocessed.panel, prepared.options, prepared.prewhitening
     after = choose_prewhitening(
-        prepared.preprocessed.without_response,
-        options.max_lags or options.lags,
-        [each.row for each in found.findings.breaks],
+        prepared.preprocessed.without_response, options.max_lags, [each.row for each in found.findings.breaks]
     )
     if not after or (before and np.isin(after.series, before.series).all()):
         return prepared, found

@@ -105,7 +105,7 @@ def smooth(
     drift = Drift(bandwidth, window, kernel, every, keep_residuals=not chosen.published)
     runner = row_method(chosen, drift, quantile, forgetting)
     with using_threads(n_jobs):
-        prepared = prepare_data(data, options, chosen, capped=chosen.published)
+        prepared = prepare_data(data, options, chosen)
         if runner:
             return row_series(runner, prepared, drift, call)
         batch, panel, times = BatchFit.of(prepared, chosen, alpha), prepared.panel, prepared.table.times

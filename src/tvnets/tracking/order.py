@@ -42,8 +42,7 @@ class OrderSearch:
 
     def prewhitening(self, cleaner: Cleaner, values: Floats) -> Prewhitening | None:
         """For `values`, without the cells that the cleaner left out."""
-        lags = self.settings.lags
-        if lags == 0 or (lags and self.settings.method != "subset"):
+        if self.settings.lags is not None:
             return None
         if cleaner.exogenous:
             values = np.where(cleaner.rows.held[:, WEIGHT, None] > 0, values, np.nan)  # 0 where an input is missing
@@ -51,10 +50,9 @@ class OrderSearch:
             values = response.left_locally(rows, values - response.at(rows))[0]
         panel = _panel(np.where((cleaner.cells.held[:, FILLED] > 0) | self._slower, np.nan, values), cleaner)
         breaks = [row - self.rows.first for row in self.breaks if row > self.rows.first]
-        reach = self.settings.max_lags or lags
-        found = choose_prewhitening(panel, reach, breaks + self._recordings)
+        found = choose_prewhitening(panel, self.settings.max_lags, breaks + self._recordings)
         # A new recording's level is not known in time, so the filters must remove levels too.
-        return choose_prewhitening(panel, reach) if found and self._recordings else found
+        return choose_prewhitening(panel, self.settings.max_lags) if found and self._recordings else found
 
     def order(self, cleaner: Cleaner) -> tuple[int, int]:
         """The lags and the number of factors."""
