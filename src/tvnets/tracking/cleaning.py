@@ -223,9 +223,8 @@ def _clean(
                 own["offset_rows"] = own["equal_inputs"] = own["outlier_run"] = 0
             was_held = own["equal_inputs"] > 1
             if valid_lags >= lost and not is_lacking(inputs[t, i], own):
-                value = detrended[t, i]
-                if resting[i] and own["equal_inputs"] > 1:  # what the waves miss of a flat stretch is no move
-                    value = own["offset"] + cells[at + t - 1, VALUE, i]
+                # A night's zeros tell nothing, and the cycle's waves would leave them a ripple that all series share.
+                value = np.nan if resting[i] and inputs[t, i] == 0 and own["equal_inputs"] > 1 else detrended[t, i]
             if own["offset_rows"] == 0 and not np.isnan(value):
                 own["offset"] = value - level
             total, reach = intercept[i] if known else level, 10 * np.sqrt(own["variance"])
