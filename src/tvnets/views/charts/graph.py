@@ -39,7 +39,7 @@ def most_edges(n_series: int) -> int:
 
 
 def graph_size(layout: NodeLayout) -> int:
-    return int(np.clip(260 + 8 * len(layout.affinity), 300, 720))
+    return int(np.clip(260 + 8 * len(layout.affinity), 440 if layout.on_scalp else 300, 720))
 
 
 def node_rows(layout: NodeLayout, names: Sequence[str], size: int) -> list[Spec]:

@@ -81,7 +81,7 @@ def _moves(scene: Scene, shown: list[int]) -> tuple[list[Spec], list[str]]:
     records = scene.result.context.outliers.records
     records = records[np.isin(records["kind"], (JUMP, SHOCK)) & np.isin(records["series"], shown)]
     records = records[records["row"] >= scene.result.context.first_row]
-    records = records[np.argsort(-records["size"], kind="stable")[:MOST_MOVES]]
+    records = records[np.argsort(records["size"], kind="stable")[-MOST_MOVES:]]  # the largest is drawn on top
     times, sizes = scene.clock.place(records["row"]).tolist(), short_numbers(records["size"].round())
     moves = [
         {"id": k, "time": times[k], "y": shown.index(one["series"]), "kind": KINDS[one["kind"]], "size": sizes[k]}

@@ -26,7 +26,7 @@ def panels(scene: Scene, kind: str, view: str, parts: Sequence[tuple[str, pd.Dat
             heading = f"{TITLES[kind]}, {heading}" if heading else TITLES[kind]
         charts.append(_panel(scene, kind, view, name) | {"title": title(heading, _count(len(shown), len(edges)))})
     columns = 3 if graph_size(scene.layout(kind)) < 450 else 2
-    grid = {"title": TITLES[kind], "concat": charts, "columns": columns, "spacing": {"row": 20, "column": 50}}
+    grid = {"title": title(TITLES[kind]), "concat": charts, "columns": columns, "spacing": {"row": 20, "column": 50}}
     chart = charts[0] if len(charts) == 1 else grid
     return _completed(scene, kind, view, chart, datasets)
 

@@ -3,7 +3,6 @@
 const PAPER = 700; // pixels across A4, within its margins
 const OVERHANG = 56; // pixels right of a time axis, for the slanted dates
 const NARROW_GUTTER = 90;
-const STRIPE = 17;
 
 /** By a figure's name: its element, its definition, its view, and what it now shows. */
 const figures = new Map();

@@ -65,7 +65,7 @@ def _views(result: Result, choices: Choices, kind: str) -> Spec:
     charts = {view: empty_panel(scene, kind, view) for view in ("graph", "matrix")}
     if choices.in_time:
         charts["timeline"] = empty_timeline(scene, kind)
-    if isinstance(result, Group):
+    if isinstance(result, Group) and len(result.edges(kind)):
         charts["spread"] = spread_chart(result, kind, None)
     return {"title": TITLES[kind], "charts": charts, "leading": leading_pairs(scene, kind) if choices.in_time else {}}
 

@@ -37,6 +37,7 @@ async function draw(shown) {
   const { timeline, spread } = data.networks[shown.kind].charts;
   if (timeline) await drawTimeline(shown, timeline, outlined);
   if (spread) await showFigure("#across", "spread", spread, { signals });
+  else hideFigures("spread");
 }
 
 async function drawOne(shown) {
@@ -86,7 +87,7 @@ function drawTimeline({ kind, chosen }, spec, period) {
   const order = data.networks[kind].leading[chosen] ?? [];
   const remark = `${order.length ? "" : "No edge was found at any time."}${following(chosen)}`;
   const sets = { period, stripes: stripesOf(kind, order) };
-  const height = STRIPE * Math.max(order.length, 2);
+  const height = spec.height * Math.max(order.length / 2, 1); // it is defined with room for two stripes
   return showFigure("#across", "timeline", spec, { remark, signals: { order }, sets, height });
 }
 
