@@ -137,9 +137,7 @@ class BinSums:
             bins["pairs"] = Binned.of(self.pairs / (self.pairs_seen * roots + 1e-9), _enough(self.pairs_seen))
         if n > 2:
             products, own, predicted = np.hsplit(self.coupling, 3)
-            # These can be near 1, where a few rows give a long tail. Fisher's z evens it out.
-            correlations = np.clip(products / (np.sqrt(own * predicted) + 1e-9), -0.999, 0.999)
-            bins["coupling"] = Binned.of(np.arctanh(correlations), _enough(self.coupling_seen))
+            bins["coupling"] = Binned.of(products / (np.sqrt(own * predicted) + 1e-9), _enough(self.coupling_seen))
         return bins
 
 

@@ -190,8 +190,11 @@ class ChangeModel:
         scales = [name for name in ("common_scale", "own_scale") if name in self.families]
         # Until it is placed, a break in scale would pass for volatility, and so hide itself.
         volatile = max(self.families[name].drift_probability(split[name]) for name in scales) if split else 0.0
-        # One outlier goes on swinging for many rows, as a spell of volatility would.
-        chances = dict.fromkeys(self.families, volatile) | {"swing_scale": float(bool(split))}
+        # One outlier goes on swinging for many rows, as a spell of volatility would. And a coupling near 1 hardly
+        # varies, but in a few rows it can fall far.
+        chances = dict.fromkeys(self.families, volatile) | dict.fromkeys(
+            ("swing_scale", "coupling"), float(bool(split))
+        )
         return {
             name: Setting(
                 lengths,
