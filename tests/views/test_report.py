@@ -45,7 +45,8 @@ def show(window, tmp_path):
     page.on("pageerror", lambda error: complaints.append(str(error)))
     page.on("request", lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or complaints.append(asked.url))
 
-    def open_report(result, **options):
+    def open_report(result, width=1280, **options):
+        page.set_viewport_size({"width": width, "height": 720})
         result.report(tmp_path / "report.html", **options)
         page.goto((tmp_path / "report.html").as_uri())
         return drawn(page)
@@ -222,18 +223,19 @@ def test_a4_holds_every_chart_to_its_end_and_every_finding(show, awkward_history
         ("track", "breaks", "Edges, "),
     ],
 )
-def test_each_verb_has_its_own_table(show, awkward_data, verb, table, after):
+def test_each_verb_has_its_own_table_and_fits_a_phone(show, awkward_data, verb, table, after):
     options = {
-        "smooth": {"bandwidth": 200, "every": 500},
+        "smooth": {"bandwidth": 200, "every": 25},
         "states": {"n_states": 2},
         "compare": {"at": "2021-08-23"},
         "fit": {"inputs": ["if"]},
     }
     data = [awkward_data[k : k + 150] for k in range(0, 1200, 150)] if verb == "group" else awkward_data
-    page = show(getattr(tvnets, verb)(data, lags=1, **options.get(verb, {})))
+    page = show(getattr(tvnets, verb)(data, lags=1, **options.get(verb, {})), width=420)
     page.locator(f"#{table} td").last.click()
     assert drawn(page).inner_text("#edges h3").startswith(after)
     assert edges_in(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 420
     if verb == "compare":
         assert column(page, 6)[0].startswith("Differs by a test")
     if verb == "track":

@@ -48,7 +48,9 @@ async function embed(place, spec, renderer) {
     for (const axis of vega.axes ?? []) ((axis.encode ??= {}).labels ??= {}).interactive = true;
     return vega;
   };
-  return (await vegaEmbed(place, spec, { mode: "vega-lite", renderer, actions: false, patch })).view;
+  // Beside long names, a narrow time axis has room for its legend only to the left.
+  const config = signalOf(spec, "pixels") && { legend: { layout: { bottom: { anchor: "end" } } } };
+  return (await vegaEmbed(place, spec, { mode: "vega-lite", renderer, actions: false, patch, config })).view;
 }
 
 function feed(view, { spec, content: { signals = {}, sets = {}, height } }) {
