@@ -94,11 +94,11 @@ def _sums(working: WorkingModel, mean: Floats, clusters: Ints, count: int, block
 
 
 def _exceed(ratios: Floats, df: float, pairs: Bools) -> bool:
-    """Whether the ratios are over 1 on average, or any is by itself. The pairs of one series may well move as one."""
+    """Whether the ratios are over 1 on average, or any is by itself."""
     if not df:
         return False
-    together, alone = df * len(ratios), ratios[pairs]
-    level = FALSE_ALARM / 4
+    alone, level = ratios[pairs], FALSE_ALARM / 4
+    together = df * len(alone)
     return bool(alone.mean() * together > chdtri(together, level) or alone.max() * df > chdtri(df, level / len(alone)))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import betaincinv, fdtrc
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
@@ -99,7 +99,9 @@ def _differ(means: Floats, levels: Floats, rows: Floats, short: bool) -> tuple[B
 
     p_value, level = chance(expected), 0.01 / len(observed)
     differ = p_value < level
-    if differ.mean() > 0.2 or np.median(p_value) < 0.05:  # it is how the recordings were made, so it holds for all
+    # Short recordings' p-values are cautious enough for their median to be judged as that of independent ones.
+    usual = betaincinv(half := (len(p_value) + 1) / 2, half, 0.05) if short else 0.05
+    if differ.mean() > 0.2 or np.median(p_value) < usual:  # it is how the recordings were made, so it holds for all
         differ[:] = True
     elif short:  # a few series may move slowly under fast noise, which only distant pieces tell from a level
         slow = _first_order(means, rows, (parts - 1) // 2, short)[0] - variance
