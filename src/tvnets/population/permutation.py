@@ -28,13 +28,15 @@ def permutation_tails(scores: Floats, contrasts: Floats) -> Floats:
     """For each draw, the smaller p-value of two statistics: one for many small differences, and one for a few large.
 
     `scores` are (units, effects, size), of like variance in all units. Each contrast is divided by its own sandwich
-    error, so that a small side may be noisier than a large one. A few units of the usual size are added to that.
+    error, so that a small side may be noisier than a large one. That is drawn towards the draw's mean error.
     """
-    contrasts, totals = contrasts.astype(np.float32), np.zeros((2, len(contrasts)))
+    contrasts = (contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True)).astype(np.float32)
+    totals = np.zeros((2, len(contrasts)))
     units, effects, size = scores.shape
     weights = contrasts**2
-    explained = np.float32((weights[0] ** 2).sum() / weights[0].sum() ** 2)  # by the difference itself, for its square
-    prior = np.float32(PRIOR_UNITS * weights[0].mean() * np.vdot(scores, scores) / max(scores.size, 1) + 1e-30)
+    explained = (weights**2).sum(axis=1, keepdims=True)  # by the difference, for its square
+    sizes = np.einsum("ues,ues->u", scores, scores) / max(effects * size, 1)
+    prior = (PRIOR_UNITS / units * weights @ sizes + 1e-30).astype(np.float32)[:, None]
     for first in range(0, effects, step := max(PART // size, 1)):
         part = scores[:, first : first + step].reshape(units, -1).astype(np.float32)
         squares = (contrasts @ part) ** 2

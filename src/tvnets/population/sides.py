@@ -47,18 +47,21 @@ class Sides:
     def tails(self, families: Mapping[str, Effects], seed: int) -> dict[str, Floats]:
         random = np.random.default_rng(seed)
         contrasts = sign_flips(int(self.second.sum()), random) if self.paired else relabellings(self.second, random)
-        return {kind: permutation_tails(self._scores(effects), contrasts) for kind, effects in families.items()}
+        return {kind: self._tails(effects, contrasts) for kind, effects in families.items()}
 
     def differing(self, effects: Effects, fdr: float) -> tuple[int, ...]:
         found = self.difference(effects).p_values
         order = np.argsort(found, kind="stable")
         return tuple(order[discoveries(found, len(found), fdr)[order]].tolist())
 
-    def _scores(self, effects: Effects) -> Floats:
-        if not self.paired:
-            return effects.standardised()
-        first, second = self._split(effects)
-        return (second - first).standardised(centred=False)
+    def _tails(self, effects: Effects, contrasts: Floats) -> Floats:
+        if self.paired:
+            first, second = self._split(effects)
+            return permutation_tails((second - first).standardised(centred=False)[0], contrasts)
+        scores, weights = effects.standardised()
+        weights = weights + JITTER
+        # Each draw's difference between the sides' weighted means, in terms of the scores.
+        return permutation_tails(scores, (contrasts - (contrasts @ weights / weights.sum())[:, None]) * weights**0.5)
 
     def _split(self, effects: Effects) -> list[Effects]:
         return [effects.of_units(units) for units in self.members]

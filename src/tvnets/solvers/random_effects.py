@@ -11,6 +11,8 @@ from scipy.special import chdtri, digamma, fdtrc, polygamma, stdtrit
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.linalg import JITTER
 
+SIZE_ROUNDS = 2
+PRIOR_EFFECTS = 2  # of the usual size, so that a unit with few effects keeps more than their signs
 _HALF_DFS = np.geomspace(1e5, 1e-2, 400)
 _TRIGAMMAS = polygamma(1, _HALF_DFS)
 
@@ -44,9 +46,19 @@ class Effects:
         between = np.bincount(self.classes, excess) / np.bincount(self.classes, slope).clip(min=JITTER)
         return np.asarray(1 / (self.variances + between.clip(min=0)[self.classes]))
 
-    def standardised(self, centred: bool = True) -> Floats:
-        """The values, or their deviations from the mean, with about the same variance in every unit."""
-        return np.asarray((self._deviations(self.weights) if centred else self.values) * self.weights[..., None] ** 0.5)
+    def standardised(self, centred: bool = True) -> tuple[Floats, Floats]:
+        """The values, or their deviations from the mean, with like variances. Also each unit's mean weight.
+
+        A unit may vary more than the weights say in all its effects, so each is divided by its own size in them.
+        """
+        weights, counts = self.weights, np.count_nonzero(self.weights, axis=1) * self.values.shape[2]
+        for _ in range(SIZE_ROUNDS):
+            values = self._deviations(weights) if centred else self.values
+            squares = np.einsum("ue,uea,uea->u", self.weights, values, values)
+            usual = max(squares.sum() / max(counts.sum(), 1), JITTER)
+            weights = self.weights * ((counts + PRIOR_EFFECTS) / (squares / usual + PRIOR_EFFECTS))[:, None]
+        values = self._deviations(weights) if centred else self.values
+        return values * weights[..., None] ** 0.5, (weights / weights.sum(axis=0).clip(min=JITTER)).mean(axis=1)
 
     @cached_property
     def mean(self) -> Mean:
