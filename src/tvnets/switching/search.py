@@ -27,13 +27,13 @@ def find_states(
 ) -> Mixture:
     """Split up to `n_states`, or while the criterion rises. There may be fewer, if no state has the rows to split.
 
-    It goes on from the `known` states of the same rows, which may have had another lag order.
+    It goes on from the `known` states of the same rows, which may have had another lag order, if all keep enough.
     """
     terms = [observations, observations.values_alone()]
     if known:
         (state,) = em.one_state(terms[: len(known.states[0])]).states
         mixture = _settled(em, em.step(replace(known, states=(state,) * len(known.states)), range(len(known.states))))
-    else:
+    if not (known and _has_rows(mixture)):
         mixture = _settled(em, em.one_state(terms[:1]))
         if em.min_length > 1 and observations.lagged.lags and _has_phases(em, mixture):
             mixture = _settled(em, em.one_state(terms))
@@ -69,16 +69,16 @@ def _settled(em: SwitchingEM, mixture: Mixture) -> Mixture:
 def _split(em: SwitchingEM, mixture: Mixture, k: int, must_pay: bool) -> tuple[float, Mixture]:
     """The mixture in which state k is two, after EM on those alone, and its gain, which is −∞ if it is refused."""
     free, before = [k, len(mixture.states)], criterion(mixture)
-    starts = (em.step(start, free) for start in _parted(em, mixture, k, by_values=not must_pay))
-    goal = before if must_pay else -np.inf
-    split = max((_climbed(em, start, free, goal) for start in starts if _has_rows(start)), key=criterion, default=None)
-    if split is None:
-        return -np.inf, mixture
+    starts = (em.step(start, free) for start in _parted(em, mixture, k))
+    splits = (_climbed(em, start, free, before if must_pay else -np.inf) for start in starts if _has_rows(start))
     if not must_pay:
-        return criterion(split) - before, split
-    # Marginals count a slow change in level or volatility in every row anew, so they may not make a state.
-    gain = _profit(em, em.without_marginals(mixture), em.without_marginals(split), free)
-    return (gain, split) if gain > 0 else (-np.inf, mixture)
+        best = max(splits, key=criterion, default=None)
+        return (criterion(best) - before, best) if best else (-np.inf, mixture)
+    for split in splits:
+        # Marginals count a slow change in level or volatility in every row anew, so they may not make a state.
+        if (gain := _profit(em, em.without_marginals(mixture), em.without_marginals(split), free)) > 0:
+            return gain, split
+    return -np.inf, mixture
 
 
 def _profit(em: SwitchingEM, old: Mixture, new: Mixture, parts: list[int]) -> float:
@@ -87,11 +87,12 @@ def _profit(em: SwitchingEM, old: Mixture, new: Mixture, parts: list[int]) -> fl
     price = max(gain - (criterion(new) - criterion(old)), 0.0)
     if gain <= price:
         return 0.0
-    # The volatility filter lags behind a sudden loud spell, so what variances alone would gain is not counted.
+    # Only what the parts gain at equal variances counts: the volatility filter lags behind a sudden loud spell, and a
+    # rating at its floor has none.
     (whole,) = old.states[parts[0]]
-    alike = [(whole.with_scales_of(state[0], old.df),) if k in parts else state for k, state in enumerate(new.states)]
-    gain = min(gain, new.posterior.log_likelihood - em.with_states(new, tuple(alike)).posterior.log_likelihood)
-    # The rest counts by the share of signal in the new labels, less the share of noise.
+    alike = [(state[0].with_scales_of(whole, old.df),) if k in parts else state for k, state in enumerate(new.states)]
+    gain = min(gain, em.with_states(new, tuple(alike)).posterior.log_likelihood - old.posterior.log_likelihood)
+    # That counts by the share of signal in the new labels, less the share of noise.
     # They are judged without `min_length`, which would make any labels last.
     return float(max(2 * reliabilities(em.unconstrained(new))[parts].min() - 1, 0.0) * gain - price)
 
@@ -131,10 +132,10 @@ def _has_rows(mixture: Mixture) -> bool:
     return bool(rows.min() >= least_rows(mixture.states[0][0].model.lags))
 
 
-def _parted(em: SwitchingEM, mixture: Mixture, k: int, by_values: bool) -> Iterator[Mixture]:
+def _parted(em: SwitchingEM, mixture: Mixture, k: int) -> Iterator[Mixture]:
     """Starts in which a part of state k's rows goes to a copy of it.
 
-    With `by_values`, one more start ignores the past, whose coefficients absorb most of a shift in level.
+    The second ignores the past, whose coefficients absorb most of a shift in level.
     """
     state, own = mixture.states[k], np.flatnonzero(mixture.chances.argmax(axis=1) == k)
     if len(own) < 2 * max(least_rows(state[0].model.lags), em.min_length):
@@ -147,7 +148,7 @@ def _parted(em: SwitchingEM, mixture: Mixture, k: int, by_values: bool) -> Itera
         for term, values in zip(state, rows, strict=True)
     ]
     values = rows[0][:, state[0].model.layout.targets]
-    for factors in [scores, [score_factors(whitened(values), values[:, :0])]] if by_values else [scores]:
+    for factors in (scores, [score_factors(whitened(values), values[:, :0])]):
         moved = np.interp(np.arange(em.n_rows), mixture.rows[own], leading_contrast(factors, em.min_length)) > 0
         chances = np.column_stack([mixture.posterior.probabilities, mixture.posterior.probabilities[:, k] * moved])
         chances[:, k] *= ~moved

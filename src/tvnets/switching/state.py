@@ -26,7 +26,8 @@ class StateFit:
 
     observations: Observations
     priors: tuple[Moments, Moments]
-    """For those two fits, as many average rows as a lagged row has columns, so that no state fits its rows exactly."""
+    """For those two fits, the average errors of as many rows as a lagged row has columns, so that no state fits its
+    rows exactly. Whole rows would bring in the steps between the states' levels, as persistence."""
     lagged: Estimate
     present: Estimate
     equations: Equations
@@ -43,7 +44,10 @@ class StateFit:
         equations = Equations.of(estimate.model.whole, moments.inputs)
         shocks = Design(Layout(rows.n_series, 0), rows.rows, observations.standardised(equations)).moments()
         share = rows.layout.width / sums.count
-        priors = sums * share, shocks * share
+        prior, targets = sums * share, rows.layout.targets
+        scatter = np.zeros(prior.scatter.shape)
+        scatter[targets, targets] = moments.residuals(equations.model.coef).scatter * share
+        priors = replace(prior, scatter=scatter), shocks * share
         return cls(observations, priors, estimate, estimate, equations, observations.under(equations, df))
 
     @property
@@ -107,6 +111,7 @@ def least_rows(lags: int) -> int:
 
 def _moments(lagged: Design, chances: Floats, unseen: Floats | float, prior: Moments) -> Moments:
     """In EM a row with probability p counts as p rows, where under a kernel it would count for more."""
-    moments = lagged.moments(chances) + prior
+    moments = lagged.moments(chances)
+    moments = moments + replace(prior, mean=moments.mean)
     moments.scatter[lagged.layout.targets, lagged.layout.targets] += unseen
     return replace(moments, count_squares=moments.count).given_inputs()
