@@ -65,7 +65,35 @@ VERBS = {
     "smooth": lambda data: [tvnets.smooth(data).networks[k] for k in (0, -1)],
     "window": lambda data: [tvnets.smooth(data, window=60, every=20).networks[-1]],
     "track": lambda data: [tvnets.track(data).networks[-1]],
+    "states": lambda data: of_states(tvnets.states(data), data),
+    "two states": lambda data: of_states(tvnets.states(data, n_states=2), data),
+    "group": lambda data: of_group(tvnets.group(subjects(data))),
+    "two groups": lambda data: of_comparison(tvnets.compare(subjects(data)[:3], subjects(data)[3:])),
+    "two records": lambda data: of_comparison(tvnets.compare(*subjects(data)[:2])),
 }
+
+
+def subjects(data):
+    data = [data] if isinstance(data, pd.DataFrame) else data
+    count = -(-6 // len(data))
+    return [part[len(part) * k // count : len(part) * (k + 1) // count] for part in data for k in range(count)]
+
+
+def of_states(found, data):
+    assert found.summary() and np.allclose(
+        [found.probabilities.sum(axis=1).mean(), found.classify(data).sum(axis=1).mean()], 1
+    )
+    return found.states
+
+
+def of_group(found):
+    assert found.summary()
+    return [found.common, *found.subjects.values()]
+
+
+def of_comparison(found):
+    assert found.summary() and found.tests["p_value"].between(0, 1).all() and 0 < found.p_value <= 1
+    return found.networks
 
 
 def mixture(seed):

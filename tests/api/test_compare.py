@@ -149,3 +149,9 @@ ROWS = CONTROLS.recordings
 def test_bad_requests_are_refused(sides, options, message):
     with pytest.raises(DataError, match=message):
         tvnets.compare(*sides, **options)
+
+
+@pytest.mark.parametrize("side", [CONTROLS.recordings, CONTROLS.recordings[0]], ids=["subjects", "record"])
+def test_a_side_that_repeats_the_other_is_refused(side):
+    with pytest.raises(DataError, match="only repeats rows of the first"):
+        tvnets.compare(side, side)

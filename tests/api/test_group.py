@@ -203,3 +203,23 @@ def test_a_loud_recording_does_not_choose_the_filters_of_fit():
     gains = np.exp(np.random.default_rng(3).standard_normal(20))
     network = tvnets.fit([rows * gain for rows, gain in zip(made.recordings, gains, strict=True)])
     assert nmsd(network.coef, made.common.coef) < 0.05
+
+
+def test_recordings_in_unlike_units_make_no_break_and_forecasts_keep_the_last_unit():
+    parts = np.split(simulate.stationary(6, 1200).data + 3, 8)
+    mixed = [part * (1e-3 if k % 4 == 3 else 1) for k, part in enumerate(parts)]
+    assert not len(tvnets.segment(mixed).breaks)
+    plain, network = tvnets.fit(parts), tvnets.fit(mixed)
+    assert "unlike units" in network.summary() and "unlike units" not in plain.summary()
+    assert nmsd(network.coef, plain.coef) < 0.01
+    found, usual = (each.forecast(1)[["low", "high"]].to_numpy() for each in (network, plain))
+    np.testing.assert_allclose(1e3 * found, usual, atol=0.5)
+
+
+def test_fit_has_few_false_edges_on_a_few_short_subjects():
+    shares = []
+    for seed in range(40):
+        made = simulate.group(8, 40, subjects=8, random_state=seed)
+        found = tvnets.fit(made.recordings).coef.any(axis=0) & ~np.eye(8, dtype=bool)
+        shares.append((found & ~made.common.coef.any(axis=0)).sum() / found.sum())
+    assert np.mean(shares) < 0.05

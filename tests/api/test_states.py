@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import butter, sosfiltfilt
+from scipy.signal import butter, lfilter, sosfiltfilt
 from sklearn.metrics import adjusted_rand_score as agreement
 
 import tvnets
@@ -185,6 +185,7 @@ def test_the_units_of_a_recording_make_no_state(tmp_path):
     gains = [1e-3, 1, 1, 1.5]
     steady = np.split(band_passed(simulate.stationary(8, 3000).data), 4)
     assert len(tvnets.states([gain * part for gain, part in zip(gains, steady, strict=True)]).states) == 1
+    assert len(tvnets.states([gain * part for gain, part in zip([1, 1.9, 1, 1.9], steady, strict=True)]).states) == 1
     parts = [gain * (part + 5) for gain, part in zip(gains, np.split(MADE.data, 4), strict=True)]
     tvnets.states(parts).save(tmp_path / "states.npz")
     result = tvnets.load(tmp_path / "states.npz")
@@ -295,3 +296,23 @@ def test_the_summary_chart_and_report_show_the_states(found, tmp_path):
 def test_bad_options_are_named(options, words):
     with pytest.raises(DataError, match=words):
         tvnets.states(MADE.data, **options)
+
+
+@pytest.mark.parametrize("shift", [1.5, 10])
+def test_states_that_differ_only_in_level_are_found(shift):
+    random = np.random.default_rng(0)
+    labels = (random.random(600) < 0.02).cumsum() % 2
+    result = tvnets.states(lfilter([1], [1, -0.3], random.standard_normal((600, 4)), axis=0) + shift * labels[:, None])
+    assert len(result.states) == 2 and agreement(labels, result.labels) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_floor_of_a_rating_is_no_state(seed):
+    mood = lfilter([1], [1, -0.7], np.random.default_rng([706, seed]).standard_normal((1500, 4)), axis=0)
+    assert len(tvnets.states(mood.round().clip(-1, 2)).states) == 1
+
+
+def test_the_summary_says_when_states_do_not_come_back(found):
+    drifting = tvnets.states(simulate.drifting(10, 3000, random_state=2).data)
+    assert any("hardly come back" in note for note in drifting.context.notes)
+    assert "drift" in drifting.summary() and "drift" not in found.summary()

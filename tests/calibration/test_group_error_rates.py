@@ -1,5 +1,7 @@
 """A quick part of benchmarks/calibration/groups.py."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -20,3 +22,21 @@ def test_like_sides_seldom_differ():
     rates += [groups.like_conditions(10, 0), groups.unchanged_records(SCENARIOS["multivariate-t"], 10, 0)]
     for test in rates[0]:
         assert np.sum([rate[test].hits for rate in rates]) <= 7, test  # of 60: at 5%, more has a chance of 1%
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "runs", "most"),  # at 5%, more have a chance of under 5%
+    [
+        ("slow-volatility", "Scale", 20, 3),
+        ("persistent", "Level", 60, 6),
+        ("persistent", "A Granger edge listed", 60, 6),
+        ("own-garch", "A contemporaneous one", 60, 6),
+    ],
+)
+def test_a_record_with_a_long_memory_seldom_differs_at_a_date(name, test, runs, most):
+    assert np.sum(unchanged(name, runs)[test].hits) <= most
+
+
+@cache
+def unchanged(name, runs):
+    return groups.unchanged_records(SCENARIOS[name], runs, 0)

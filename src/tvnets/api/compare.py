@@ -19,9 +19,9 @@ from tvnets.api.subjects import (
     fit_cohort,
     means_between,
     one_table,
-    prepare_parts,
+    prepare_sides,
+    prepare_subjects,
     read_subjects,
-    without_blank_rows,
 )
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
@@ -144,10 +144,15 @@ def compare(
             table = one_table({"a": first, "b": second})
             design_of = partial(_joined, first=first, second=second, paired=paired)
         design = design_of(table)
+        given = _rows_of_second(table, design)
         if paired and not design.has_subjects:
             raise DataError("paired=True needs subjects on both sides, and each side is one recording. Drop it.")
-        prepared = prepare_parts(without_blank_rows(table) if design.has_subjects else table, options, design.bounds)
+        prepared = (
+            prepare_subjects(table, options) if design.has_subjects else prepare_sides(table, options, design.split)
+        )
         design = design_of(prepared.table)  # which may have lost rows that repeat others
+        if given and not _rows_of_second(prepared.table, design):
+            raise DataError("The second side only repeats rows of the first. Give two sides that share no rows.")
         if prepared.panel.n_series < 2:
             raise DataError("compare needs at least two series.")
         units: tuple[int, ...] = ()
@@ -205,6 +210,11 @@ def _cut(table: Table, at: Any) -> _Design:
     return _Design(np.append(np.column_stack([starts, cuts]), bounds[-1]), units, units + 1, len(cuts) > 1)
 
 
+def _rows_of_second(table: Table, design: _Design) -> int:
+    """From the second side's first row on, those that have a past."""
+    return table.panel.between(design.split, table.panel.stop).usable(1)
+
+
 def _spans(design: _Design) -> list[tuple[int, int]]:
     """The rows of each side, unless the sides take turns."""
     if design.first.max() > design.second.min():
@@ -216,7 +226,7 @@ def _of_subjects(
     prepared: PreparedData, cohort: Cohort, design: _Design
 ) -> tuple[Differences, tuple[int, ...], list[str]]:
     """The differences, the number of subjects on each side, and notes."""
-    members, options, notes = cohort.members, prepared.options, prepared.notes_on(cohort.pilot)
+    members, options, notes = cohort.members, prepared.options, prepared.notes_on(cohort.pilot, takes_factors=False)
     sides = Sides(np.isin(members, design.second), design.paired)
     first, second = np.bincount(sides.second).tolist()
     if left_out := np.setdiff1d(np.append(design.first, design.second), members).tolist():
@@ -253,4 +263,4 @@ def _of_rows(prepared: PreparedData, design: _Design) -> tuple[Differences, list
     _check_seen(prepared, *np.split(means, [len(bounds[0]) - 1]))
     pilot = fit_em(panel, prepared.lags, default_solver(options.fdr))
     found = between_stretches(panel, pilot, fits, bounds, means, options.fdr, options.random_state)
-    return found, prepared.notes_on(pilot)
+    return found, prepared.notes_on(pilot, takes_factors=False)

@@ -17,9 +17,8 @@ from tvnets.api.subjects import (
     check_enough,
     fit_cohort,
     means_between,
-    prepare_parts,
+    prepare_subjects,
     read_subjects,
-    without_blank_rows,
 )
 from tvnets.core.arrays import Floats
 from tvnets.core.docstrings import with_shared_docs
@@ -91,7 +90,7 @@ def group(
                 "group needs several subjects, and the data is one recording. Give a list of tables, or name the "
                 "column of subjects in `recording`. For one recording, use fit."
             )
-        prepared = prepare_parts(without_blank_rows(table), options, bounds_of(table))
+        prepared = prepare_subjects(table, options)
         bounds = bounds_of(prepared.table)
         prepared, cohort = fit_cohort(prepared, bounds, partial(check_enough, units="subjects"))
         members = cohort.members
@@ -102,7 +101,7 @@ def group(
 
         short = [name for k, name in enumerate(table.recordings) if k not in own]
         notes = [f"These subjects have too few rows, and got the common network: {listed(short)}."] * bool(short)
-        context = prepared.context(call, [*prepared.notes_on(cohort.pilot), *notes])
+        context = prepared.context(call, [*prepared.notes_on(cohort.pilot, takes_factors=False), *notes])
         subjects = {
             name: Network(
                 prepared.unfiltered(own.get(k, common.estimate)),

@@ -16,6 +16,7 @@ from tvnets.data.table import Table
 from tvnets.estimators.registry import Method
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.factors import choose_factors, leading_share
+from tvnets.fitting.gains import UNLIKE, Gains
 from tvnets.fitting.lags import choose_order, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate
@@ -27,6 +28,10 @@ from tvnets.preprocessing.prepare import PreprocessedTable, prepare
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
+RESCALED = (
+    "The recordings differ in size, as they would in unlike units. Each was multiplied by one factor, to the size "
+    "of the last. That changes no edge's weight."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class PreparedData:
     panel: Panel
     """What the methods see: the preprocessed rows, after any `prewhitening`."""
     prewhitening: Prewhitening | None
+    gains: Gains | None
+    """What the recordings were divided by, in `preprocessed` too."""
 
     @cached_property
     def own_filter(self) -> OwnFilter | None:
@@ -64,7 +71,7 @@ class PreparedData:
         """An estimate from `panel`, written for the series before they were prewhitened."""
         return self.own_filter.unfiltered(estimate) if self.own_filter else estimate
 
-    def notes_on(self, fit: RobustFit) -> list[str]:
+    def notes_on(self, fit: RobustFit, takes_factors: bool = True) -> list[str]:
         """What a fit of all the rows did to them, and saw in them."""
         notes = []
         if fit.working.tails:
@@ -73,17 +80,21 @@ class PreparedData:
                 f"{fit.working.tails.df:g} degrees of freedom would."
             )
         if not self.factors and self.panel.n_series >= 10 and (share := leading_share(fit.moments)) > DOMINANT:
+            remedy = 'factors="auto"' if takes_factors else "Giving a measure of it in `inputs`"
             notes.append(
                 f"One common factor carries {share:.0%} of the variance, and edges may stand in for it. "
-                'factors="auto" shows the network that remains when it is held fixed.'
+                f"{remedy} shows the network that remains when it is held fixed."
             )
         return notes
 
 
-def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Sequence[int] | None = ()) -> PreparedData:
+def prepare_data(
+    data: Data, options: SharedOptions, method: Method, breaks: Sequence[int] | None = (), unlike: float = UNLIKE
+) -> PreparedData:
     """Call it inside `using_threads`. If the data is on a cluster, the rest of that block may use the workers.
 
-    `breaks` is None if they are yet to be sought, as for `choose_prewhitening`.
+    `breaks` is None if they are yet to be sought, as for `choose_prewhitening`. Recordings are divided by their gains
+    where the largest is `unlike` times the smallest. At 1 they always are, and the caller is to put the gains back.
     """
     options = replace(options, lags=0) if method.lags == "none" else options
     lags, factors = options.lags, options.factors
@@ -94,12 +105,16 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
     check_size(len(table.names), 1 if lags is None else lags, table.panel.usable(0))
     known = KnownEdges.of(options.forbid, options.require, table.names)
     preprocessed = prepare(table, options.transform, clean=not method.textbook)
-    panel, inputs, notes, prewhitening, input_lags = preprocessed.panel, preprocessed.inputs, [], None, 0
+    starts, gains, notes = preprocessed.table.recording_starts, None, []
+    if len(starts) > 1 and not method.textbook:
+        panel = preprocessed.panel
+        gains = Gains.of(panel, starts) if unlike == 1 else Gains.if_unlike(panel, starts, unlike)
+    if gains:
+        preprocessed, notes = _equalised(preprocessed, gains), [RESCALED] * (unlike > 1)
+    panel, inputs, prewhitening, input_lags = preprocessed.panel, preprocessed.inputs, None, 0
     if known:
         panel = replace(panel, known=known.subset(preprocessed.recipe.kept))
-        preprocessed, notes = replace(preprocessed, panel=panel), [known.note]
-    if breaks is not None:  # recordings differ as regimes do, and a loud one would decide the filters of all
-        breaks = sorted({*breaks, *preprocessed.table.recording_starts[1:].tolist()})
+        preprocessed, notes = replace(preprocessed, panel=panel), [*notes, known.note]
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
@@ -128,4 +143,11 @@ def prepare_data(data: Data, options: SharedOptions, method: Method, breaks: Seq
         raise DataError(f"factors={factors} leaves no network among {panel.n_series} series. Hold fewer fixed.")
     if options.factors != 0:
         notes.append(f"{factors} common factor{' was' if factors == 1 else 's were'} held fixed.")
-    return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening)
+    return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening, gains)
+
+
+def _equalised(preprocessed: PreprocessedTable, gains: Gains) -> PreprocessedTable:
+    inputs = preprocessed.inputs
+    if inputs and (response := inputs.response):  # it was fitted in the mean of the recordings' units
+        inputs = replace(inputs, response=replace(response, weights=response.weights / gains.factors.mean()))
+    return replace(preprocessed, panel=gains.equalised(preprocessed.panel), inputs=inputs)

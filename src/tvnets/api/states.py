@@ -7,10 +7,13 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from tvnets.api.batch import BatchFit
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import PreparedData, prepare_data
 from tvnets.changepoint.changes import find_changes
+from tvnets.core.arrays import Ints
 from tvnets.core.checks import whole_or_auto
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
@@ -27,11 +30,13 @@ from tvnets.preprocessing.transforms import Transform
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.segmented import long_run_changes
 from tvnets.results.store import Store
-from tvnets.switching.gains import Units
 from tvnets.switching.labelling import Labelling, label_rows, rows_of_states
 from tvnets.switching.sampling import StateSample, finely_sampled
 from tvnets.switching.search import MOST_STATES
 from tvnets.switching.state import least_rows
+
+UNLIKE = 1.5  # recordings' gains; a filter's floor suits one size, and from here on others would seem another network
+OUTER = 0.1  # of a state's rows, at either end
 
 
 @with_shared_docs(SHARED_DOCS)
@@ -88,12 +93,10 @@ def states(
     if min_length is not None:
         as_length("min_length", min_length)
     with using_threads(n_jobs):
-        prepared = prepare_data(data, options, method := methods_of("fit")[0])
+        prepared = prepare_data(data, options, method := methods_of("fit")[0], unlike=UNLIKE)
         shortest = 1 if min_length is None else rows_in("min_length", min_length, prepared.table.times)
         _check_room(prepared, count, shortest)
-        prepared, units = _in_one_unit(prepared)
         prepared, found = _labelled(prepared, count, shortest)
-        found = replace(found, model=replace(found.model, units=units))
         panels = rows_of_states(finely_sampled(prepared.panel, shortest), found.probabilities, prepared.lags)
         fits = [
             BatchFit.of(replace(prepared, panel=rows), method, None).allowing_for_recordings().tested_on_whitened()
@@ -113,19 +116,7 @@ def _labelled(prepared: PreparedData, count: int | None, shortest: int) -> tuple
     solver, starts = default_solver(prepared.options.fdr, prepared.factors), prepared.table.recording_starts
     sample = StateSample.of(panel, starts, prewhitening, prepared.lags, shortest, solver)
     model, lags = sample.model(count, prepared.lags, given or prepared.preprocessed.least_lags)
-    return replace(prepared, lags=lags), label_rows(panel, starts, model, lags)
-
-
-def _in_one_unit(prepared: PreparedData) -> tuple[PreparedData, Units | None]:
-    starts, panel = prepared.table.recording_starts, prepared.preprocessed.panel
-    units, panel = Units.equalised(panel, starts) if len(starts) > 1 else (None, panel)
-    if not units:
-        return prepared, None
-    filtered = prepared.prewhitening.applied(panel) if prepared.prewhitening else panel
-    note = "Some recordings are over twice as large or as small as the rest, so each was divided by one factor."
-    preprocessed = replace(prepared.preprocessed, panel=panel)
-    filtered = replace(prepared.panel, source=filtered.source)
-    return replace(prepared, preprocessed=preprocessed, panel=filtered, notes=(*prepared.notes, note)), units
+    return replace(prepared, lags=lags), label_rows(panel, starts, replace(model, gains=prepared.gains), lags)
 
 
 def _check_room(prepared: PreparedData, count: int | None, shortest: int) -> None:
@@ -146,10 +137,15 @@ def _changes(
     factors, own_filter = prepared.factors, prepared.own_filter
     moments = [factor_free_moments(fit.moments, fit.estimate, factors) if factors else fit.moments for fit in fits]
     for (row, a, b), long_run in zip(pairs, long_run_changes(estimates, pairs), strict=True):
-        models = [fits[a].estimate.model, fits[b].estimate.model]
-        direct = find_changes(row, models, [moments[a], moments[b]], prepared.options.fdr)
+        direct = find_changes(row, [fits[a], fits[b]], [moments[a], moments[b]], prepared.options.fdr)
         changes.append([*(map(own_filter.unfiltered_change, direct) if own_filter else direct), *long_run])
     return changes
+
+
+def _follow_one_another(labels: Ints) -> bool:
+    """Whether no two states' stretches overlap, apart from their outer rows, where neighbours in a drift take turns."""
+    spans = sorted(np.quantile(np.flatnonzero(labels == k), [OUTER, 1 - OUTER]).tolist() for k in np.unique(labels))
+    return bool((np.diff(np.ravel(spans)) >= 0).all())
 
 
 def _notes(found: Labelling, asked: int | None) -> list[str]:
@@ -159,6 +155,11 @@ def _notes(found: Labelling, asked: int | None) -> list[str]:
     if not asked and count == MOST_STATES:
         notes.append(
             f"The search stopped at {count} states. Give n_states for another number, or min_length for longer visits."
+        )
+    if count > 1 and _follow_one_another(found.labels):
+        notes.append(
+            "The states follow one another and hardly come back, so they may be stages of a drift, or regimes. "
+            "`smooth` follows a drift, and `segment` tests for breaks."
         )
     if found.model.marginals and count > 1:
         notes.append(

@@ -27,8 +27,7 @@ from tvnets.fitting.lags import ROWS_PER_LAG
 from tvnets.io.files import files_in
 from tvnets.io.inputs import table_with_inputs
 from tvnets.population.cohort import Cohort
-from tvnets.population.gains import Gains
-from tvnets.population.subjects import long_enough
+from tvnets.population.subjects import long_enough, subjects_of
 from tvnets.preprocessing.baseline import Baseline
 from tvnets.preprocessing.source import preprocessed
 
@@ -45,7 +44,7 @@ def bounds_of(table: Table) -> Ints:
     return np.append(table.recording_starts, table.panel.stop)
 
 
-def without_blank_rows(table: Table) -> Table:
+def _without_blank_rows(table: Table) -> Table:
     """The table with a gap at each row that has no value, such as a prompt that went unanswered.
 
     Filled from the group's network, such rows would make subjects seem more alike than they are.
@@ -98,10 +97,14 @@ def _inputs(first: Table, second: Table) -> Inputs | None:
     return Inputs(names[0], np.concatenate([first.inputs.values, ordered], axis=1))
 
 
-def prepare_parts(table: Table, options: SharedOptions, bounds: Ints) -> PreparedData:
-    """One preparation for all rows. Filters are sought with each part in its own units, or a loud one would decide."""
-    options = replace(options, inputs=None)  # the table has them
-    return prepare_data(table, options, methods_of("fit")[0], np.unique(bounds)[1:-1].tolist())
+def prepare_subjects(table: Table, options: SharedOptions) -> PreparedData:
+    """One preparation for all, in which each subject is divided by its gain. The table has any inputs."""
+    return prepare_data(_without_blank_rows(table), replace(options, inputs=None), methods_of("fit")[0], unlike=1)
+
+
+def prepare_sides(table: Table, options: SharedOptions, split: int) -> PreparedData:
+    """One preparation for two records, the second from row `split` on. Each keeps its scale, which is to be tested."""
+    return prepare_data(table, replace(options, inputs=None), methods_of("fit")[0], [split], unlike=np.inf)
 
 
 def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints]) -> tuple[PreparedData, Cohort]:
@@ -109,14 +112,13 @@ def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints
 
     The order was sought in pooled rows, where what is left of the differences between subjects mimics deep lags.
     """
-
-    gains = Gains.of(prepared.preprocessed.panel, bounds, prepared.prewhitening)
-    panel = replace(gains.equalised(prepared.preprocessed.panel), lags_given=prepared.panel.lags_given)
+    panel, gains = prepared.panel, prepared.gains
+    assert gains
 
     def at_order(lags: int) -> Cohort:
         members = pick(long_enough(panel, bounds, lags))
         pilot = fit_em(panel, lags, default_solver(prepared.options.fdr))
-        return Cohort.of(panel, pilot, gains, members)
+        return Cohort(pilot, subjects_of(panel, pilot, bounds, members, gains, prepared.own_filter), members)
 
     if prepared.options.lags is not None:
         return prepared, at_order(prepared.lags)

@@ -45,7 +45,7 @@ def fit_regimes(
         # A brief first regime may have no rows at its neighbour's order, and then no edge can be compared.
         if last and min(last[0].usable(lags), part.usable(lags)) > 1:
             moments = [_moments(*side, lags, factors) for side in (last, (part, regime))]
-            changes += find_changes(part.start, [estimate.model for estimate in estimates[-2:]], moments, fdr)
+            changes += find_changes(part.start, [last[1], regime], moments, fdr)
         last = part, regime
     return Segmentation(estimates, findings, changes)
 

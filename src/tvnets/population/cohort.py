@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +13,9 @@ from tvnets.core.layout import Value
 from tvnets.core.linalg import JITTER, partial_correlation
 from tvnets.core.progress import steps
 from tvnets.core.threads import each
-from tvnets.data.panel import Panel
 from tvnets.fitting.em import RobustFit
-from tvnets.population.gains import Gains
 from tvnets.population.regressions import Regressions, by_edge, inverses, regress
-from tvnets.population.subjects import Subject, subjects_of, within
+from tvnets.population.subjects import Subject, within
 from tvnets.solvers.random_effects import Effects
 from tvnets.solvers.standardised import Standardised
 
@@ -40,10 +37,6 @@ class Cohort:
     """The subjects' positions among all recordings."""
     added: Bools | bool = False
     """Granger edges that are held fixed besides."""
-
-    @classmethod
-    def of(cls, panel: Panel, pilot: RobustFit, gains: Gains, members: Ints) -> Self:
-        return cls(pilot, subjects_of(panel, pilot, gains, members), members)
 
     @property
     def n_series(self) -> int:

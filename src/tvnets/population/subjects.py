@@ -14,11 +14,12 @@ from tvnets.core.layout import Layout
 from tvnets.core.linalg import JITTER
 from tvnets.core.model import by_lag
 from tvnets.core.moments import Moments
+from tvnets.core.own_filter import OwnFilter
 from tvnets.data.limits import check_memory
 from tvnets.data.panel import Panel
 from tvnets.fitting.em import LEAST_FIT_ROWS, RobustFit
+from tvnets.fitting.gains import Gains
 from tvnets.fitting.slices import Slices, noise_level
-from tvnets.population.gains import Gains
 from tvnets.solvers.restricted import restricted_coef
 from tvnets.solvers.roots import are_stable
 from tvnets.solvers.standardised import Standardised, observed_share, search_scale, statistic_scales
@@ -64,14 +65,16 @@ def long_enough(panel: Panel, bounds: Ints, lags: int) -> Ints:
     return np.flatnonzero(np.diff(usable[bounds]) >= LEAST_FIT_ROWS + lags)
 
 
-def subjects_of(panel: Panel, pilot: RobustFit, gains: Gains, members: Ints) -> list[Subject]:
-    """One pass over the panel that `gains` equalised."""
-    scales, lags, bounds = pilot.moments.scales(), pilot.moments.lags, gains.bounds
+def subjects_of(
+    panel: Panel, pilot: RobustFit, bounds: Ints, members: Ints, gains: Gains, own_filter: OwnFilter | None
+) -> list[Subject]:
+    """One pass over the panel that `gains` equalised, and `own_filter` then prewhitened."""
+    scales, lags = pilot.moments.scales(), pilot.moments.lags
     cells = len(bounds) * Layout(panel.n_series, lags).width ** 2
     check_memory(32.0 * cells, f"The moments of {len(bounds) - 1:,} subjects", "Use fewer series or lags.")
     slices = Slices.of(panel, lags, replace(pilot.working, standardiser=None), bounds)
     slices.scatters[...] *= noise_level(slices.totals)[:, None, None]
-    gains.restore(slices)
+    _restore(slices, gains, gains.starts.searchsorted(bounds[:-1], "right") - 1, own_filter)
     parts = [Standardised.of(slices[k], scales) for k in members]
     if not lags:
         return [Subject(data, np.zeros(data.cross.shape)) for data in parts]
@@ -79,6 +82,16 @@ def subjects_of(panel: Panel, pilot: RobustFit, gains: Gains, members: Ints) -> 
     usual = np.average(pairs, axis=0, weights=slices.counts[members])
     bias = _centring_bias(Standardised.of(within(parts), scales), pilot, usual)
     return [Subject(data, bias(own) @ data.gram) for data, own in zip(parts, pairs, strict=True)]
+
+
+def _restore(slices: Slices, gains: Gains, owners: Ints, own_filter: OwnFilter | None) -> None:
+    """Put the gains of the recordings that own the slices back in, in place."""
+    levels, factors = np.array([gains.levels, gains.centres])[:, owners], gains.factors[owners, None]
+    levels = (levels - own_filter.mean) * own_filter.gain if own_filter else levels
+    (levels, centres), series = np.tile(levels, slices.lags + 1), slice(slices.layout.inputs.start)
+    slices.means[:, series] = centres + (slices.means[:, series] - levels) * factors
+    slices.scatters[:, series] *= factors[:, None]
+    slices.scatters[:, :, series] *= factors[:, None]
 
 
 def within(subjects: list[Standardised]) -> Moments:

@@ -18,6 +18,7 @@ from tvnets.data.panel import Block, Panel
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.passes import WorkingModel, design, gather
 from tvnets.fitting.slices import Slices
+from tvnets.population.memory import discounted_for_memory
 from tvnets.population.permutation import p_values, permutation_tails, relabellings
 from tvnets.population.sides import EDGES, Differences, Sides, scale_and_level
 from tvnets.solvers.restricted import restricted_coef
@@ -52,11 +53,13 @@ def between_stretches(
     binned = [concatenate(part.map(partial(_binned, scorer, pilot.working, length), lags)) for part in parts]
     bins, counts = concatenate(binned), [len(side["level"].means) for side in binned]
     tails, random = {}, np.random.default_rng(seed)
+    stretches = [min(len(own) - 1, count) for own, count in zip(bounds, counts, strict=True)]
     if lags:
         scores = _unit_columns(_standardised(bins["granger"]).reshape(sum(counts), -1))[..., None]
-        tails["granger"] = permutation_tails(scores, relabellings(_sides(counts).second, random))
+        # Too few lags leave the errors, and so the scores of neighbouring bins, correlated.
+        units = stretches if any(fit.working.serial for fit in (pilot, *fits)) else counts
+        tails["granger"] = permutation_tails(_merged(scores, counts, units), relabellings(_sides(units).second, random))
     # Correlations wander with the volatilities, so their units are as long as those of the scales.
-    stretches = [min(len(own) - 1, count) for own, count in zip(bounds, counts, strict=True)]
     merged = _merged(_standardised(bins["pairs"]).mT, counts, stretches)
     tails["contemporaneous"] = permutation_tails(merged, relabellings(_sides(stretches).second, random))
 
@@ -65,9 +68,10 @@ def between_stretches(
     )
     others = scale_and_level(variances, means / pilot.moments.scales(), rows)
     sides = _sides([len(own) - 1 for own in bounds])
+    others = {kind: discounted_for_memory(effects, sides.second) for kind, effects in others.items()}
     overall, tests = p_values(tails | sides.tails(others, seed), EDGES)
     estimates = [fit.estimate for fit in fits]
-    changes = find_changes(parts[1].start, [one.model for one in estimates], [fit.moments for fit in fits], fdr)
+    changes = find_changes(parts[1].start, fits, [fit.moments for fit in fits], fdr)
     series = {kind: sides.differing(effects, fdr) for kind, effects in others.items()}
     return Differences(estimates, overall, tests, series, changes)
 

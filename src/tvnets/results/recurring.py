@@ -14,6 +14,7 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.events import Change
 from tvnets.data.limits import check_memory
 from tvnets.data.panel import Block
+from tvnets.fitting.gains import Gains
 from tvnets.results import archive
 from tvnets.results.atomic import FilePath
 from tvnets.results.break_tables import changes_table
@@ -30,7 +31,6 @@ from tvnets.results.store import Store
 from tvnets.results.visits import occupancy_table, switches, visit_starts
 from tvnets.switching.chain import Chain
 from tvnets.switching.densities import Equations
-from tvnets.switching.gains import Units
 from tvnets.switching.labelling import Labelling
 from tvnets.switching.model import Pooled, SwitchingModel
 
@@ -44,7 +44,7 @@ LABELLING = Record(
         pooled=Record(Pooled, "mean held", equations=EQUATIONS, prewhitening=PREWHITENING, garch=GARCH),
         autoregressions=Each(EQUATIONS),
         marginals=Each(EQUATIONS),
-        units=Record(Units, "mean scales"),
+        gains=Record(Gains, "starts factors centres levels scales"),
         chain=Record(Chain, "moves first min_length"),
     ),
 )
@@ -181,7 +181,7 @@ class RecurringStates(NetworkSeries):
         """
         history, model = History.of(self.context, data, inputs, align=False)[0], self.labelling.model
         values, valid_lags, columns = history.analysed(causal=True), history.valid_lags, None
-        if model.units:  # they take out a recording's level themselves
+        if model.gains:  # they take out a recording's level themselves
             values = history.transformed[..., history.recipe.kept] - history.deterministic()
         if (effects := model.pooled.equations.input_coef) is not None and history.inputs is not None:
             columns = history.input_columns(effects.shape[1], causal=True)

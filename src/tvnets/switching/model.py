@@ -12,6 +12,7 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.design import Design
 from tvnets.data.panel import Block, Panel
+from tvnets.fitting.gains import Gains
 from tvnets.fitting.passes import design
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.garch import Garch, fit_garch
@@ -19,7 +20,6 @@ from tvnets.noise.shocks import Residuals
 from tvnets.noise.volatility import filtered_variances, two_sided_variances
 from tvnets.switching.chain import Chain
 from tvnets.switching.densities import Equations, Observations
-from tvnets.switching.gains import Units
 
 MOST_DOUBT = 1e6  # keeps the variance of a long gap finite
 
@@ -91,8 +91,8 @@ class SwitchingModel:
     """Where faster phases run within the states, the distribution of each state's values. Otherwise empty."""
     df: float
     chain: Chain
-    units: Units | None = None
-    """Those of the models, if the recordings that they were fitted to had different ones."""
+    gains: Gains | None = None
+    """Those of the recordings that the models were fitted to, if they had unlike units."""
 
     def densities(self, panel: Panel) -> Floats:
         """One pass. Log densities as (rows, states), which are 0 in the rows that lack a past."""
@@ -100,8 +100,8 @@ class SwitchingModel:
 
     def filtered(self, recording: Block) -> Floats:
         """Each row's probabilities, given itself and those before it."""
-        if self.units:
-            recording = replace(recording, values=self.units.applied(recording.values[0])[None])
+        if self.gains:
+            recording = replace(recording, values=self.gains.equalised_so_far(recording.values[0])[None])
         return self.chain.filtered(self._densities(True, recording))
 
     def of_states(self, states: Ints) -> Self:
