@@ -20,12 +20,16 @@ from tvnets.core.arrays import Floats
 from tvnets.core.events import KINDS
 from tvnets.core.model import EdgeTests
 
+SCALES = ("common_scale", "own_scale", "swing_scale")
+# How persistent a series is may differ between regimes, so these learn their drift from the regime in question alone.
+LEVELS = ("level", "shock_mean")
+
 # Each group of families changes or not, independently. A group's families look at one change in different ways.
 GROUPS = (
     ("granger", ("granger",)),
     ("contemporaneous", ("pairs", "coupling")),
-    ("scale", ("common_scale", "own_scale", "swing_scale")),
-    ("level", ("level", "shock_mean")),
+    ("scale", SCALES),
+    ("level", LEVELS),
 )
 
 # The prior on what a break does. Any prior gives valid p-values, and benchmarks/calibration/break_constants.py shows
@@ -41,9 +45,6 @@ LEAST_NOISE = 0.25  # of what normal errors give
 STRONG = 3.0  # a log Bayes factor, on the scale of Kass and Raftery (1995)
 LABEL_SHARE = 0.25  # one kind of change leaks into the others' scores, by less than this share of its evidence
 MOST_SERIES = 5
-
-# How persistent a series is may differ between regimes, so these learn their drift from the regime in question alone.
-LEVELS = ("level", "shock_mean")
 
 Likelihood = dict[str, Floats]
 """Of each family's models of the drift."""
@@ -88,7 +89,8 @@ class ChangeModel:
         families: dict[str, EdgeFamily | SeriesFamily] = {
             # A crisis that fades is a break. In a few series alone, that is how volatility bursts.
             "common_scale": replace(series(1, 2.0 * n, True, 1 / 8, 0.0), may_fade=True),
-            "level": series(n, 1.0, False, 1 / 32, SHARE_CHANGED, RIDGE),  # as far as whitening can lower it
+            # Linked series share their slow swings, so only one level counts. Whitening can lower its noise to `RIDGE`.
+            "level": series(n, 1.0, False, 1 / 32, 0.0, RIDGE),
             "shock_mean": series(n, 1.0, False, 1.0, SHARE_CHANGED),
             **{
                 name: series(n, 2.0, True, 1 / 4, SHARE_CHANGED)
@@ -188,7 +190,7 @@ class ChangeModel:
         self, lengths: Floats, null: Likelihood, split: Likelihood | None, places: range
     ) -> dict[str, Setting]:
         scales = [name for name in ("common_scale", "own_scale") if name in self.families]
-        # Until it is placed, a break in scale would pass for volatility, and so hide itself.
+        # Until it is placed, a break in scale would pass for volatility or a spell of it, and so hide itself.
         volatile = max(self.families[name].drift_probability(split[name]) for name in scales) if split else 0.0
         # One outlier goes on swinging for many rows, as a spell of volatility would. And a coupling near 1 hardly
         # varies, but in a few rows it can fall far.
@@ -201,7 +203,7 @@ class ChangeModel:
                 null[name],
                 split[name] if split else None,
                 chances[name],
-                self.spell,
+                self.spell if split or name not in SCALES else 0.0,
                 self.beyond.get(name, (0, 0)),
                 places,
             )

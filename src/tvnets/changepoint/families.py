@@ -60,5 +60,5 @@ class Setting(NamedTuple):
         before = np.cumsum(self.lengths)
         sides = before + self.beyond[0], before[-1] - before + self.beyond[1]
         shorter = np.minimum(*sides)[self.places.start : self.places.stop]
-        df = SPELL_DF + (weight * shorter / self.spell) ** 2
+        df = SPELL_DF + (weight * shorter / max(self.spell, 1e-3)) ** 2
         return np.asarray(np.minimum(df / np.maximum([[self.volatile], [drifting]], 1e-9), NORMAL_DF))

@@ -91,7 +91,7 @@ class SeriesFamily:
         weights = np.where(np.arange(shapes.max())[:, None] < shapes, logs[likely] - np.log(shapes), -1e4)
         noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
         factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
-        tail_df = setting.tail_df(self.weight, 0.0 if setting.split is None else self.drift_probability(setting.split))
+        tail_df = setting.tail_df(self.weight, self.drift_probability(setting.known))
         weights = weights.astype(np.float32)
         cauchy_jump_factors(*found, filters, noise, weights, self.effect, LEAST_RATIO, tail_df, factors)
         return factors, fitted
