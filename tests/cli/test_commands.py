@@ -125,7 +125,7 @@ def test_a_failed_write_keeps_the_last_run_and_still_prints(run, tmp_path, monke
     run("segment ~/data.csv -o out")
     before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
 
-    def full(*_):
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("tvnets.views.report.write_report", full)

@@ -38,8 +38,10 @@ def date_of(rows: Ints, log_likelihood: Floats) -> Date:
     return Date(row, min(int(likely[0]), row), max(int(likely[-1]), row))
 
 
-def date_likelihood(design: Design, split: int, rows: Ints, at: Ints, sizes: Sizes, found: Description) -> Floats:
-    """The log-likelihood that the new regime starts at each of `rows`, which are consecutive and lie around `split`.
+def date_likelihood(
+    design: Design, splits: list[int], rows: Ints, at: Ints, sizes: Sizes, found: Description
+) -> Floats:
+    """The log-likelihood that the new regime starts at each of `rows`, which are consecutive and lie around `splits`.
 
     Each part of the change counts by the chance that it took place. Scales drift quickly, so they are compared only
     by the `sizes` of a few observations around those rows, which are `at` ascending rows.
@@ -55,9 +57,10 @@ def date_likelihood(design: Design, split: int, rows: Ints, at: Ints, sizes: Siz
     chance = np.array([sum(chances.get(name, 0.0) for name in names) for names in (EQUATIONS, CORRELATIONS)])
     if chance.max() > 0.01:
         pairs = _changed_pairs(design.n_series, found)
-        likelihood = _if_changed(_network_likelihoods(design, split, rows, pairs), chance).sum(axis=1)
+        fitted = np.mean([_network_likelihoods(design, split, rows, pairs) for split in splits], axis=0)
+        likelihood = _if_changed(fitted, chance).sum(axis=1)
         # Fits that hold many rows of the other side pull the date towards the split that they were made at.
-        if not (date := date_of(rows, likelihood)).earliest <= split <= date.latest:
+        if (date := date_of(rows, likelihood)).earliest > splits[-1] or date.latest < splits[0]:
             likelihood = _if_changed(_network_likelihoods(design, date.row, rows, pairs), chance).sum(axis=1)
         total += likelihood
     return total

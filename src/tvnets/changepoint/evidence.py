@@ -84,13 +84,13 @@ class ChangeModel:
         ) -> SeriesFamily:
             sparsity = Sparsity(np.full((int(share > 0), size), share, np.float32), everyone[:, :size], 1)
             models = DriftModels.grid(horizon, weight, window, 1.0 if is_scale else DRIFT_ODDS)
-            return SeriesFamily(sparsity, SERIES_EFFECT, information, False, least_noise / information, weight, models)
+            return SeriesFamily(
+                sparsity, SERIES_EFFECT, information, is_scale, least_noise / information, weight, models
+            )
 
         families: dict[str, EdgeFamily | SeriesFamily] = {
-            # A crisis that fades is a break. In a few series alone, that is how volatility bursts.
-            "common_scale": replace(series(1, 2.0 * n, True, 1 / 8, 0.0), may_fade=True),
-            # Linked series share their slow swings, so only one level counts. Whitening can lower its noise to `RIDGE`.
-            "level": series(n, 1.0, False, 1 / 32, 0.0, RIDGE),
+            "common_scale": series(1, 2.0 * n, True, 1 / 8, 0.0),
+            "level": series(n, 1.0, False, 1 / 32, SHARE_CHANGED, RIDGE),  # as far as whitening can lower it
             "shock_mean": series(n, 1.0, False, 1.0, SHARE_CHANGED),
             **{
                 name: series(n, 2.0, True, 1 / 4, SHARE_CHANGED)

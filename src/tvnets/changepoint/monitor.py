@@ -144,7 +144,7 @@ class Monitor:
         rows = np.arange(min(earliest, latest), latest + 1)
         near = design.rows >= rows[0] - 4 * BIN
         sizes = Sizes(*(part[near] for part in self.scorer.sizes(design)))
-        likelihood = date_likelihood(design, int(self.boundaries[place + 1]), rows, design.rows[near], sizes, found)
+        likelihood = date_likelihood(design, [int(self.boundaries[place + 1])], rows, design.rows[near], sizes, found)
         return date_of(rows, likelihood), found
 
     @property

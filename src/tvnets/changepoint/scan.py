@@ -156,9 +156,12 @@ class BreakScan:
                 [-1, 1]
             )
             ranges.append(np.arange(max(first, start + 1, split - reach), min(last, stop - 1, split + reach) + 1))
-            split = round(float(np.interp(candidate.centre, np.arange(len(boundaries)), boundaries)))
+            # Fits hold a date near the split that they were made at, so a broad peak gets several.
+            broad = candidate.last - candidate.first > 2 * DATING_MARGIN
+            places = np.linspace(candidate.first, candidate.last, 5)[1:-1] if broad else [candidate.centre]
+            splits = np.interp(places, np.arange(len(boundaries)), boundaries).round().astype(int).tolist()
             work = partial(
-                _date_likelihood, self.scorer, self.working, split, ranges[-1], SCALE_REACH * self.length, description
+                _date_likelihood, self.scorer, self.working, splits, ranges[-1], SCALE_REACH * self.length, description
             )
             jobs.append((max(start, ranges[-1][0] - reach), min(stop, ranges[-1][-1] + reach), work))
         likelihoods = steps(self.panel.map_ranges(jobs, self.lags), "Dating breaks", len(jobs)) if jobs else []
@@ -221,7 +224,7 @@ def _binned(scorer: Scorer, working: WorkingModel, boundaries: Ints, block: Bloc
 
 
 def _date_likelihood(
-    scorer: Scorer, working: WorkingModel, split: int, rows: Ints, reach: int, found: Description, block: Block
+    scorer: Scorer, working: WorkingModel, splits: list[int], rows: Ints, reach: int, found: Description, block: Block
 ) -> Floats:
     near = replace(block, start=max(block.start, rows[0] - reach), stop=min(block.stop, rows[-1] + reach))
     trials = list(_trials(working, near))
@@ -229,4 +232,4 @@ def _date_likelihood(
     order = np.argsort(at, kind="stable")
     sizes = Sizes(*(np.concatenate(parts)[order] for parts in zip(*map(scorer.sizes, trials), strict=True)))
     lagged = design(block, working.model.lags, replace(working, standardiser=None))
-    return date_likelihood(replace(lagged, inputs=None), split, rows, at[order], sizes, found)
+    return date_likelihood(replace(lagged, inputs=None), splits, rows, at[order], sizes, found)

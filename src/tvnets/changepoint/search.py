@@ -6,7 +6,7 @@ from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -67,9 +67,11 @@ class Search:
         for done in steps(range(ROUNDS), "Scanning for breaks", ROUNDS):
             splits = history[-1]
             propose = partial(self._propose, self.likelihood(splits), threshold - PROMISING, near, local=not done)
-            new = [split for peaks in each(propose, self._regimes(splits), self._operations) for split in peaks]
+            peaks = dict(chain(*each(propose, self._regimes(splits), self._operations)))
             if done:
-                new = self._passing_alone(splits, new, threshold)
+                new = self._passing_alone(splits, list(peaks), threshold)
+            else:  # many weak candidates at once would shift one another by chance
+                new = [split for split, evidence in peaks.items() if evidence >= threshold] or list(peaks)
             if not new:
                 break
             found = self._prune(sorted(splits + new), threshold)
@@ -92,7 +94,8 @@ class Search:
 
     def _propose(
         self, likelihood: Likelihood, least: float, near: Bools | None, ends: tuple[int, int], local: bool
-    ) -> list[int]:
+    ) -> list[tuple[int, float]]:
+        """A regime's peaks, with their evidence."""
         start, stop = ends
         allowed = self._allowed(start, stop) & (True if near is None else near[start + 1 : stop])
         if not allowed.any():
@@ -115,7 +118,7 @@ class Search:
             )
             if is_top and self.limits.admits(np.minimum(others, row), np.maximum(others, row)).all():
                 peaks.append(start + 1 + place)
-        return peaks
+        return [(split, float(evidence[split - start - 1])) for split in peaks]
 
     def _passing_alone(self, splits: list[int], proposed: list[int], threshold: float) -> list[int]:
         """The best of each regime's proposals, if it passes without the others, which could move the known breaks."""

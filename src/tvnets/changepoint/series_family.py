@@ -56,7 +56,12 @@ class SeriesFamily:
         return found
 
     def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
-        return self.sparsity.log_bayes_factors(self._unit_factors(binned, setting)[0])
+        factors, fitted = self._unit_factors(binned, setting)
+        if not self.may_fade and setting.split is not None:
+            # Linked series share the slow swings of their levels, so of those that drift only the strongest counts.
+            others = np.minimum(factors, factors * np.exp(fitted[0]).astype(np.float32))
+            factors = np.where(factors == factors.max(axis=1, keepdims=True), factors, others)
+        return self.sparsity.log_bayes_factors(factors)
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
         """From the few bins on each side alone, against the usual size of such contrasts."""

@@ -93,7 +93,8 @@ def _cycles(levels: Floats, valid_lags: Ints) -> Floats:
     known = ~np.isnan(steps) & (valid_lags > 0)[:, None]
     drift = np.where(known, steps, 0).sum(axis=0) / known.sum(axis=0).clip(min=1)
     spectrum = np.fft.rfft(np.where(known, steps - drift, 0), axis=0)
-    lines = are_lines(np.abs(spectrum) ** 2)
+    sizes = np.abs(spectrum)
+    lines = are_lines((sizes / sizes.max(axis=0).clip(min=np.finfo(float).tiny)) ** 2)  # a huge cell would overflow
     lines[:CYCLES_SEEN] = False
     return np.cumsum(np.fft.irfft(spectrum * lines, len(levels), axis=0), axis=0)
 
