@@ -1,4 +1,4 @@
-"""Time everything, and print the tables of docs/performance.md.
+"""Time everything, and print tables, of which docs/performance.md has the main ones.
 
 uv run --group bench python benchmarks/run.py [TOPIC ...] [--quick]
 """
