@@ -1,10 +1,14 @@
 """The cache of compiled code, as successive processes see it."""
 
+import gc
 import os
 import subprocess
 import sys
 
 import pytest
+from numba import TypingError
+
+from tvnets.core.compiled import compiled
 
 CALLER = """
 from tvnets.core.compiled import compiled
@@ -81,3 +85,14 @@ def test_a_numba_with_another_cache_compiles_afresh(run, change):
     )
     assert run() == (102, False)
     assert run(future.replace("100, 2", "100, 5")) == (105, False)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_garbage_collection_is_left_as_it_was_even_if_compiling_fails(enabled):
+    gc.enable() if enabled else gc.disable()
+    try:
+        with pytest.raises(TypingError):
+            compiled(lambda x: x.nothing)(1)
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """How inner loops are compiled, and kept on disk."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -26,12 +27,25 @@ def compiled(function: Function) -> Function:
     It may use compiled functions and numeric constants from other files, if they are imported by name.
     """
     dispatcher = numba.njit(fastmath=set(_FAST_MATH), **_OPTIONS)(function)
+    dispatcher.compile = _without_collection()(dispatcher.compile)
     # Where no folder is writable, or Numba's private `_cache` has changed, each run compiles.
     with suppress(RuntimeError, AttributeError):
         no_cache = dispatcher._cache
         dispatcher.enable_caching()
         dispatcher._cache = _Cache(function, dispatcher._cache, no_cache)
     return cast(Function, dispatcher)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for garbage as they come takes a sixth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class _Cache:
