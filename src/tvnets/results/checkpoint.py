@@ -208,7 +208,7 @@ def _innovations(fits: list[Estimate], **fields: Any) -> Innovations:
 
 ENSEMBLE = Record(
     _ensemble,
-    "method fdr factors n_half_lives regret barred choice",
+    "method fdr factors n_half_lives regret barred choice stop",
     members=Each(MEMBER, list),
     innovations=Record(
         _innovations, "half_lives products missing counts squares totals regret waiting", fits=Each(ESTIMATE, list)

@@ -115,7 +115,7 @@ def _fitted(old: Content) -> Content:
     return {
         "recipe": old["recipe"],
         "cleaner": _cleaner(old["cleaner"]),
-        "ensemble": _ensemble(old["ladder"]),
+        "ensemble": _ensemble(old["ladder"]) | {"stop": _rows(old["cleaner"]["lines"])["stop"]},
         # The tracker builds a new monitor from its recent rows.
         "alarms": {
             "since": old["monitor"]["since"],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,6 +51,8 @@ class Alarms:
     renew_at: int = 0
     look_at: int = 0
     screen: Screen | None = None
+    calm: bool = field(default=False, init=False)
+    """Whether the screen saw the latest block, and nothing had moved."""
 
     @property
     def watching(self) -> bool:
@@ -78,10 +80,12 @@ class Alarms:
     def advance(self, block: Design, cleaner: Cleaner, false_alarm_every: float) -> Alarm | None:
         """Take in the cleaner's latest `block` of rows."""
         monitor, stop, lags = self.monitor, cleaner.stop // BIN * BIN, block.lags
+        self.calm = False
         if not (monitor and self.screen and self.watching and len(block.rows)):
             return None
         if memory := self.screen.add(monitor.scorer, block):
             self.look_at = min(self.look_at, monitor.stop + BIN * memory // 2)
+        self.calm = not memory
         if stop < min(self.look_at, self.renew_at) or stop <= monitor.stop:
             return None
         monitor.add(cleaner.lagged(monitor.stop, stop, lags), stop)

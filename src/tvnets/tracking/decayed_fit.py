@@ -51,10 +51,16 @@ class DecayedFit:
     def decay(self) -> float:
         return float(0.5 ** (1 / self.half_life))
 
-    def is_due(self, row: int, in_use: bool) -> bool:
-        """Whether enough rows are new to be worth a refit."""
-        interval = refit_interval(min(self.half_life, self.stop - self.start), in_use)
-        return row - self.stop >= (min(interval, LONGEST_WAIT) if in_use else interval)
+    @property
+    def life(self) -> float:
+        """The shorter of its half-life and its age."""
+        return min(self.half_life, self.stop - self.start)
+
+    def due_at(self, in_use: bool, least_life: float) -> float:
+        """The row by which enough are new to be worth a refit. An idle member waits as one of `least_life` would."""
+        if in_use:
+            return self.stop + min(refit_interval(self.life, True), LONGEST_WAIT)
+        return self.stop + refit_interval(max(self.life, least_life), False)
 
     def fold(self, cleaner: Cleaner) -> None:
         """Take in the rows that have come since the last time. Only usable ones age the past: outages erase nothing."""

@@ -19,7 +19,7 @@ from tvnets.tracking.decayed_fit import DecayedFit
 from tvnets.tracking.innovations import Innovations
 from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.online import Online
-from tvnets.tracking.regret import CLIP, JOINT_REGRET, REGRET, TAILS, half_lives_for
+from tvnets.tracking.regret import CLIP, JOINT_REGRET, RATIO, REGRET, TAILS, half_lives_for
 from tvnets.tracking.volatility import ROUNDING, Volatility
 
 REGIMES = 2  # members that start at the latest alarms
@@ -28,6 +28,8 @@ POOLING = 1.5  # the weight of the average target's regret beside a target's own
 DENSE_ROWS = 2  # for each coefficient of an equation, below which least squares is mostly noise
 FORGOTTEN = 4  # half-lives
 SUDDEN = 128  # rows; a change seen sooner than this is a jump, whose new member starts in the lead
+CHOICES = 16  # in the shortest half-life that is in use, while the stream is calm
+LONGEST_CHOICE = 64  # rows between choices; the product of twice as many rows' odds could overflow
 
 
 @dataclass
@@ -49,10 +51,13 @@ class ForgettingEnsemble:
     model: Model
     """What predicts the series: each target's row from its chosen member."""
     models: ModelStack
+    stop: int
+    """The rows before this one have been scored."""
     innovations: Innovations | None = None
     """Other half-lives for the reported precision. They start with the first rows that are scored."""
     _estimate: Estimate | None = field(default=None, init=False)
     _reported: Estimate | None = field(default=None, init=False)
+    _calm_until: float | None = field(default=None, init=False)
 
     @classmethod
     def start(
@@ -74,6 +79,7 @@ class ForgettingEnsemble:
             regret.argmin(axis=0),
             naive,
             ModelStack.of([naive]),
+            cleaner.stop,
         )
         for life in half_lives:
             ensemble._add(life, cleaner.oldest, cleaner, lags)
@@ -84,9 +90,16 @@ class ForgettingEnsemble:
     def _fits(self) -> list[Estimate]:
         return [member.estimate for member in self.members if member.estimate]
 
-    def advance(self, lagged: CleanedDesign, cleaner: Cleaner) -> None:
-        """Score every member on new rows, refit those that are due, and choose again."""
-        self._reported = None
+    def advance(self, block: CleanedDesign, cleaner: Cleaner, calm: bool) -> None:
+        """Score every member on the new rows, refit those that are due, and choose again.
+
+        While the stream is `calm`, that need not be done for every `block`.
+        """
+        if calm and cleaner.stop < self._next_step():
+            return
+        waited = not len(block.rows) or block.rows[0] > self.stop
+        lagged = cleaner.lagged(self.stop, cleaner.stop, block.lags) if waited else block
+        self.stop, self._reported, self._calm_until = cleaner.stop, None, None
         if len(self.members) > 1 and len(lagged.rows):
             errors = self.models.errors(lagged.values)
             _add_regret(
@@ -100,8 +113,7 @@ class ForgettingEnsemble:
                 self.regret,
             )
             self._follow_innovations(lagged, errors[:, self.choice[:-1], np.arange(errors.shape[2])], cleaner)
-        used = {*self.choice.tolist(), *range(self.n_half_lives, len(self.members))}
-        due = [k for k, member in enumerate(self.members) if member.is_due(cleaner.stop, k in used)]
+        due = [k for k, row in enumerate(self._refit_rows(calm)) if row <= cleaner.stop]
         for k in due:
             self._refit(k, cleaner)
         regret = self.regret[: len(self._fits)]
@@ -143,6 +155,7 @@ class ForgettingEnsemble:
         for k, member in enumerate(self.members):
             member.shorten(lags)
             self._refit(k, cleaner)
+        self.stop = cleaner.stop  # the members have now seen any rows that waited
         self._restack()
 
     def estimate(self) -> Estimate:
@@ -162,6 +175,24 @@ class ForgettingEnsemble:
             return residuals
         covariance, rows = self.innovations.covariance()
         return replace(residuals, innovations=covariance, pair_rows=rows)
+
+    def _refit_rows(self, calm: bool) -> list[float]:
+        """When each member is due. A gradual change hands targets down one half-life at a time, so in a `calm` stream
+        no idle member need be fresher than the one below those in use.
+        """
+        used = {*self.choice.tolist(), *range(self.n_half_lives, len(self.members))}
+        below = self._shortest_in_use() / RATIO if calm else 0.0
+        return [member.due_at(k in used, below) for k, member in enumerate(self.members)]
+
+    def _shortest_in_use(self) -> float:
+        return min(self.members[k].life for k in set(self.choice.tolist()))
+
+    def _next_step(self) -> float:
+        """The row at which there is work to do, if the stream stays calm."""
+        if self._calm_until is None:
+            life = min(self._shortest_in_use(), self.innovations.shortest if self.innovations else np.inf)
+            self._calm_until = min(self.stop + min(life / CHOICES, LONGEST_CHOICE), *self._refit_rows(True))
+        return self._calm_until
 
     def _follow_innovations(self, lagged: CleanedDesign, errors: Floats, cleaner: Cleaner) -> None:
         volatility = self.members[self.n_half_lives - 1].volatility
@@ -232,7 +263,7 @@ class ForgettingEnsemble:
 
     def _restack(self) -> None:
         self.models = ModelStack.of([fit.model.whole for fit in self._fits], self.models)
-        self.model, self._estimate = self.models.mixed(self.choice), None
+        self.model, self._estimate, self._calm_until = self.models.mixed(self.choice), None, None
 
 
 @compiled

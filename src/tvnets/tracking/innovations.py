@@ -65,6 +65,11 @@ class Innovations:
         """Each kind's candidate."""
         return list(self.regret.argmin(axis=1).tolist())
 
+    @property
+    def shortest(self) -> float:
+        """Of the half-lives that are in use."""
+        return float(min((self.half_lives[kind, k - 1] for kind, k in enumerate(self.choice) if k), default=np.inf))
+
     def advance(
         self, lagged: CleanedDesign, errors: Floats, own: Model, log_determinant: float, solver: Solver
     ) -> None:

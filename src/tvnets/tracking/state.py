@@ -241,13 +241,14 @@ class TrackerState:
         fitted.sparse_only = False
         cleaner, alarms, stop = fitted.cleaner, fitted.alarms, self.n_rows
         lagged = cleaner.lagged(stop - len(cleaned.errors), stop, fitted.ensemble.model.lags)
-        fitted.ensemble.advance(lagged, cleaner)
+        jumped = alarms.watching and cleaned.jumps.max() >= 0  # the watch tells of it
+        alarm = None if jumped else alarms.advance(lagged, cleaner, self.settings.false_alarm_every)
+        fitted.ensemble.advance(lagged, cleaner, calm=alarms.calm and not (jumped or alarm))
         if cleaner.exogenous:
             cleaner.exogenous.settle(cleaner.raw_lagged, lagged.lags)
-        if alarms.watching and cleaned.jumps.max() >= 0:  # the watch tells of it
+        if jumped:
             alarms.restart(stop)
-            return None
-        if not (alarm := alarms.advance(lagged, cleaner, self.settings.false_alarm_every)):
+        if not alarm:
             return None
         self.regime_start = alarm.found.row
         if cleaner.exogenous:
