@@ -16,9 +16,15 @@ ROWS, N_SERIES, ONSET = 10_000, 10, 500
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 
 
-def wandering(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    """Each log volatility has an autocorrelation of 0.99 and a standard deviation of 0.5."""
-    return np.asarray(np.exp(lfilter([0.07], [1, -0.99], rng.standard_normal(shape), 0)))
+def wandering(columns: int, memory: int = 100, series: slice = slice(None)) -> Noise:
+    """Normal noise, times in some `series` volatilities whose logs have a standard deviation of 0.5."""
+
+    def noise(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        shocks, moves = rng.standard_normal(shape), rng.standard_normal((shape[0], columns))
+        shocks[:, series] *= np.exp(lfilter([0.5 * np.sqrt(2 / memory)], [1, 1 / memory - 1], moves, 0))
+        return shocks
+
+    return noise
 
 
 NOISES: dict[str, Noise] = {
@@ -27,10 +33,10 @@ NOISES: dict[str, Noise] = {
     "the same, with one scale for a row": lambda rng, shape: (
         rng.standard_normal(shape) / np.sqrt(rng.chisquare(5, (shape[0], 1)) / 5)
     ),
-    "wandering volatility": lambda rng, shape: rng.standard_normal(shape) * wandering(rng, shape),
-    "the same, with one volatility for all": lambda rng, shape: (
-        rng.standard_normal(shape) * wandering(rng, (shape[0], 1))
-    ),
+    "wandering volatility": wandering(N_SERIES),
+    "the same, with one volatility for all": wandering(1),
+    "the same, in one series only": wandering(1, series=slice(1)),
+    "one volatility for all, five times as slow": wandering(1, 500),
 }
 FAULTS: dict[str, Callable[[Floats], Floats]] = {
     "all shocks fourfold": lambda shocks: 4 * shocks,
@@ -57,6 +63,13 @@ def raised(data: Floats, reference: int) -> Floats:
     return np.asarray(rows[rows >= 0])
 
 
+def delay(noise: Noise, fault: Callable[[Floats], Floats], reference: int, seed: int) -> int:
+    shocks = noise(np.random.default_rng(seed), (2000 + 2 * ONSET, N_SERIES))
+    shocks[-ONSET:] = fault(shocks[-ONSET:])
+    rows = raised(driven(shocks, seed), reference) - ONSET
+    return int(rows[rows >= 0].min(initial=ONSET))
+
+
 def main(runs: int) -> None:
     references = (500, 2000, 0)
     print("| False alarms in 100,000 rows | A reference of 500 rows | Of 2,000 | None |\n|---|---|---|---|")
@@ -64,15 +77,12 @@ def main(runs: int) -> None:
         tables = [driven(noise(np.random.default_rng(seed), (2000 + ROWS, N_SERIES)), seed) for seed in range(runs)]
         counts = [sum(len(raised(data, rows)) for data in tables) * 1e5 / (runs * ROWS) for rows in references]
         print(f"| {name} | {' | '.join(f'{count:.0f}' for count in counts)} |", flush=True)
-    print("\n| Median rows to the alarm | A reference of 500 rows | Of 2,000 | None |\n|---|---|---|---|")
+    cases = [*((NOISES["normal"], rows) for rows in references), (wandering(1), 500)]
+    print("\n| Median rows to the alarm | A reference of 500 rows | Of 2,000 | None | Of 500, wandering |")
+    print("|---|---|---|---|---|")
     for name, fault in FAULTS.items():
-        delays = []
-        for seed in range(runs):
-            shocks = np.random.default_rng(seed).standard_normal((2000 + 2 * ONSET, N_SERIES))
-            shocks[-ONSET:] = fault(shocks[-ONSET:])
-            alarms = [raised(driven(shocks, seed), rows) - ONSET for rows in references]
-            delays.append([rows[rows >= 0].min(initial=ONSET) for rows in alarms])
-        print(f"| {name} | {' | '.join(f'{delay:.0f}' for delay in np.median(delays, axis=0))} |", flush=True)
+        delays = [np.median([delay(noise, fault, rows, seed) for seed in range(runs)]) for noise, rows in cases]
+        print(f"| {name} | {' | '.join(f'{rows:.0f}' if rows < ONSET else 'none' for rows in delays)} |", flush=True)
 
 
 if __name__ == "__main__":

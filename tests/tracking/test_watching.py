@@ -58,14 +58,14 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("sizes", SIZES)
-def test_rough_but_healthy_rows_keep_the_rate_of_false_alarms(sizes):
+@pytest.mark.parametrize(("sizes", "rows"), [*((sizes, 2000) for sizes in SIZES), ("loud spells", 500)])
+def test_rough_but_healthy_rows_keep_the_rate_of_false_alarms(sizes, rows):
     """One alarm is expected in these 100,000 rows, and five or more have a chance of 0.4%."""
     alarms = 0
     for rng in map(np.random.default_rng, range(10)):
         shocks = rng.standard_normal((12_000, 6)) * SIZES[sizes](rng, (12_000, 6))
         data = lfilter([1], [1, -0.5], shocks, axis=0)
-        modes = read_reference(data[:2000], SETTINGS).modes
+        modes = read_reference(data[:rows], SETTINGS).modes
         found = Incidents.start(modes).add(modes, data[2000:], np.arange(10_000) == 0, None, 0, 1e5)[3]
         alarms += sum(alarm.kinds != ("ended",) for alarm in found)
     assert alarms < 5
@@ -78,6 +78,18 @@ def test_a_rough_reference_still_shows_a_gross_fault(sizes):
     data[1100:, 2] += 100
     breaks = tvnets.track(data[1000:], reference=data[:1000]).breaks
     assert told(breaks)[0] == ("level", 2) and 100 <= breaks["raised"][0] <= 108
+
+
+def test_noise_is_followed_only_as_fast_and_as_far_as_the_reference_allows(healthy):
+    def in_alarm(reference, sizes):
+        data = plant(len(sizes), 19, lambda shocks: np.multiply(shocks, sizes[:, None], out=shocks))
+        return tvnets.track(data, reference=reference).scores["in_alarm"]
+
+    spells = plant(600, 18, lambda shocks: np.multiply(shocks, wandering(np.random.default_rng(1), (600, 1)), shocks))
+    rising = np.geomspace(1, 1000, 1200)  # sixfold by row 312
+    assert in_alarm(healthy, rising)[200:].all()
+    assert not (slowly := in_alarm(spells, rising))[:312].any() and slowly[1000:].all()
+    assert in_alarm(spells, np.repeat([1.0, 8.0], [100, 900]))[102:].all()
 
 
 def test_a_fault_is_never_learned_and_its_incident_ends(healthy):

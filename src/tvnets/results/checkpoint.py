@@ -57,6 +57,7 @@ from tvnets.tracking.watching.reference_inputs import ReferenceInputs
 from tvnets.tracking.watching.row_tests import TESTED_SERIES, RowTests
 from tvnets.tracking.watching.sensors import RUNS, Sensors
 from tvnets.tracking.watching.spreads import SPREADS
+from tvnets.tracking.watching.wandering import Wandering
 from tvnets.tracking.watching.watch import Watch
 
 
@@ -154,6 +155,7 @@ MODE = Record(
     Mode,
     "mean unit divisors limits",
     fit=Record(Fit, "centre whiten_errors whiten_levels", model=MODEL),
+    wandering=Record(Wandering, "step own_gain common_gain loudest bound"),
     tails=Record(Tails, "knee power at_knee"),
 )
 REFERENCE = Record(
@@ -173,7 +175,7 @@ WATCH = Record(
     incidents=Record(
         Incidents,
         "named farthest involved calm_at within_at faulty_at abnormal_at",
-        filters=Each(Record(Filters, "past means errors earlier"), list),
+        filters=Each(Record(Filters, "past volatility waiting means errors earlier"), list),
     ),
 )
 

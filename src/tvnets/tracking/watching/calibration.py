@@ -1,9 +1,11 @@
 """The limits of a mode's distances, from its held-out rows.
 
 Those are far fewer than the rows between false alarms, so healthy rows will go beyond all that they show. How far is
-extrapolated from a model of the errors: a t distribution, with a volatility that may wander as a lognormal's.
+extrapolated from a model of the errors: a t distribution, times a volatility that is followed with a lognormal error.
 benchmarks/calibration/reference.py measures the rates that follow.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri, fdtri, ndtri, stdtrit
@@ -12,25 +14,26 @@ from tvnets.core.arrays import Floats
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT, ORDINARY_LIMIT
 from tvnets.noise.tails import DFS
 from tvnets.tracking.watching import distances as ds
-from tvnets.tracking.watching.distances import Filters, Fit, Tails
-from tvnets.tracking.watching.limits import extrapolated_limit, gaussian_limit, tail_scale
+from tvnets.tracking.watching.distances import Filters, Fit, Mode, Tails
+from tvnets.tracking.watching.limits import RESOLUTION, extrapolated_limit, gaussian_limit, tail_scale
+from tvnets.tracking.watching.wandering import Wandering
 
-RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
 BULK, TAIL = 0.1, 0.01  # the shares of a departure's sizes above the two quantiles that give its tail
 RECURRING = 3  # times that a departure must come in the reference to count as that series' habit
 MEANS, OWNS = slice(ds.SPREAD, ds.OWN_SPREAD), slice(ds.OWN_SPREAD, None)  # each a spread and then a shift
 MEAN_ROWS = round((2 - ds.RATE) / ds.RATE)  # a plain mean of as many rows varies as much as a moving one
 
 
-def calibrated(fit: Fit, departures: Floats, rate: float) -> tuple[Tails, Floats, Floats]:
-    """`Mode.tails`, `divisors` and `limits`, for false alarms at `rate`, of which each distance gets an equal share."""
-    n, rate, unlimited = fit.model.n_series, rate / ds.N_DISTANCES, np.full(ds.N_DISTANCES, np.inf)
+def calibrated(mean: Floats, unit: Floats, fit: Fit, departures: Floats, rate: float) -> Mode:
+    """The mode with false alarms at `rate`, of which each distance gets an equal share."""
+    followed, volatility = Wandering.of(departures[:, ds.ERRORS], rate)
+    n, rate, departures = len(mean), rate / ds.N_DISTANCES, departures / volatility[:, None]
     sizes = np.abs(np.where(np.isnan(departures).all(axis=0), 1.0, departures))
     knee, high = np.maximum(np.nanquantile(sizes, [1 - BULK, 1 - TAIL], axis=0), RESOLUTION)
     tails, divisors = _tails(sizes, knee, high), np.ones((ds.N_DISTANCES - ds.SPREAD, n))
-    normal, least = tails.normalised(departures), _gaussian_limits(n, rate)
+    mode = Mode(mean, unit, fit, Wandering.steady(n), tails, divisors, np.full(ds.N_DISTANCES, np.inf))
 
-    parts = ds.parts_of(normal, Filters.start(fit).means, divisors, unlimited)
+    parts, least = ds.parts_of(departures, mode, Filters.start(mode))[0], _gaussian_limits(n, rate)
     divisors[1::2] = np.maximum(parts[:, [ds.SHIFT, ds.OWN_SHIFT]].mean(axis=0), 1 / MEAN_ROWS)
     squares, spreads = np.minimum(parts[:, ds.ROW], ds.CLIP**2), parts[:, ds.OWN_SPREAD]
     wandering = _wandering(squares.mean(axis=1, keepdims=True), spreads.mean(axis=1, keepdims=True))
@@ -40,12 +43,12 @@ def calibrated(fit: Fit, departures: Floats, rate: float) -> tuple[Tails, Floats
     loudest = least[OWNS] * (own.max(axis=1) - 1) / n  # what one series' loud spell adds to a mean over all
     least[MEANS] += loudest / common[:, 0]
     least[ds.RANGE] *= _widening(least[ds.RANGE], wandering[0], rate)
-    heavy = tails.normalised(knee * _heavy_row(high / knee, len(sizes), rate))[ds.ERRORS]
+    heavy = tails.at_knee * _heavy_row(high / knee, len(sizes), rate) ** tails.power[ds.ERRORS]
     least[ds.ROW] = np.mean(heavy**2) + loudest[-1]
 
-    filters = Filters.start(fit)
-    distances = ds.distances_of(ds.parts_of(normal, filters.means, divisors, unlimited), filters.earlier)
-    return tails, divisors, np.maximum(_extrapolated(distances, rate), least)
+    filters = Filters.start(mode)
+    distances = ds.distances_of(ds.parts_of(departures, mode, filters)[0], filters.earlier)
+    return replace(mode, wandering=followed, limits=np.maximum(_extrapolated(distances, rate), least))
 
 
 def _tails(sizes: Floats, knee: Floats, high: Floats) -> Tails:
@@ -83,7 +86,7 @@ def _heavy_row(ratios: Floats, rows: int, rate: float) -> Floats:
 def _wandering(squares: Floats, moving_means: Floats) -> Floats:
     """The standard deviation of each column's log variance, from how its squares covary with their earlier mean.
 
-    Heavy tails alone give no such covariance.
+    It is what the filter of the volatility misses. Heavy tails alone give no such covariance.
     """
     mean = np.maximum(squares.mean(axis=0), RESOLUTION)
     now, before = squares[1:] / mean - 1, moving_means[:-1] / mean - 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +14,7 @@ from tvnets.core.compiled import compiled
 from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
 from tvnets.core.model import Model
 from tvnets.noise.outlier_rule import LONGEST_SPIKE
+from tvnets.tracking.watching.wandering import DELAY, PAUSE, SIZE, Wandering, delayed_steps, follow
 
 # A row's departures: its one-step errors, the same whitened, and the row itself whitened.
 ERRORS, SHOCKS, LEVELS = range(3)
@@ -24,6 +25,8 @@ N_DISTANCES = 7
 RATE = 0.1  # of the moving means; benchmarks/calibration/reference.py measures the error rates that follow
 CLIP = 4.0  # standard deviations: one wild row takes no moving mean to its limit
 CEILING = 2.0  # times its limit, at which a moving mean is held, so that it comes back soon after a fault
+RAISED = 0.5  # of its limit: above this, a distance is not yet or no longer calm
+HOLD = 16  # normal rows that end a fault, so that a score near its limit does not flicker
 RECENT = 32  # rows whose errors say what a fault is
 FARTHEST = 1e12  # standard deviations, so that no square overflows
 
@@ -53,17 +56,12 @@ class Fit:
         return _departures(np.clip(values, -FARTHEST, FARTHEST, order="C"), restarts, self._arrays, past)
 
 
-@dataclass(frozen=True)
-class Tails:
+class Tails(NamedTuple):
     """Makes each departure about standard normal: it is scaled up to its `knee`, and beyond that raised to a power."""
 
     knee: Floats
     power: Floats
     at_knee: float
-
-    def normalised(self, departures: Floats) -> Floats:
-        sizes = np.abs(departures) / self.knee
-        return np.asarray(np.copysign(self.at_knee * np.minimum(sizes, sizes**self.power), departures))
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,7 @@ class Mode:
     mean: Floats
     unit: Floats
     fit: Fit
+    wandering: Wandering
     tails: Tails
     divisors: Floats
     """Of each series' part in `SPREAD` and the distances after it."""
@@ -85,6 +84,10 @@ class Filters:
     """What a mode carries from row to row."""
 
     past: Floats
+    volatility: Floats
+    """The state of `Mode.wandering`."""
+    waiting: Floats
+    """The last errors, which that has yet to take in."""
     means: Floats
     """The moving means behind `SPREAD` and the distances after it."""
     errors: Floats
@@ -93,10 +96,21 @@ class Filters:
     """The last rows' distances, each of its own row alone."""
 
     @classmethod
-    def start(cls, fit: Fit) -> Self:
-        n = fit.model.n_series
+    def start(cls, mode: Mode) -> Self:
+        n = len(mode.mean)
+        volatility, waiting = np.array([mode.wandering.loudest, np.zeros(n)]), np.full((DELAY + 1, n), np.nan)
         means = np.repeat([[1.0], [0.0], [1.0], [0.0]], n, axis=1)
-        return cls(fit.blank_past(), means, np.zeros((RECENT, n)), np.zeros((LONGEST_SPIKE, N_DISTANCES)))
+        earlier = np.zeros((LONGEST_SPIKE, N_DISTANCES))
+        return cls(mode.fit.blank_past(), volatility, waiting, means, np.zeros((RECENT, n)), earlier)
+
+
+def parts_of(departures: Floats, mode: Mode, filters: Filters) -> tuple[Floats, Floats, Floats]:
+    """Each series' part in each distance, (rows, distances, series); the normalised errors; and their volatility.
+
+    The `filters` are updated in place.
+    """
+    steps, state = delayed_steps(departures[:, ERRORS], filters.waiting), (filters.volatility, filters.means)
+    return _parts(departures, steps, mode.wandering, mode.tails, mode.divisors, mode.limits, *state)
 
 
 def distances_of(parts: Floats, earlier: Floats) -> Floats:
@@ -114,28 +128,48 @@ def distances_of(parts: Floats, earlier: Floats) -> Floats:
 
 
 @compiled
-def parts_of(normal: Floats, means: Floats, divisors: Floats, limits: Floats) -> Floats:
-    """(rows, distances, series) from normalised departures. The moving `means` are updated in place."""
-    rows, n = len(normal), normal.shape[2]
-    parts = np.zeros((rows, N_DISTANCES, n))
+def _parts(
+    departures: Floats,
+    steps: Floats,
+    wandering: Wandering,
+    tails: Tails,
+    divisors: Floats,
+    limits: Floats,
+    volatility: Floats,
+    means: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    rows, n = len(departures), departures.shape[2]
+    parts, errors, sizes = np.zeros((rows, N_DISTANCES, n)), np.zeros((rows, n)), np.empty((rows, n))
+    normal, work = np.empty(3), np.empty(n)
     for t in range(rows):
         for i in range(n):
+            sizes[t, i] = max(volatility[SIZE, i], 1.0)  # a quiet spell may end at once
+            for source in range(3):
+                size = abs(departures[t, source, i]) / (tails.knee[source, i] * sizes[t, i])
+                size = size ** tails.power[source, i] if size > 1 else size
+                normal[source] = np.copysign(tails.at_knee * size, departures[t, source, i])
+            errors[t, i] = 0.0 if np.isnan(normal[ERRORS]) else normal[ERRORS]
             for distance, source in ((ROW, ERRORS), (BURST, ERRORS), (RANGE, LEVELS)):
-                parts[t, distance, i] = 0.0 if np.isnan(normal[t, source, i]) else normal[t, source, i] ** 2
+                parts[t, distance, i] = 0.0 if np.isnan(normal[source]) else normal[source] ** 2
             for k, source in enumerate((SHOCKS, ERRORS)):
-                known = not np.isnan(normal[t, source, i])
-                value = min(max(normal[t, source, i], -CLIP), CLIP) if known else 0.0
+                known = not np.isnan(normal[source])
+                value = min(max(normal[source], -CLIP), CLIP) if known else 0.0
                 means[2 * k, i] += RATE * ((value**2 if known else 1.0) - means[2 * k, i])
                 means[2 * k + 1, i] += RATE * (value - means[2 * k + 1, i])
                 parts[t, SPREAD + 2 * k, i] = means[2 * k, i] / divisors[2 * k, i]
                 parts[t, SHIFT + 2 * k, i] = means[2 * k + 1, i] ** 2 / divisors[2 * k + 1, i]
-        for distance in range(SPREAD, N_DISTANCES):
+        for distance in (ROW, SPREAD, SHIFT, OWN_SPREAD, OWN_SHIFT):
             mean = parts[t, distance].sum() / n
             for i in range(n):
-                excess = (mean if distance < OWN_SPREAD else parts[t, distance, i]) / (CEILING * limits[distance])
-                if excess > 1:
+                ratio = (mean if distance < OWN_SPREAD else parts[t, distance, i]) / limits[distance]
+                # A fault is not learned as a loud spell, even while it dips below the limit.
+                if min(ratio, parts[t, distance, i] / limits[distance]) > (RAISED if volatility[PAUSE, i] else 1):
+                    volatility[PAUSE, i] = HOLD
+                excess = ratio / CEILING
+                if distance != ROW and excess > 1:
                     means[distance - SPREAD, i] /= np.sqrt(excess) if distance in (SHIFT, OWN_SHIFT) else excess
-    return parts
+        follow(steps[t], wandering, volatility, work)
+    return parts, errors, sizes
 
 
 @compiled

@@ -13,12 +13,10 @@ from tvnets.core.arrays import Bools, Floats
 from tvnets.core.events import Break
 from tvnets.noise.outlier_rule import GAUSSIAN_LIMIT
 from tvnets.tracking.watching import distances as ds
-from tvnets.tracking.watching.distances import Filters, Mode
+from tvnets.tracking.watching.distances import HOLD, Filters, Mode
 from tvnets.tracking.watching.root_cause import Faults, largest_first, naming_limit
 
-HOLD = 16  # normal rows that end an incident, so that a score near its limit does not flicker
 TRANSIT = 32  # rows that a move from one mode to another may take
-RISING = 0.5  # of its limit: a fault that is in no one series is dated to when its distance last passed this
 
 
 class Evidence(NamedTuple):
@@ -30,6 +28,8 @@ class Evidence(NamedTuple):
     recent: Floats
     """The normalised errors up to each row, newest first."""
     errors: Floats
+    sizes: Floats
+    """The standard deviations that the errors should have."""
     levels: Floats
     """The rows, standardised."""
 
@@ -37,12 +37,12 @@ class Evidence(NamedTuple):
     def of(cls, mode: Mode, filters: Filters, values: Floats, restarts: Bools) -> Self:
         levels = (values - mode.mean) / mode.unit
         departures = mode.fit.departures(levels, restarts, filters.past)
-        normal = mode.tails.normalised(departures)
-        parts = ds.parts_of(normal, filters.means, mode.divisors, mode.limits)
-        errors = np.concatenate([filters.errors, np.nan_to_num(normal[:, ds.ERRORS])])
+        parts, normal, volatility = ds.parts_of(departures, mode, filters)
+        sizes = volatility * (mode.tails.knee[ds.ERRORS] / mode.tails.at_knee)
+        errors = np.concatenate([filters.errors, normal])
         filters.errors, recent = errors[-ds.RECENT :], sliding_window_view(errors[1:], ds.RECENT, axis=0)
         ratios = ds.distances_of(parts, filters.earlier) / mode.limits
-        return cls(ratios, parts, recent.swapaxes(1, 2)[:, ::-1], departures[:, ds.ERRORS], levels)
+        return cls(ratios, parts, recent.swapaxes(1, 2)[:, ::-1], departures[:, ds.ERRORS], sizes, levels)
 
     def at(self, t: int) -> Evidence:
         return Evidence(*(part[t] for part in self))
@@ -60,7 +60,7 @@ class Incidents:
     involved: tuple[int, ...] = ()
     """All that the open incident's alarms have named. It is empty while there is none."""
     calm_at: int = -1
-    """The last row with every distance well within its limit."""
+    """The last row with every distance well within its limit. A fault in no one series is dated to the next."""
     within_at: int = -1
     """The last row within the limits."""
     faulty_at: int = -HOLD - 1
@@ -70,7 +70,7 @@ class Incidents:
     @classmethod
     def start(cls, modes: tuple[Mode, ...]) -> Self:
         n = len(modes[0].mean)
-        return cls([Filters.start(mode.fit) for mode in modes], np.zeros(n, bool), np.zeros(n))
+        return cls([Filters.start(mode) for mode in modes], np.zeros(n, bool), np.zeros(n))
 
     def add(
         self, modes: tuple[Mode, ...], values: Floats, restarts: Bools, down: Bools | None, first: int, every: float
@@ -87,7 +87,7 @@ class Incidents:
         for t, ratio in enumerate(worst.tolist() if every < np.inf else ()):
             row = first + t
             if ratio <= 1:
-                self.within_at, self.calm_at = row, row if ratio <= RISING else self.calm_at
+                self.within_at, self.calm_at = row, row if ratio <= ds.RAISED else self.calm_at
             elif row > self.within_at + TRANSIT or row <= self.faulty_at + HOLD or not _between(modes, values[t]):
                 alarms += self._raise(modes[nearest[t]], found[nearest[t]].at(t), row, every)
                 self.faulty_at = self.abnormal_at = row
@@ -114,7 +114,7 @@ class Incidents:
             if ratios.max() <= 1:
                 return []
             parts = own[ratios.argmax()]
-        faults = Faults.of(mode, evidence.recent)
+        faults = Faults.of(mode.fit.model.coef, evidence.recent, evidence.sizes)
         if len(series := largest_first(faults.evidence * (is_new or parts > 0), limit)):
             date, scale = faults.date(series[0], row), faults.is_noise(series[0])
         else:  # every equation holds on its own, so it is a relation between series that broke
@@ -151,5 +151,5 @@ def _own_ratios(mode: Mode, evidence: Evidence, named: Bools, farthest: Floats) 
     ratios[ds.OWN_SPREAD :] = evidence.parts[ds.OWN_SPREAD :] / mode.limits[ds.OWN_SPREAD :, None]
     effects = np.abs(mode.fit.model.coef).sum(axis=0) * ~np.eye(len(named), dtype=bool)
     reach = effects @ (farthest * (named | (farthest > GAUSSIAN_LIMIT)))
-    noise = GAUSSIAN_LIMIT * mode.tails.knee[ds.ERRORS] / mode.tails.at_knee
+    noise = GAUSSIAN_LIMIT * evidence.sizes
     return np.asarray(ratios * (~named & ((reach == 0) | (np.abs(evidence.errors) > reach + noise))))

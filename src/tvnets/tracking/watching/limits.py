@@ -5,6 +5,7 @@ from scipy.special import chdtri
 
 from tvnets.core.arrays import Floats
 
+RESOLUTION = 1e-6  # of a series' size: smaller departures are rounding
 MIDDLE, HIGH = 0.5, 0.05  # the shares of a sample above the two quantiles that give its tail
 
 

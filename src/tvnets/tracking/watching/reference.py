@@ -27,8 +27,9 @@ from tvnets.preprocessing.transforms import apply_transforms, are_automatic, cho
 from tvnets.solvers.lag_order import choose_lags
 from tvnets.solvers.subset import fit_subset
 from tvnets.tracking.settings import FALSE_ALARM_EVERY, Settings
-from tvnets.tracking.watching.calibration import RESOLUTION, TAIL, calibrated
+from tvnets.tracking.watching.calibration import TAIL, calibrated
 from tvnets.tracking.watching.distances import Fit, Mode
+from tvnets.tracking.watching.limits import RESOLUTION
 from tvnets.tracking.watching.reference_inputs import ReferenceInputs
 from tvnets.tracking.watching.sensors import Sensors
 
@@ -110,7 +111,7 @@ def _mode(values: Floats, valid_lags: Ints, settings: Settings) -> Mode:
         found = rest.departures(values[block], valid_lags[block] <= 0, rest.blank_past())
         held_out.append(found[rows[fold] - block.start])
     every = settings.false_alarm_every if settings.false_alarm_every < np.inf else FALSE_ALARM_EVERY
-    return Mode(mean, unit, fit, *calibrated(fit, np.concatenate(held_out), 1 / every))
+    return calibrated(mean, unit, fit, np.concatenate(held_out), 1 / every)
 
 
 def _lagged(values: Floats, valid_lags: Ints, settings: Settings) -> tuple[Layout, Ints, Floats]:

@@ -8,7 +8,6 @@ from scipy.special import chdtri
 from tvnets.changepoint.dating import Date, date_of
 from tvnets.core.arrays import Floats, Ints
 from tvnets.noise.outlier_rule import ORDINARY_LIMIT
-from tvnets.tracking.watching.distances import ERRORS, Mode
 
 NAMING_RATE = 1e-4  # of the tests of all series, at one onset, name a healthy one
 EQUATION, SENSOR, NOISE = range(3)
@@ -22,9 +21,9 @@ class Faults(NamedTuple):
     """
 
     @classmethod
-    def of(cls, mode: Mode, recent: Floats) -> Self:
-        """From normalised errors, newest first, with 0 for the unknown."""
-        (rows, n), coef, size = recent.shape, mode.fit.model.coef, mode.tails.knee[ERRORS]
+    def of(cls, coef: Floats, recent: Floats, size: Floats) -> Self:
+        """From normalised errors, newest first, with 0 for the unknown, and the `size` that they were divided by."""
+        rows, n = recent.shape
         counts = np.arange(1, rows + 1)[:, None]
         spread = np.maximum(np.cumsum(recent**2, axis=0) / counts, 1.0)
         # An offset shows in the sensor's own errors and, as it enters the lags, in those of the series it predicts.
