@@ -196,3 +196,13 @@ def test_rows_that_come_newest_first_are_named_as_the_cause():
     frame = pd.DataFrame(tvnets.simulate.stationary(3, 200).data, pd.date_range("2020", periods=200))
     with pytest.raises(tvnets.DataError, match="newest first"):
         tvnets.Tracker().partial_fit(frame[::-1]).forecast(1)
+
+
+def test_a_calm_stream_spares_the_shortest_member_and_a_change_wakes_it():
+    data = np.random.default_rng(0).standard_normal((3264, 4))
+    data[3200:, 1] += 1.5 * data[3199:-1, 0]
+    tracker, refits = Tracker(1, n_jobs=1).partial_fit(data[:1600]), set()
+    for block in data[1600:].reshape(-1, 16, 4):
+        refits.add(stream_of(tracker.partial_fit(block)).state.fitted.ensemble.members[0].stop)
+    assert sum(1600 < row <= 3200 for row in refits) <= 8  # half of what its half-life of 100 asks for
+    assert tracker.network_.coef[0, 1, 0] > 0.5

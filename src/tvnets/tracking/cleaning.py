@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
-from tvnets.core.design import Design, flat_inputs, lag
+from tvnets.core.design import Design, flat_inputs
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
@@ -165,12 +165,14 @@ class Cleaner:
 
     def raw_lagged(self, start: int, stop: int, lags: int) -> CleanedDesign:
         start = min(max(start, self.oldest + lags), stop)
-        about = self.rows[start:stop]
-        rows = np.flatnonzero((about[:, VALID_LAGS] >= lags) & (about[:, WEIGHT] > 0))
-        cells, layout = self.cells[max(start - lags, self.cells.first) : stop], Layout(len(self.series), lags)
-        values, weights = lag(cells[None, :, VALUE], 0, rows + lags, layout), about[rows, WEIGHT]
-        cells, filled, covariance = cells[rows + lags], None, None
-        if cells[:, FILLED].any():
+        layout, count = Layout(len(self.series), lags), stop - start
+        rows, values, weights = np.empty(count, np.int64), np.empty((count, layout.width)), np.empty(count)
+        at = start - self.cells.first
+        usable, any_filled = _lag_usable(self.cells.data, at, self.rows[start:stop], lags, rows, values, weights)
+        cells, filled, covariance = self.cells[start:stop], None, None
+        if usable < count:
+            rows, values, weights, cells = rows[:usable], values[:usable], weights[:usable], cells[rows[:usable]]
+        if any_filled:
             # A filled cell has no noise of its own, which would make its series look too predictable.
             filled, covariance, own = cells[:, FILLED] > 0, np.zeros((layout.width,) * 2), np.arange(layout.n_series)
             covariance[own, own] = weights @ (filled * cells[:, SIZE] ** 2)
@@ -185,6 +187,24 @@ class Cleaner:
             cells=cells,
             resting=self.resting,
         )
+
+
+@compiled
+def _lag_usable(
+    cells: Floats, at: int, about: Floats, lags: int, rows: Ints, values: Floats, weights: Floats
+) -> tuple[int, bool]:
+    """Fill the last three with the usable rows from `cells[at]` on. Gives their number, and whether any had a gap."""
+    n, count, filled = cells.shape[2], 0, 0.0
+    for t in range(len(about)):
+        if about[t, VALID_LAGS] >= lags and about[t, WEIGHT] > 0:
+            rows[count], weights[count] = t, about[t, WEIGHT]
+            for k in range(lags + 1):
+                for j in range(n):
+                    values[count, np.uintp(k * n + j)] = cells[at + t - k, VALUE, j]
+            for j in range(n):
+                filled += cells[at + t, FILLED, j]
+            count += 1
+    return count, filled > 0
 
 
 @compiled

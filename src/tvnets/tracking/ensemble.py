@@ -57,6 +57,7 @@ class ForgettingEnsemble:
     """Other half-lives for the reported precision. They start with the first rows that are scored."""
     _estimate: Estimate | None = field(default=None, init=False)
     _reported: Estimate | None = field(default=None, init=False)
+    _residuals: ResidualMoments | None = field(default=None, init=False)
     _calm_until: float | None = field(default=None, init=False)
 
     @classmethod
@@ -99,7 +100,7 @@ class ForgettingEnsemble:
             return
         waited = not len(block.rows) or block.rows[0] > self.stop
         lagged = cleaner.lagged(self.stop, cleaner.stop, block.lags) if waited else block
-        self.stop, self._reported, self._calm_until = cleaner.stop, None, None
+        self.stop, self._reported, self._residuals, self._calm_until = cleaner.stop, None, None, None
         if len(self.members) > 1 and len(lagged.rows):
             errors = self.models.errors(lagged.values)
             _add_regret(
@@ -168,21 +169,20 @@ class ForgettingEnsemble:
 
     def residuals(self) -> ResidualMoments | None:
         """For the whole model: those of the member that most targets use, with the latest correlations."""
-        if self.method != "subset":
-            return None
-        residuals = self.members[np.bincount(self.choice[:-1]).argmax()].residuals()
-        if not (residuals and self.innovations):
-            return residuals
-        covariance, rows = self.innovations.covariance()
-        return replace(residuals, innovations=covariance, pair_rows=rows)
+        if self.method == "subset" and not self._residuals:
+            self._residuals = self.members[np.bincount(self.choice[:-1]).argmax()].residuals()
+            if self._residuals and self.innovations:
+                covariance, rows = self.innovations.covariance()
+                self._residuals = replace(self._residuals, innovations=covariance, pair_rows=rows)
+        return self._residuals
 
     def _refit_rows(self, calm: bool) -> list[float]:
-        """When each member is due. A gradual change hands targets down one half-life at a time, so in a `calm` stream
-        no idle member need be fresher than the one below those in use.
+        """When each member is due. The shortest serves sudden changes, which end a `calm`, and drifts so fast that
+        they first hand targets to the next. So in a calm it need be no fresher than the member below those in use.
         """
         used = {*self.choice.tolist(), *range(self.n_half_lives, len(self.members))}
         below = self._shortest_in_use() / RATIO if calm else 0.0
-        return [member.due_at(k in used, below) for k, member in enumerate(self.members)]
+        return [member.due_at(k in used, 0.0 if k else below) for k, member in enumerate(self.members)]
 
     def _shortest_in_use(self) -> float:
         return min(self.members[k].life for k in set(self.choice.tolist()))
@@ -263,7 +263,8 @@ class ForgettingEnsemble:
 
     def _restack(self) -> None:
         self.models = ModelStack.of([fit.model.whole for fit in self._fits], self.models)
-        self.model, self._estimate, self._calm_until = self.models.mixed(self.choice), None, None
+        self.model = self.models.mixed(self.choice)
+        self._estimate = self._residuals = self._calm_until = None
 
 
 @compiled
