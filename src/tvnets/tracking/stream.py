@@ -149,8 +149,11 @@ class Stream:
         scored = np.concatenate([held, pending.scored])[-BUFFER:] if pending else held
         return self.timeline.at(np.arange(self.n_rows - len(scored), self.n_rows)), scored
 
-    def current(self) -> tuple[Estimate, Recipe]:
-        """The network now, as bare arrays, and the transforms and series that it is about."""
+    def current(self, with_residuals: bool = True) -> tuple[Estimate, Recipe]:
+        """The network now, as bare arrays, and the transforms and series that it is about.
+
+        Only its whole model needs the residuals' moments.
+        """
         state = self.state
         if left := self.rows_to_go:
             if state and self.n_rows > 2 and (state.steps.last(min(self.n_rows, BUFFER)) < 0).mean() > 1 / 2:
@@ -162,7 +165,9 @@ class Stream:
         if self.settings.refit:
             estimate = ensemble.dense_member().least_squares(robust=not sparse_only)
         else:
-            estimate = replace(state.fitted.estimate(), residuals=None if sparse_only else ensemble.residuals())
+            estimate = state.fitted.estimate()
+            if with_residuals and not sparse_only:
+                estimate = replace(estimate, residuals=ensemble.residuals())
         if state.inputs:
             estimate = with_effects(estimate, state.fitted.cleaner.input_moments(estimate.model.lags))
         return state.in_data_units(estimate), state.fitted.recipe

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tvnets.api.tracker import Tracker, stream_of
-from tvnets.core.arrays import Bools, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.linalg import partial_correlation
 from tvnets.results.edges import EDGE_KINDS
 from tvnets.results.significance import p_value
@@ -41,22 +43,22 @@ class EdgeWatch:
         return cls(np.zeros((2, n_series, n_series), bool), np.zeros((2, n_series, n_series), np.int8))
 
     def look(self, stream: Stream, names: tuple[Any, ...]) -> Iterator[Event]:
-        estimate, recipe = stream.current()
+        estimate, recipe = stream.current(with_residuals=False)
         model, evidence, n = estimate.model, estimate.evidence, len(recipe.kept)
-        freedom, within = (max(model.lags, 1), 1), (slice(None), recipe.kept[:, None], recipe.kept)
-        present = np.array([model.coef.any(axis=0) & ~np.eye(n, dtype=bool), np.triu(model.precision != 0, 1)])
-        statistic, weight = np.zeros(self.shown.shape), np.zeros(self.shown.shape)
-        statistic[within] = evidence.granger, evidence.contemporaneous
-        weight[within] = model.coef.sum(axis=0), partial_correlation(model.precision)
-        sure, weak = (np.array([critical(f, level) for f in freedom])[:, None, None] for level in (SURE / n**2, WEAK))
-        kept = np.zeros_like(self.shown)
-        kept[within] = present
+        freedom = max(model.lags, 1), 1
+        pairs, sure, weak = _rules(n, freedom)
+        kept = _among(np.array([model.coef.any(axis=0), model.precision != 0]) & pairs, recipe.kept, len(names))
+        statistic = _among(np.array([evidence.granger, evidence.contemporaneous]), recipe.kept, len(names))
         # A dense fit has every edge, so there its test alone decides.
         gone = (statistic < weak) & (~kept | bool(stream.settings.refit))
         self.streak = np.where(np.where(self.shown, gone, kept & (statistic > sure)), self.streak + 1, 0)
         turned = self.streak >= np.where(self.shown, GOING, COMING)
+        if not turned.any():
+            return
         self.shown ^= turned
         self.streak[turned] = 0
+        weight = np.array([model.coef.sum(axis=0), partial_correlation(model.precision)])
+        weight = _among(weight, recipe.kept, len(names))
         for place in map(tuple, np.argwhere(turned).tolist()):
             kind, target, source = place
             yield {
@@ -67,6 +69,23 @@ class EdgeWatch:
                 "weight": weight[place],
                 "p_value": float(p_value(statistic[place], freedom[kind])),
             }
+
+
+@cache
+def _rules(n_series: int, freedom: tuple[int, int]) -> tuple[Bools, Floats, Floats]:
+    """For each kind: the pairs that can be edges, and the statistics of a sure edge and of a weak one."""
+    others = ~np.eye(n_series, dtype=bool)
+    limits = np.array([[critical(df, level) for df in freedom] for level in (SURE / n_series**2, WEAK)])
+    return np.array([others, np.triu(others)]), limits[0, :, None, None], limits[1, :, None, None]
+
+
+def _among(matrices: NDArray[Any], analysed: Ints, n_series: int) -> NDArray[Any]:
+    """Over all input series, with zeros for those that are set aside."""
+    if len(analysed) == n_series:
+        return matrices
+    wide = np.zeros((len(matrices), n_series, n_series), matrices.dtype)
+    wide[:, analysed[:, None], analysed] = matrices
+    return wide
 
 
 def finding_events(findings: Findings, since: int, stream: Stream, names: tuple[Any, ...]) -> list[Event]:
