@@ -35,6 +35,8 @@ class Study:
     subjects: tuple[int, int] = (15, 15)
     rows: tuple[int, int] = (100, 100)
     spread: tuple[float, float] = (0.08, 0.08)
+    gains: tuple[float, float] = (0.0, 0.0)
+    """The spread of the log of a subject's gain. That of its further levels is ten times as large."""
     lags: int = 1
     noise: str = "gaussian"
     parents: int = 2
@@ -47,7 +49,11 @@ class Study:
             simulate.group(N_SERIES, rows, subjects=count, spread=spread, **options)
             for count, rows, spread in zip(self.subjects, self.rows, self.spread, strict=True)
         )
-        return common, [[self.recorded(rows, random) for rows in side.recordings] for side in sides]
+        pairs = zip(sides, self.gains, strict=True)
+        return common, [[self._record(rows, gain, random) for rows in side.recordings] for side, gain in pairs]
+
+    def _record(self, rows: np.ndarray, gain: float, random: Generator) -> np.ndarray:
+        return self.recorded(rows * random.lognormal(0, gain) + random.normal(0, 10 * gain, N_SERIES), random)
 
 
 STUDIES = {
@@ -56,6 +62,7 @@ STUDIES = {
     "100 subjects, 25 rows": Study((100, 100), (25, 25)),
     "8 of 40 rows, 24 of 200": Study((8, 24), (40, 200)),
     "8 that vary more, and 24": Study((8, 24), spread=(0.12, 0.04)),
+    "8 with wider gains and levels, and 24": Study((8, 24), gains=(0.45, 0.15)),
     "three lags": Study(lags=3, spread=(0.05, 0.05)),
     "heavy tails": Study(noise="heavy"),
     "band-passed, unrelated": Study(rows=(210, 210), parents=0, recorded=band_passed),
@@ -138,4 +145,4 @@ def date_table(runs: int, seed: int) -> Iterator[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    print_tables("groups", __doc__, 100, group_table, comparison_table, date_table)
+    print_tables("groups", __doc__, 300, group_table, comparison_table, date_table)

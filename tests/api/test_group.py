@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,13 @@ def test_units_and_threads_do_not_matter(found):
     units = 10.0 ** np.arange(-4, 4)
     other = tvnets.group([rows * units for rows in MADE.recordings], n_jobs=1)
     np.testing.assert_allclose(other.subjects[3].coef * units / units[:, None], found.subjects["s3"].coef, atol=1e-6)
+
+
+def test_many_short_and_persistent_recordings_get_no_deep_lags():
+    common = simulate.stationary(8, 10, random_state=2).truth
+    common = replace(common, coef=common.coef * 0.88 / np.abs(np.linalg.eigvals(common.coef[0])).max())
+    made = simulate.group(8, 40, subjects=100, common=common, spread=0.03, own_edges=0, random_state=2)
+    assert len(tvnets.group(made.recordings).common.coef) == 1
 
 
 def test_short_recordings_lose_little_of_their_own_lags():

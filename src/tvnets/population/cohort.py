@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -129,12 +129,18 @@ class Cohort:
         return values, _per_row(unit, subject.rows * subject.scales[0])
 
     def lags_in_use(self) -> int:
-        """The deepest lag at which some coefficient's mean is surely not zero, and at least 1."""
+        """The deepest lag at which some coefficient's mean is surely not zero, and at least 1.
+
+        Least squares in T rows is biased by up to about 1/T for each source, which many subjects make significant.
+        """
         effects = self.granger
+        bias = self.parents.sum(axis=1).repeat(self.n_series) / np.mean([subject.rows for subject in self.subjects])
         for lag in range(self.lags, 1, -1):
             axes = self.axes[:, lag - 1]
-            values, variances = np.einsum("ea,uea->ue", axes, effects.values), effects.variances * (axes**2).sum(axis=1)
-            if Effects(values[..., None], variances, effects.classes).mean.p_values.min() < FALSE_LAG / axes.size:
+            values = np.einsum("ea,uea->ue", axes / np.linalg.norm(axes, axis=1, keepdims=True), effects.values)
+            mean = replace(effects, values=values[..., None]).mean
+            beyond = replace(mean, value=(np.abs(mean.value) - bias[:, None]).clip(min=0))
+            if beyond.p_values.min() < FALSE_LAG / axes.size:
                 return lag
         return min(self.lags, 1)
 

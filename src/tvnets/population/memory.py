@@ -1,40 +1,94 @@
-"""Stretches of a record as units of a test, although a volatility or a level carries over from one to the next."""
+"""Stretches of a record as units of a test, although what they measure carries over from one to the next."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from tvnets.core.arrays import Bools, Floats
+from tvnets.core.linalg import JITTER
 from tvnets.solvers.mixture import fit_shares
 from tvnets.solvers.random_effects import Effects
 
-ROOTS = 1 - 0.5 ** np.arange(0, 4.5, 0.5)  # up to a memory of 16 stretches, which is a whole record
+ROOTS = 1 - 0.5 ** np.arange(5.0)  # up to a memory of 16 stretches, which is a whole record
+SIZES = 2.0 ** np.arange(-2, 24)  # variances, in sampling variances; a smaller one cannot be told from 0
 MIXTURE_STEPS = 20
 
 
-def discounted_for_memory(effects: Effects, second: Bools) -> Effects:
-    """With each effect's step between the sides shrunk to the size that as many independent stretches would give it.
+def prewhitened(scores: Floats, second: Bools) -> Floats:
+    """(units, effects, size) about their mean, less what each unit carries over to the next. All share one root.
 
-    The stretches follow a first-order autoregression about their side's mean. Its root has a prior that all the effects
-    estimate, and a step is divided by the root of the posterior mean of its excess variance.
+    A sum over many effects is so exact that a root of 0.03, which no one effect would show, doubles its false alarms.
     """
-    design, values, known = np.column_stack([~second, second]), effects.values[..., 0], np.isfinite(effects.variances)
-    means = design.T @ (values * known) / (design.T @ known.astype(float)).clip(min=1)
-    residuals = (values - design @ means) * known
-    logs, excesses = zip(*(_under_root(root, design.astype(float), residuals) for root in ROOTS), strict=True)
-    likelihood, shares = np.exp(logs - np.max(logs, axis=0)).T.copy(), np.full(len(ROOTS), 1 / len(ROOTS))
-    fit_shares(likelihood, np.ones(len(likelihood)), np.full(len(ROOTS), 1e-9), MIXTURE_STEPS, shares)
-    excess = likelihood @ (shares * excesses) / (likelihood @ shares)
-    return replace(effects, values=(values - np.outer(second, (means[1] - means[0]) * (1 - excess**-0.5)))[..., None])
+    sides = [side - side.mean(axis=0) for side in (scores[~second], scores[second])]
+    seen = sum(np.vdot(side[1:], side[:-1]) for side in sides) / max(sum(np.vdot(side, side) for side in sides), JITTER)
+    root = np.interp(seen, [_autocorrelation_within(root, [len(side) for side in sides]) for root in ROOTS], ROOTS)
+    scores = scores - scores.mean(axis=0)
+    scores = np.concatenate([np.sqrt(1 - root**2) * scores[:1], scores[1:] - root * scores[:-1]])
+    return np.asarray(scores - scores.mean(axis=0))
 
 
-def _under_root(root: float, design: Floats, residuals: Floats) -> tuple[Floats, float]:
-    """Each column's restricted log-likelihood, and the step's variance over that which the residuals would imply."""
-    units, df = np.arange(len(design)), len(design) - 2
-    correlation = root ** np.abs(units - units[:, None])
-    basis = np.linalg.svd(design)[0][:, 2:]
-    within, seen = basis.T @ correlation @ basis, basis.T @ residuals
-    squares = (seen * np.linalg.solve(within, seen)).sum(axis=0).clip(min=1e-300)
-    contrast = design / design.sum(axis=0) @ [-1, 1]
-    excess = contrast @ correlation @ contrast / (contrast @ contrast) * df / np.trace(within)
-    return -(np.linalg.slogdet(within)[1] + df * np.log(squares)) / 2, float(excess)
+def _autocorrelation_within(root: float, lengths: list[int]) -> float:
+    """What is left of a root once each side's mean is taken out."""
+    parts = [_correlation(root, length) for length in lengths]
+    parts = [part - part.mean(axis=0) - part.mean(axis=1, keepdims=True) + part.mean() for part in parts]
+    return float(sum(np.trace(part, 1) for part in parts) / max(sum(np.trace(part) for part in parts), JITTER))
+
+
+def _correlation(root: float, units: int) -> Floats:
+    return np.asarray(toeplitz(root ** np.arange(units)))
+
+
+def discounted_for_memory(effects: Effects, second: Bools, shared: bool) -> Effects:
+    """With each effect's step between the sides replaced by one that is as sure among independent stretches.
+
+    If the effects may have a `shared` part, that is judged apart. It has little of each one's sampling error, which
+    would hide its memory.
+    """
+    known = np.isfinite(effects.variances)
+    seen = known[second].any(axis=0) & known[~second].any(axis=0)
+    if not seen.any():
+        return effects
+    design, values = np.column_stack([~second, second]).astype(float), effects.values.copy()
+    own, known = values[:, seen, 0], known[:, seen]
+    own = np.where(known, own, design @ (design.T @ (own * known) / (design.T @ known)))
+    sampling = np.mean(effects.variances[:, seen], axis=0, where=known)
+    common = own.mean(axis=1, keepdims=True) * shared
+    moves = _moves(own - common, sampling, design)
+    if shared:
+        moves += _moves(common, sampling.mean(keepdims=True) / len(sampling), design)
+    values[:, seen, 0] += np.outer(second, moves)
+    return replace(effects, values=values)
+
+
+def _moves(values: Floats, sampling: Floats, design: Floats) -> Floats:
+    """What to add to each column's step, for it to stand to its usual error as its posterior mean does to its own.
+
+    A column is white `sampling` noise, and at even odds a first-order autoregression besides. Several columns estimate
+    the prior of its root and size. The more memory, the more the step is judged by the stretches next to the date.
+    """
+    basis, contrast = np.linalg.svd(design)[0][:, 2:], design / design.sum(axis=0) @ [-1, 1]
+    steps, residuals, usual = contrast @ values, basis.T @ values / np.sqrt(sampling), contrast @ contrast
+    logs, drifts, excesses = [], [], []
+    for root in ROOTS:
+        correlation = _correlation(root, len(design))
+        spectrum, axes = np.linalg.eigh(basis.T @ correlation @ basis)
+        sizes, turned = np.append(0, SIZES)[:, None] / spectrum.mean(), axes.T @ residuals
+        variances, covariances = 1 + sizes * spectrum, sizes * (contrast @ correlation @ basis @ axes)
+        logs.append(-(np.log(variances).sum(axis=1, keepdims=True) + (1 / variances) @ turned**2) / 2)
+        drifts.append((covariances / variances) @ turned * np.sqrt(sampling))
+        left = usual + sizes[:, 0] * (contrast @ correlation @ contrast) - (covariances**2 / variances).sum(axis=1)
+        excesses.append(left / (usual * variances.mean(axis=1)))
+    posterior = _posterior(np.vstack(logs), np.tile(np.append(len(SIZES), np.ones(len(SIZES))), len(ROOTS)))
+    drift = (posterior * np.vstack(drifts)).sum(axis=0)
+    doubt = (posterior * (np.vstack(drifts) - drift) ** 2).sum(axis=0)
+    excess = np.concatenate(excesses) @ posterior + doubt / (usual * sampling * (residuals**2).mean(axis=0) + 1e-300)
+    return np.asarray((steps - drift) / np.sqrt(excess) - steps)
+
+
+def _posterior(logs: Floats, odds: Floats) -> Floats:
+    """(components, columns), from such log-likelihoods. The prior `odds` count as one more column."""
+    likelihood, shares = np.exp(logs - logs.max(axis=0)), odds / odds.sum()
+    if likelihood.shape[1] > 1:
+        fit_shares(likelihood.T.copy(), np.ones(likelihood.shape[1]), shares.copy(), MIXTURE_STEPS, shares)
+    return np.asarray(likelihood * shares[:, None] / (shares @ likelihood))

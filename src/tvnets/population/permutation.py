@@ -8,7 +8,7 @@ from tvnets.core.arrays import Bools, Floats
 
 DRAWS = 1999  # a p-value of 0.05 then has a standard error of 0.005
 PART = 512  # numbers of each unit that are worked on at a time
-PRIOR_UNITS = 4  # any number gives a valid test; these keep an error that is small by chance from deciding it
+PRIOR_UNITS = 8  # any number gives a valid test; these keep an error that is small by chance from deciding it
 LARGEST = 1e6  # keeps a fourth power within single precision
 TIE = 1 - 1e-4  # equal statistics may differ by this much in single precision
 
@@ -28,15 +28,16 @@ def permutation_tails(scores: Floats, contrasts: Floats) -> Floats:
     """For each draw, the smaller p-value of two statistics: one for many small differences, and one for a few large.
 
     `scores` are (units, effects, size), of like variance in all units. Each contrast is divided by its own sandwich
-    error, so that a small side may be noisier than a large one. That is drawn towards the draw's mean error.
+    error, so that a small side may be noisier than a large one. That is drawn towards the draw's mean error, and
+    further where few units carry the contrast, or such a draw would have longer tails than the rest.
     """
     contrasts = (contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True)).astype(np.float32)
     totals = np.zeros((2, len(contrasts)))
     units, effects, size = scores.shape
     weights = contrasts**2
-    explained = (weights**2).sum(axis=1, keepdims=True)  # by the difference, for its square
+    explained = (weights**2).sum(axis=1, keepdims=True)  # by the difference, for its square; 1 / effective units
     sizes = np.einsum("ues,ues->u", scores, scores) / max(effects * size, 1)
-    prior = (PRIOR_UNITS / units * weights @ sizes + 1e-30).astype(np.float32)[:, None]
+    prior = (PRIOR_UNITS * explained * (weights @ sizes)[:, None] + 1e-30).astype(np.float32)
     for first in range(0, effects, step := max(PART // size, 1)):
         part = scores[:, first : first + step].reshape(units, -1).astype(np.float32)
         squares = (contrasts @ part) ** 2
@@ -46,6 +47,7 @@ def permutation_tails(scores: Floats, contrasts: Floats) -> Floats:
         totals[0] += squares.sum(axis=1)
         squares *= squares
         totals[1] += np.einsum("de,de->d", squares, squares)
+    totals *= (1 + PRIOR_UNITS * explained.T) ** [[1], [4]]  # so that the errors are means with the prior, not sums
     below = np.max([np.searchsorted(np.sort(total), total * TIE) for total in totals], axis=0)
     return np.asarray(1 - below / len(contrasts))
 

@@ -18,7 +18,7 @@ from tvnets.data.panel import Block, Panel
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.passes import WorkingModel, design, gather
 from tvnets.fitting.slices import Slices
-from tvnets.population.memory import discounted_for_memory
+from tvnets.population.memory import discounted_for_memory, prewhitened
 from tvnets.population.permutation import p_values, permutation_tails, relabellings
 from tvnets.population.sides import EDGES, Differences, Sides, scale_and_level
 from tvnets.solvers.restricted import restricted_coef
@@ -58,17 +58,16 @@ def between_stretches(
         scores = _unit_columns(_standardised(bins["granger"]).reshape(sum(counts), -1))[..., None]
         # Too few lags leave the errors, and so the scores of neighbouring bins, correlated.
         units = stretches if any(fit.working.serial for fit in (pilot, *fits)) else counts
-        tails["granger"] = permutation_tails(_merged(scores, counts, units), relabellings(_sides(units).second, random))
+        tails["granger"] = _tails(scores, counts, units, random)
     # Correlations wander with the volatilities, so their units are as long as those of the scales.
-    merged = _merged(_standardised(bins["pairs"]).mT, counts, stretches)
-    tails["contemporaneous"] = permutation_tails(merged, relabellings(_sides(stretches).second, random))
+    tails["contemporaneous"] = _tails(_standardised(bins["pairs"]).mT, counts, stretches, random)
 
     variances, rows = np.concatenate(
         [_variances(part, pilot, own) for part, own in zip(parts, bounds, strict=True)], axis=1
     )
     others = scale_and_level(variances, means / pilot.moments.scales(), rows)
     sides = _sides([len(own) - 1 for own in bounds])
-    others = {kind: discounted_for_memory(effects, sides.second) for kind, effects in others.items()}
+    others = {kind: discounted_for_memory(own, sides.second, shared=kind == "scale") for kind, own in others.items()}
     overall, tests = p_values(tails | sides.tails(others, seed), EDGES)
     estimates = [fit.estimate for fit in fits]
     changes = find_changes(parts[1].start, fits, [fit.moments for fit in fits], fdr)
@@ -82,7 +81,10 @@ def _sides(counts: list[int]) -> Sides:
 
 def _binned(scorer: Scorer, working: WorkingModel, length: int, block: Block) -> Bins:
     lagged, count = design(block, working.model.lags, working), max((block.stop - block.start) // length, 1)
-    length = -(-(block.stop - block.start) // count)
+    # The bins must be alike to be permuted, so the spare rows are spread over them.
+    starts = np.linspace(block.start, block.stop, count + 1).astype(int)
+    owners, length = starts.searchsorted(lagged.rows, "right") - 1, int(np.diff(starts).max())
+    places = owners * length + lagged.rows - starts[owners]
     scores = scorer.scores(lagged)[0]
     # The scan's Granger scores follow a moving mean and volatility, which costs a quarter of their information. With
     # the date known, those of each side serve, and the permutations allow for what they leave.
@@ -90,7 +92,7 @@ def _binned(scorer: Scorer, working: WorkingModel, length: int, block: Block) ->
     errors: Floats = working.model.residuals(lagged.values) @ working.model.precision * informative(lagged)
     past = lagged.values[:, lagged.layout.past]
     errors, past = (_unit_columns(part * roots) for part in (errors, past - past.sum(axis=0) / max(len(past), 1)))
-    sums = BinSums.of(scores._replace(surprises=errors, past=past), lagged.rows - block.start, count, length)
+    sums = BinSums.of(scores._replace(surprises=errors, past=past), places, count, length)
     return sums.means() | {"granger": Binned.of(sums.granger / sums.seen.clip(min=1)[:, None], sums.seen)}
 
 
@@ -105,10 +107,11 @@ def _standardised(scores: Binned) -> Floats:
     return np.asarray((scores.means - mean) * np.sqrt(weights))
 
 
-def _merged(scores: Floats, counts: list[int], stretches: list[int]) -> Floats:
-    """Each side's count of standardised bins, as that many longer stretches."""
-    sides = zip(np.split(scores, counts[:1]), stretches, strict=True)
-    return np.array([run.sum(axis=0) / len(run) ** 0.5 for own, count in sides for run in np.array_split(own, count)])
+def _tails(scores: Floats, counts: list[int], units: list[int], random: np.random.Generator) -> Floats:
+    """Each side's count of standardised bins is merged into that many units, which are permuted."""
+    sides, second = zip(np.split(scores, counts[:1]), units, strict=True), _sides(units).second
+    merged = np.array([run.sum(axis=0) / len(run) ** 0.5 for own, count in sides for run in np.array_split(own, count)])
+    return permutation_tails(prewhitened(merged, second), relabellings(second, random))
 
 
 def _variances(part: Panel, pilot: RobustFit, bounds: Ints) -> Floats:
