@@ -25,10 +25,11 @@ from tvnets.core.linalg import JITTER
 from tvnets.core.moments import standard_deviations
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.whole_correlation import shrunk_correlation
+from tvnets.solvers.restricted import restricted_coef
 
-PAST_POWERS = (0.5, 1.0, 1.5, 2.0)  # b
+PAST_POWERS = (0.5, 1.0, 2.0, 3.0)  # b
 NOISE_POWERS = (-1.0, 0.0)  # c: independent coefficients, and the conjugate prior's, which covary as the noise does
-TIGHTNESSES = 2.0 ** np.arange(-14, 0.1, 1 / 3)  # λ, with a uniform prior
+TIGHTNESSES = 2.0 ** np.arange(-14, 0.1, 1 / 3)  # λ, all equally likely: a prior uniform in λ would insist on large effects
 BINS_PER_OCTAVE = 2  # eigenvalues this close share one ratio, so that the averaging costs the same at any size
 
 
@@ -97,7 +98,7 @@ class WeakEffects:
         evidence, with_edges = beside(residuals)
         if not (edges := residuals.support & ~_own_lags(residuals)).any():
             return [with_edges]
-        bare = _without_edges(residuals)
+        bare = _without_edges(residuals, rotation @ rotation.T)
         other, without = beside(bare)
         explained = rows * np.log(variances(bare) / variances(residuals)).sum()
         return [with_edges, without][:: 1 if evidence - _price(edges, explained) > other else -1]
@@ -126,12 +127,11 @@ def _own_lags(residuals: ResidualMoments) -> Bools:
     return np.tile(np.eye(len(residuals.cross), dtype=bool), residuals.lags)
 
 
-def _without_edges(residuals: ResidualMoments) -> ResidualMoments:
-    """The same rows under each series' own autoregression."""
-    support, stacked = residuals.support & _own_lags(residuals), np.zeros(residuals.stacked.shape)
+def _without_edges(residuals: ResidualMoments, precision: Floats) -> ResidualMoments:
+    """The same rows under own lags alone, fitted jointly. Fitted singly, they would stand in for a common factor's."""
+    support = residuals.support & _own_lags(residuals)
     raw = residuals.cross + residuals.stacked @ residuals.gram
-    for targets, columns, inverses in support_inverses(residuals.gram, support):
-        stacked[targets[:, None], columns] = (raw[targets[:, None], columns][:, None] @ inverses)[:, 0]
+    stacked = restricted_coef(residuals.gram, raw, precision, residuals.stacked * support, residuals.rows)
     dropped = residuals.stacked - stacked
     cross = residuals.cross + dropped @ residuals.gram
     covariance = residuals.covariance + dropped @ residuals.cross.T + cross @ dropped.T
@@ -198,7 +198,7 @@ def _gains(squares: Floats, free: Floats, noise: Floats, spread: Floats, rows: f
     gains = ratios / (1 + ratios)
     unexplained = np.maximum(1 - (gains * sums).sum(axis=-1), JITTER)
     deviance = np.log1p(ratios) @ df + rows * np.log(unexplained)
-    log_posterior = np.log(TIGHTNESSES)[:, None] - deviance @ left_counts / 2
+    log_posterior = -deviance @ left_counts / 2
     weights = np.exp(log_posterior - log_posterior.max())
     gains = np.tensordot(weights / weights.sum(), gains, 2)
     evidence = float(log_posterior.max() + np.log(weights.sum()))
