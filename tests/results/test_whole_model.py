@@ -49,6 +49,21 @@ def test_on_a_market_it_beats_the_edges_and_least_squares():
     assert misses[0] < 0.9 * min(misses[1:])
 
 
+def test_own_lags_do_not_stand_in_for_a_persistent_market():
+    random = np.random.default_rng(1019)
+    truth = market(random, 30)
+    truth.coef[0] += 0.4 / 30
+    found = [tvnets.fit(rows_of(truth, 150, random), lags=1).dynamics.coef[0] for _ in range(4)]
+    assert abs((np.mean(found, axis=0) - truth.coef[0]).diagonal().mean()) < 0.05
+
+
+def test_the_total_of_least_squares_with_few_rows_is_covered():
+    made = tvnets.simulate.stationary(30, 150, 1, random_state=1020)
+    found = tvnets.fit(made.data, method="ols", lags=1).connectedness(interval=True)
+    real = network_of(made.truth).connectedness().total
+    assert real - 20 < found.low.total < real < found.total - 10
+
+
 def test_on_a_sparse_system_it_costs_nothing():
     made = tvnets.simulate.stationary(20, 500, 2, random_state=1001)
     network = tvnets.fit(made.data)
@@ -100,6 +115,21 @@ def test_every_verb_has_it_and_saves_it(verb, tmp_path):
     pd.testing.assert_frame_equal(loaded.diagnostics().residuals, last.diagnostics().residuals)
 
 
+def test_smooth_follows_the_strength_of_a_market():
+    """No single correlation moves enough to be followed, and one bandwidth for them all is off by 16 points."""
+    random = np.random.default_rng(1021)
+    strength, loadings = np.exp(0.5 * np.sin(np.arange(2400) / 100)), random.uniform(0.5, 1.1, 20)
+    data = random.standard_normal((2400, 20)) + np.outer(strength * random.standard_normal(2400), loadings)
+    found = tvnets.smooth(data, lags=0, every=100).connectedness(interval=True).groupby("row").first()
+    precisions = (np.linalg.inv(np.eye(20) + size**2 * np.outer(loadings, loadings)) for size in strength[50::100])
+    real = pd.Series(
+        [network_of(Model(np.zeros((0, 20, 20)), np.zeros(20), p)).connectedness().total for p in precisions],
+        found.index,
+    )
+    assert (found["total"] - real).abs().mean() < 5
+    assert real.between(found["total_low"], found["total_high"]).mean() > 0.75
+
+
 def test_a_long_series_shares_earlier_residuals(monkeypatch):
     data = tvnets.simulate.stationary(4, 2000, random_state=1004).data
     whole = tvnets.track(data, every=16)
@@ -148,6 +178,8 @@ def test_a_sum_responds_as_its_parts_do(forms):
     shares = network.connectedness(periods=[4])
     assert min(shares.from_others.iloc[aside.series], shares.to_others.iloc[aside.series]) > 20
     np.testing.assert_allclose(shares.table.sum(axis=1), 100)
+    far = network.impulse_response(6, standardize=False, cumulative=True, interval=True).query("step == 6")
+    assert (far["high"] > far["low"]).all()
 
 
 def test_the_equation_of_a_sum_gives_its_forecast():

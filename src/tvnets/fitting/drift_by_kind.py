@@ -13,6 +13,7 @@ from tvnets.core.linalg import JITTER
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.core.moments import Moments, standard_deviations
 from tvnets.fitting.bandwidth import cross_validate, variance_bandwidth
+from tvnets.fitting.common_strength import CommonStrength
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.slices import Slices, noise_level
 from tvnets.fitting.smoothing import Smoother, Tuner
@@ -60,6 +61,8 @@ class DriftByKind:
     squares: Floats
     """The innovations' weighted sums of squares, as (slices, series)."""
     correlations: _Path
+    common: CommonStrength | None
+    """For the whole model, if there is one."""
 
     @classmethod
     def fit(cls, smoother: Smoother, pilot: Model, tune: Tuner, tune_residuals: Tuner) -> Self:
@@ -80,7 +83,10 @@ class DriftByKind:
         tune_correlations = partial(_tuned_to_correlations, tune_residuals)
         contemporaneous = cross_validate(standardised, tune_correlations, _correlation_score)
         correlations = _Path.of(standardised, contemporaneous, tune_correlations)
-        return cls(smoother, Bandwidths(granger, contemporaneous, scale), coefficients, weighted, correlations)
+        covariances = [fit.residuals.covariance for fit in correlations.fits if fit.residuals]
+        nearest = np.abs(smoother.centres[:, None] - correlations.times).argmin(axis=1)
+        common = CommonStrength.of(standardised, covariances, nearest) if covariances and pilot.n_series > 1 else None
+        return cls(smoother, Bandwidths(granger, contemporaneous, scale), coefficients, weighted, correlations, common)
 
     def at(self, time: float) -> Estimate:
         """The network, in which each kind of edge has the tests of its own kernel."""
@@ -93,6 +99,7 @@ class DriftByKind:
         model = Model(lagged.model.coef, lagged.model.intercept, present.model.precision / units, whole)
         tests = replace(lagged.evidence, rows=present.evidence.rows, contemporaneous=present.evidence.contemporaneous)
         settings = {**present.settings, **lagged.settings, **self.bandwidths.settings}
+        settings |= self.common.settings(time) if self.common else {}
         if model.lags and "alpha" in present.settings:
             settings["alpha_contemporaneous"] = present.settings["alpha"]
         residuals = present.residuals

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,8 +21,19 @@ from tvnets.core.own_filter import error_roots, with_filter, without_filter
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.slow_effects import with_slow_effects
 from tvnets.fitting.weak_effects import support_inverses
+from tvnets.fitting.whole_correlation import leading_component
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.solvers.roots import companion
+
+
+class Draws(NamedTuple):
+    """Each has a first axis over the draws."""
+
+    coef: Floats
+    covariance: Floats
+    taps: Floats | None
+    moving: Floats | None = None
+    """Slow effects that are not clear, as a moving average of the innovations, which no noise can make unstable."""
 
 
 @dataclass(frozen=True)
@@ -38,50 +49,56 @@ class Posterior:
         implied = _implied_residuals(estimate)
         return cls(WholeModel(replace(estimate, residuals=implied)), implied)
 
-    def draws(
-        self, count: int, random: np.random.Generator, excess: bool = False
-    ) -> tuple[Floats, Floats, Floats | None]:
-        """That many coefficients, covariances and any filters.
+    def draws(self, count: int, random: np.random.Generator, excess: bool = False) -> Draws:
+        """That many models.
 
         Noise raises any sum of squares. With `excess`, it does so in these draws by as much as the plain draws' sums
         exceed the truth: once for the noise in the draws, and once more for any that the estimate has not shrunk.
         """
-        (coef, covariances, taps), slow = self._short_draws(count, random, excess), self.whole.slow
-        effects = self.whole.slow_mean if excess or not slow else slow.draws(count, random)
-        return coef if effects is None else with_slow_effects(coef, effects), covariances, taps
+        short, slow, mean = self._short_draws(count, random, excess), self.whole.slow, self.whole.slow_mean
+        if not slow:
+            return short
+        shown, faint = slow.draws(count, random, excess)
+        faint[:, : self.residuals.lags] = 0.0  # the weak effects have these lags
+        if mean is None:
+            return short._replace(moving=slow.in_units(faint if excess else faint + shown))
+        coef = with_slow_effects(short.coef, mean if excess else slow.in_units(shown))
+        return short._replace(coef=coef, moving=slow.in_units(faint))
 
-    def _short_draws(
-        self, count: int, random: np.random.Generator, excess: bool
-    ) -> tuple[Floats, Floats, Floats | None]:
-        """In pairs on opposite sides of the estimate."""
+    def _short_draws(self, count: int, random: np.random.Generator, excess: bool) -> Draws:
+        def normal(*shape: int) -> Floats:
+            """The draws of the excess come in opposite pairs, which steadies a mean and would not a width."""
+            values = random.standard_normal((count // 2 if excess else count, *shape))
+            return np.concatenate([values, -values]) if excess else values
+
         model, weak, kept, correlation = self.whole.model, self.whole.weak, self.residuals, self.whole.correlation
-        n, half = model.n_series, count // 2
-        shocks = random.standard_normal((2, half, *weak.gains.shape)) / np.sqrt(kept.rows)
-        scores = weak.targets @ (shocks[0] * np.sqrt(1 - weak.gains)) @ (kept.gram @ weak.past).T
+        n, shape = model.n_series, weak.gains.shape
+        scores = weak.targets @ (normal(*shape) * np.sqrt((1 - weak.gains) / kept.rows)) @ (kept.gram @ weak.past).T
         errors = np.zeros(scores.shape)
         for targets, columns, inverses in self._inverses:
             at = slice(None), targets[:, None], columns
             errors[at] = (scores[at].swapaxes(0, 1) @ inverses).swapaxes(0, 1)
         unshrunk = np.sqrt(2) if excess else 1.0
         errors *= self._edge_scales * unshrunk
-        if not excess:
-            errors += kept.allowed(weak.targets @ (shocks[1] * np.sqrt(weak.gains)) @ weak.past.T)
-        coef = without_filter(self.whole.short.coef, kept.taps) + by_lag(np.concatenate([errors, -errors]))
+        if not excess and weak.gains.any():
+            errors += kept.allowed(weak.targets @ (normal(*shape) * np.sqrt(weak.gains / kept.rows)) @ weak.past.T)
+        coef = without_filter(self.whole.short.coef, kept.taps) + by_lag(errors)
 
         size = (1 - correlation.sample_share) * (1 + correlation.fitted_share) if excess else 1.0
-        turns = random.standard_normal((half, n, n)) * np.sqrt(size / (8 * kept.pair_rows))
+        turns = normal(n, n) * np.sqrt(size / (8 * kept.pair_rows))
         root = np.linalg.cholesky(model.covariance)
-        turns = root @ (turns + turns.mT)
-        roots = np.concatenate([root + turns, root - turns])
+        roots = root + root @ (turns + turns.mT)
+        if not excess and (rows := self.whole.estimate.settings.get("common_rows", np.inf)) < kept.pair_rows:
+            roots += normal(1, 1) * np.sqrt((1 / rows - 1 / kept.pair_rows) / 2) * self._common @ root
         covariances = roots @ roots.mT / (1 + size * (n + 1) / (4 * kept.pair_rows))
         if kept.taps is None:
-            return coef, covariances, None
+            return Draws(coef, covariances, None)
 
-        moves = (self._filter_roots @ random.standard_normal((n, len(kept.taps) - 1, half))).T * unshrunk
-        taps = np.tile(kept.taps, (2 * half, 1, 1))
-        taps[:, 1:] += np.concatenate([moves, -moves])
-        beyond = self._next_lag_errors * random.standard_normal((2 * half, n, n))
-        return with_filter(np.concatenate([coef, beyond[:, None]], axis=1), taps), covariances, taps
+        moves = (self._filter_roots @ normal(len(kept.taps) - 1, n).T).T * unshrunk
+        taps = np.tile(kept.taps, (count, 1, 1))
+        taps[:, 1:] += moves
+        beyond = self._next_lag_errors * normal(n, n)
+        return Draws(with_filter(np.concatenate([coef, beyond[:, None]], axis=1), taps), covariances, taps)
 
     def leverages(self, past: Floats, inputs: Floats | None = None) -> Floats:
         """For rows of the past, a root of the covariance of their predictions' errors, in units of the innovations'.
@@ -119,6 +136,13 @@ class Posterior:
         carried = kept.support.reshape(n, -1, n).any(axis=1) & kept.taps[1:].any(axis=0)
         noise = np.sqrt(kept.covariance.diagonal() / kept.rows)
         return np.asarray(carried * noise[:, None] / standard_deviations(kept.gram.diagonal()[:n]))
+
+    @cached_property
+    def _common(self) -> Floats:
+        """The projection of the innovations on their leading component, whose strength may rest on fewer rows."""
+        covariance = self.whole.model.covariance
+        direction, scales = leading_component(covariance)[1], np.sqrt(covariance.diagonal())
+        return np.outer(direction * scales, direction / scales)
 
     @cached_property
     def _filter_roots(self) -> Floats:

@@ -71,7 +71,7 @@ class SlowEffects:
     @cached_property
     def mean(self) -> Floats:
         """Their posterior mean, as (lags, targets, sources)."""
-        return self._unwhitened(self._sizes / self._overlap)
+        return self.in_units(self._sizes / self._overlap)
 
     @cached_property
     def _overlap(self) -> Floats:
@@ -92,20 +92,33 @@ class SlowEffects:
         sizes = np.einsum("rij,rsij->sij", kept, self._fits[1]) * self.statistics
         return np.tensordot(self.shapes.T, sizes, 1)
 
-    def draws(self, count: int, random: np.random.Generator) -> Floats:
-        """As (draws, lags, targets, sources). The prior is the one with some, since no rows can rule them out."""
+    def draws(self, count: int, random: np.random.Generator, excess: bool) -> tuple[Floats, Floats]:
+        """Those that show, and the faint ones of the other pairs, in the form that `in_units` takes.
+
+        An effect that does not show need not be zero, so it is drawn under the least of the ratios. With `excess`
+        the faint ones are shuffled among the pairs, which leaves their noise alone.
+        """
         weights, n = self._posterior[1], len(self.errors)
         ratio, share = np.unravel_index(random.choice(weights.size, count, p=weights.ravel()), weights.shape)
-        draw, target, source = np.nonzero(random.random((count, n, n)) < self._included[ratio, share])
-        chances, gains = self._fits[1][ratio[draw], :, target, source], GAINS[ratio[draw]]
-        shape = (chances.cumsum(axis=1)[:, :-1] < random.random((len(draw), 1))).sum(axis=1)
-        sizes = gains * self.statistics[shape, target, source] / self._overlap[target, 0]
-        sizes += np.sqrt(gains) * random.standard_normal(len(draw))
-        effects = np.zeros((count, self.shapes.shape[1], n, n))
-        effects[draw, :, target, source] = sizes[:, None] * self.shapes[shape]
-        return self._unwhitened(effects)
+        shown = random.random((count, n, n)) < self._included[ratio, share]
+        ratio, (target, source) = ratio[:, None, None] * shown, np.indices((n, n), sparse=True)
+        below = self._shape_steps[ratio, target, source] < random.random((count, n, n, 1), np.float32)
+        shape = np.count_nonzero(below, axis=3)
+        sizes = GAINS[ratio] * self.statistics[shape, target, source] / self._overlap
+        sizes += np.sqrt(GAINS[ratio]) * random.standard_normal(sizes.shape)
+        found, faint = (self.shapes[shape] * (sizes * pairs).astype(np.float32)[..., None] for pairs in (shown, ~shown))
+        if excess:
+            faint = np.array([random.permutation(draw.reshape(n * n, -1)) for draw in faint]).reshape(faint.shape)
+            faint[shown] = 0.0
+        return np.moveaxis(found, 3, 1), np.moveaxis(faint, 3, 1)
 
-    def _unwhitened(self, statistics: Floats) -> Floats:
+    @cached_property
+    def _shape_steps(self) -> Floats:
+        """The cumulative chances of the shapes, as (ratios, targets, sources, shapes but the last)."""
+        return np.ascontiguousarray(np.moveaxis(self._fits[1].cumsum(axis=1)[:, :-1], 1, 3))
+
+    def in_units(self, statistics: Floats) -> Floats:
+        """Effects in standard errors of the whitened errors, (…, lags, targets, sources), in the series' own units."""
         return np.asarray(
             (np.linalg.inv(self.whitening) * self.targets[:, None]) @ (statistics * self.errors) @ self.whitening
         )

@@ -26,10 +26,14 @@ from tvnets.core.moments import standard_deviations
 from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.whole_correlation import shrunk_correlation
 from tvnets.solvers.restricted import restricted_coef
+from tvnets.solvers.subset import damped
 
 PAST_POWERS = (0.5, 1.0, 2.0, 3.0)  # b
 NOISE_POWERS = (-1.0, 0.0)  # c: independent coefficients, and the conjugate prior's, which covary as the noise does
-TIGHTNESSES = 2.0 ** np.arange(-14, 0.1, 1 / 3)  # λ, all equally likely: a prior uniform in λ would insist on large effects
+TIGHTNESSES = 2.0 ** np.arange(-14, 0.1, 1 / 3)  # λ
+# Its log prior: uniform in λ for the series' own innovations, and in log λ for the common ones. Those are too few to
+# overrule a prior that expects effects, and noise that is fitted to them is lost to the correlations.
+LOG_PRIORS = (np.log(TIGHTNESSES), np.zeros(len(TIGHTNESSES)))
 BINS_PER_OCTAVE = 2  # eigenvalues this close share one ratio, so that the averaging costs the same at any size
 
 
@@ -76,7 +80,7 @@ class WeakEffects:
             return [cls.none(residuals)]
         shocks = shrunk_correlation(residuals.covariance, rows)
         noise, targets, rotation = _directions(shocks.matrix * np.outer(scales, scales), scales)
-        parts = [part for part in np.split(np.arange(len(noise)), [len(noise) - shocks.factors]) if len(part)]
+        parts = list(zip(np.split(np.arange(len(noise)), [len(noise) - shocks.factors]), LOG_PRIORS, strict=True))
 
         def variances(base: ResidualMoments) -> Floats:
             return np.asarray(np.einsum("ij,ij->j", rotation, base.covariance @ rotation).clip(min=JITTER))
@@ -85,8 +89,14 @@ class WeakEffects:
             """The log marginal likelihood, and the weak effects, beside the coefficients of `base`."""
             slopes, totals = rotation.T @ _allowed_cross(base, past) @ past, variances(base)
             free = np.clip(1 - np.einsum("ij,ij->j", loadings, mean_inverse(gram, base.support) @ loadings), 0, 1)
-            found = [_gains(slopes[k] ** 2 / totals[k, None], free, noise[k], spread, rows) for k in parts]
+            found = [
+                _gains(slopes[k] ** 2 / totals[k, None], free, noise[k], spread, rows, prior)
+                for k, prior in parts
+                if len(k)
+            ]
             gains = np.vstack([part for _, part in found])
+            if shocks.factors and not (base.support & ~_own_lags(base)).any():
+                gains[-shocks.factors :, -shocks.factors :] = 1.0  # the factors' own lags, which no edges stand in for
             kept = gains * slopes
             unexplained = np.maximum(totals - np.einsum("ij,ij->i", kept, slopes), 0)
             change = np.diag(unexplained * (gains @ free) / rows) + (kept - 2 * slopes) @ kept.T
@@ -131,7 +141,10 @@ def _without_edges(residuals: ResidualMoments, precision: Floats) -> ResidualMom
     """The same rows under own lags alone, fitted jointly. Fitted singly, they would stand in for a common factor's."""
     support = residuals.support & _own_lags(residuals)
     raw = residuals.cross + residuals.stacked @ residuals.gram
-    stacked = restricted_coef(residuals.gram, raw, precision, residuals.stacked * support, residuals.rows)
+    scales, past = (standard_deviations(part.diagonal()) for part in (residuals.covariance, residuals.gram))
+    units, metric = scales[:, None] / past, damped(precision * np.outer(scales, scales))
+    gram, cross = residuals.gram / np.outer(past, past), raw / np.outer(scales, past)
+    stacked = units * restricted_coef(gram, cross, metric, residuals.stacked * support / units, residuals.rows)
     dropped = residuals.stacked - stacked
     cross = residuals.cross + dropped @ residuals.gram
     covariance = residuals.covariance + dropped @ residuals.cross.T + cross @ dropped.T
@@ -185,7 +198,9 @@ def _directions(covariance: Floats, scales: Floats) -> tuple[Floats, Floats, Flo
     return values[real], vectors[:, real] * sizes, vectors[:, real] / sizes
 
 
-def _gains(squares: Floats, free: Floats, noise: Floats, spread: Floats, rows: float) -> tuple[float, Floats]:
+def _gains(
+    squares: Floats, free: Floats, noise: Floats, spread: Floats, rows: float, log_prior: Floats
+) -> tuple[float, Floats]:
     """The log Bayes factor, and the posterior mean of ratio / (1 + ratio), from directions' squared correlations.
 
     The noise's variances are integrated out. The sparse fit has used up all but the share `free` of each direction j.
@@ -198,7 +213,7 @@ def _gains(squares: Floats, free: Floats, noise: Floats, spread: Floats, rows: f
     gains = ratios / (1 + ratios)
     unexplained = np.maximum(1 - (gains * sums).sum(axis=-1), JITTER)
     deviance = np.log1p(ratios) @ df + rows * np.log(unexplained)
-    log_posterior = -deviance @ left_counts / 2
+    log_posterior = log_prior[:, None] - deviance @ left_counts / 2
     weights = np.exp(log_posterior - log_posterior.max())
     gains = np.tensordot(weights / weights.sum(), gains, 2)
     evidence = float(log_posterior.max() + np.log(weights.sum()))

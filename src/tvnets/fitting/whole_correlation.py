@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
 from tvnets.core.arrays import Floats
 from tvnets.core.layout import Layout
@@ -36,7 +37,7 @@ def shrunk_correlation(covariance: Floats, rows: float, sparse: Model | None = N
     structures = [_Structure.of(sparse, int(bool(sparse.with_factors))) if sparse else _Structure(np.eye(n), 0, 0.0)]
     if factors := choose_factors(moments):
         structures.append(
-            _Structure.of(default_solver(FDR, factors)(moments, None).model, factors)
+            _Structure.of(default_solver(FDR, factors)(moments, None).model, factors, 1 / rows)
             if sparse
             else _Structure(unit_diagonal(factor_covariance(moments, factors)), factors, n * factors)
         )
@@ -59,13 +60,27 @@ class _Structure(NamedTuple):
     """Its number of parameters."""
 
     @classmethod
-    def of(cls, model: Model, factors: int) -> _Structure:
+    def of(cls, model: Model, factors: int, spent: float = 0.0) -> _Structure:
+        """A fit with factors enlarges their remainders alone by the share of the rows that it has `spent`."""
+        covariance = model.whole.covariance - spent * model.covariance
         links = (np.count_nonzero(model.precision) - model.n_series) / 2
-        return cls(unit_diagonal(model.whole.covariance), factors, links + model.n_series * factors)
+        return cls(unit_diagonal(covariance), factors, links + model.n_series * factors)
 
     def bic(self, sample: Floats, rows: float) -> float:
         misfit = np.trace(np.linalg.solve(self.matrix, sample)) + np.linalg.slogdet(self.matrix)[1]
         return float(rows * misfit + np.log(rows) * self.fitted)
+
+
+def leading_component(covariance: Floats) -> tuple[float, Floats]:
+    """The largest eigenvalue of the correlations, and its vector."""
+    values, vectors = eigh(unit_diagonal(covariance), subset_by_index=(len(covariance) - 1,) * 2)
+    return float(values[0]), vectors[:, 0]
+
+
+def stretched(matrix: Floats, direction: Floats, ratio: float) -> Floats:
+    """The correlations when the variance along a unit vector is multiplied by `ratio`."""
+    stretch = np.eye(len(matrix)) + (np.sqrt(ratio) - 1) * np.outer(direction, direction)
+    return unit_diagonal(stretch @ matrix @ stretch)
 
 
 def unit_diagonal(covariance: Floats) -> Floats:

@@ -21,7 +21,13 @@ from tvnets.core.residual_moments import ResidualMoments
 from tvnets.fitting.input_effects import with_input_effects
 from tvnets.fitting.slow_effects import SlowEffects, inputs_with_slow_effects, with_slow_effects
 from tvnets.fitting.weak_effects import WeakEffects
-from tvnets.fitting.whole_correlation import Correlation, shrunk_correlation, unit_diagonal
+from tvnets.fitting.whole_correlation import (
+    Correlation,
+    leading_component,
+    shrunk_correlation,
+    stretched,
+    unit_diagonal,
+)
 from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.roots import are_stable, stabilising_move
 from tvnets.solvers.standardised import statistic_scales
@@ -99,7 +105,10 @@ class WholeModel:
         if not (kept and self.adds_weak_effects):
             return Correlation(unit_diagonal(sparse.whole.covariance), 0, 0.0, 1.0)
         covariance = self.weak.covariance if kept.innovations is None else kept.innovations
-        return shrunk_correlation(covariance, kept.pair_rows, sparse)
+        found = shrunk_correlation(covariance, kept.pair_rows, sparse)
+        if ratio := self.estimate.settings.get("common_ratio"):  # from `CommonStrength`
+            return found._replace(matrix=stretched(found.matrix, leading_component(covariance)[1], ratio))
+        return found
 
     @cached_property
     def slow(self) -> SlowEffects | None:
@@ -118,8 +127,8 @@ class WholeModel:
         scales = np.sqrt(self.short.covariance.diagonal())
         return self.slow.mean if are_stable(self.slow.mean[None] * (scales / scales[:, None]))[0] else None
 
-    def for_frequencies(self) -> WholeModel:
-        """The one to draw from. Deep draws make spectra far slower, so only slow effects that are clear are drawn."""
+    def for_spectra(self) -> WholeModel:
+        """The one to draw spectra from. They follow from the coefficients, which have only the clear slow effects."""
         return self.without_slow_effects() if self.slow_mean is None else self
 
     def without_slow_effects(self) -> WholeModel:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from tvnets.data.limits import check_memory
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.results.bands import Bands, band_limits
 from tvnets.results.context import Context
-from tvnets.results.intervals import Measures, intervals
+from tvnets.results.intervals import Measures, batches, intervals
 from tvnets.results.options import check_horizon, check_rate
 from tvnets.results.systems import Systems
 
@@ -58,10 +59,10 @@ class Decomposition:
         """The positions in `labels` that the measures span."""
         return systems.series if self.group_of is None else np.setdiff1d(self.group_of[systems.series], [-1])
 
-    def measures(self, systems: Systems) -> Measures:
+    def measures(self, systems: Systems, denoised: Callable[[Floats], Floats] = np.asarray) -> Measures:
         """In percent, with axes over networks, then the whole and each band, then any targets and sources."""
         with np.errstate(over="ignore", invalid="ignore"):
-            table = self._grouped(self._shares(systems), systems)
+            table = self._grouped(denoised(self._shares(systems)[0]), systems)
             others = table * (1 - np.eye(table.shape[-1]))
             given, received = np.einsum("tbij->tbj", others), np.einsum("tbij->tbi", others)
             total = received.mean(axis=2)
@@ -79,23 +80,39 @@ class Decomposition:
 
     def intervals(self, whole: WholeModel, systems: Systems, estimates: Measures) -> tuple[Measures, Measures]:
         """Around the estimates of one network."""
-        whole = whole.for_frequencies() if self.bins else whole
-        ends = intervals(self.measures, whole, systems.rebuilding, estimates, squares=True)
+        measure = partial(self.measures, denoised=self._denoising(whole, systems))
+        ends = intervals(measure, whole, systems.rebuilding, estimates)
         for end in ends:
             for name in ("table", "to_others", "from_others", "total", "within"):
                 end[name] = end[name].clip(0, None if name == "to_others" else 100)
         return ends
 
-    def _shares(self, systems: Systems) -> Floats:
-        if self.bins:
-            power = self._band_power(systems)
-        else:
-            power = np.zeros_like(systems.correlation[:, None])
-            for response in systems.responses(self.method, self.horizon):
-                power[:, 0] += response * response
-        total = power[:, :1].sum(axis=3, keepdims=True)
-        power[~np.isfinite(total).all(axis=(1, 2, 3))] = np.nan
-        return np.asarray(power / total * 100)
+    def _denoising(self, whole: WholeModel, systems: Systems) -> Callable[[Floats], Floats]:
+        """What takes the noise out of draws' shares. It adds to the squares, and so also flattens each row's shares.
+
+        The rise of a row's sum is a harmonic mean, so that the few draws that explode do not decide.
+        """
+        shares, sums = self._shares(systems)
+        noisy, flattening = np.zeros(shares.shape[1:]), np.zeros(sums.shape[1:])
+        for batch in batches(whole, systems.rebuilding, shares.size, excess=True):
+            drawn, drawn_sums = self._shares(batch)
+            noisy += np.nansum(drawn, axis=0)
+            flattening += np.nansum(sums / drawn_sums, axis=0)
+        count = noisy[:1].sum(axis=2, keepdims=True) / 100
+        return lambda drawn: shares + (drawn * count - noisy) / flattening
+
+    def _shares(self, systems: Systems) -> tuple[Floats, Floats]:
+        """And each row's sum of squares, of which they are shares."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.bins:
+                power = self._band_power(systems)
+            else:
+                power = np.zeros_like(systems.correlation[:, None])
+                for response in systems.responses(self.method, self.horizon):
+                    power[:, 0] += response * response
+            sums = power[:, :1].sum(axis=3, keepdims=True)
+            sums[~np.isfinite(sums).all(axis=(1, 2, 3))] = np.nan
+            return power / sums * 100, sums
 
     def _band_power(self, systems: Systems) -> Floats:
         count, n = systems.scales.shape

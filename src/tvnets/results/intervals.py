@@ -30,20 +30,18 @@ def has_intervals(estimate: Estimate) -> bool:
 def intervals(
     measure: Measure, whole: WholeModel, rebuilding: Rebuilding, estimates: Measures, squares: bool = False
 ) -> tuple[Measures, Measures]:
-    """The low and high ends around one network's `estimates`, which keep their first axis. The draws are seeded.
+    """The low and high ends around one network's `estimates`, which keep their first axis.
 
     A measure that sums `squares` is raised by noise, and its interval is moved back by as much.
     """
-    if not has_intervals(whole.estimate):
-        raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
     cells = sum(values.size for values in estimates.values())
     check_memory(8.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")
-    posterior, random = Posterior.of(whole), np.random.default_rng(0)
 
-    def drawn(count: int, excess: bool) -> Measures:
+    def drawn(excess: bool) -> Measures:
         """Each one's distances from the estimates, as (draws, cells)."""
+        count = EXCESS_DRAWS if excess else DRAWS
         found, done = {name: np.empty((count, values.size), np.float32) for name, values in estimates.items()}, 0
-        for systems in _batches(posterior, rebuilding, count, random, excess, cells):
+        for systems in batches(whole, rebuilding, cells, excess):
             for name, values in measure(systems).items():
                 np.subtract(
                     values,
@@ -55,7 +53,7 @@ def intervals(
         return found
 
     with np.errstate(over="ignore", invalid="ignore"):
-        draws, noisy = drawn(DRAWS, False), drawn(EXCESS_DRAWS, True) if squares else {}
+        draws, noisy = drawn(False), drawn(True) if squares else {}
         low, high = {}, {}
         for name, estimate in estimates.items():
             ends = _ends(draws.pop(name))
@@ -66,15 +64,18 @@ def intervals(
     return low, high
 
 
-def _batches(
-    posterior: Posterior, rebuilding: Rebuilding, count: int, random: np.random.Generator, excess: bool, cells: int
-) -> Iterator[Systems]:
+def batches(whole: WholeModel, rebuilding: Rebuilding, cells: int, excess: bool) -> Iterator[Systems]:
+    """The seeded `Posterior.draws`, as many at a time as suits a measure with that many cells."""
+    if not has_intervals(whole.estimate):
+        raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
+    posterior, random = Posterior.of(whole), np.random.default_rng(int(excess))
+    count = EXCESS_DRAWS if excess else DRAWS
     short, slow = posterior.whole.short, posterior.whole.slow
     lags = short.lags + (slow.shapes.shape[1] if slow else 0)
     step = 2 * max(BATCH_CELLS // (lags * short.n_series**2 + cells) // 2, 1)
     for done in range(0, count, step):
-        coef, covariance, taps = posterior.draws(min(step, count - done), random, excess)
-        yield Systems.of(coef, covariance, rebuilding, taps)
+        coef, covariance, taps, moving = posterior.draws(min(step, count - done), random, excess)
+        yield Systems.of(coef, covariance, rebuilding, taps, moving)
 
 
 def _ends(draws: Floats) -> Floats:

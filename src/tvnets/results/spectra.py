@@ -77,7 +77,7 @@ class Spectrum:
         measure = partial(self._measure, name)
         columns = measure(systems)
         if whole:
-            low, high = intervals(measure, whole.for_frequencies(), systems.rebuilding, columns, squares=True)
+            low, high = intervals(measure, whole.for_spectra(), systems.rebuilding, columns, squares=True)
             columns |= {
                 "low": low[name].clip(min=0) * _linked(whole.estimate.model, indirectly=name == "dtf"),
                 "high": high[name].clip(max=None if name == "granger" else 1, min=0),

@@ -31,23 +31,38 @@ class Systems:
     rebuilding: Rebuilding
     taps: Floats | None
     """Each network's `Estimate.taps`."""
+    moving: Floats | None = None
+    """In a draw, the effects of past innovations beside those through `coef`, and laid out as it is."""
 
     @classmethod
-    def of(cls, coef: Floats, covariance: Floats, rebuilding: Rebuilding, taps: Floats | None = None) -> Self:
+    def of(
+        cls,
+        coef: Floats,
+        covariance: Floats,
+        rebuilding: Rebuilding,
+        taps: Floats | None = None,
+        moving: Floats | None = None,
+    ) -> Self:
         """From stacked models of the analysed series, which may share their `taps`."""
         if len(rebuilding.rebuilt):
             coef, covariance = rebuilding.extended(coef), rebuilding.mixing @ covariance @ rebuilding.mixing.T
+            moving = (
+                None
+                if moving is None
+                else rebuilding.mixing @ moving @ np.equal.outer(rebuilding.kept, rebuilding.series)
+            )
         scales = np.sqrt(np.einsum("tii->ti", covariance))
-        coef = coef * (scales[:, None, :] / scales[:, :, None])[:, None]
+        units = (scales[:, None, :] / scales[:, :, None])[:, None]
+        coef, moving = coef * units, None if moving is None else moving * units
         taps = None if taps is None else np.broadcast_to(taps, (len(coef), *taps.shape[-2:]))
-        return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding, taps)
+        return cls(coef, covariance / (scales[:, :, None] * scales[:, None, :]), scales, rebuilding, taps, moving)
 
     def __len__(self) -> int:
         return len(self.scales)
 
     def __getitem__(self, part: slice) -> Self:
-        taps = None if self.taps is None else self.taps[part]
-        return type(self)(self.coef[part], self.correlation[part], self.scales[part], self.rebuilding, taps)
+        taps, moving = (None if arrays is None else arrays[part] for arrays in (self.taps, self.moving))
+        return type(self)(self.coef[part], self.correlation[part], self.scales[part], self.rebuilding, taps, moving)
 
     @property
     def series(self) -> Ints:
@@ -65,13 +80,13 @@ class Systems:
     def responses(self, method: str, steps: int) -> Iterator[Floats]:
         """The responses at each step to generalized, Cholesky or isolated shocks."""
         if method == "generalized":
-            return moving_average(self.coef, self.correlation, steps)
+            return moving_average(self.coef, self.correlation, steps, moving=self.moving)
         mixing = self.rebuilding.mixing * self.scales[:, None, self._own] / self.scales[:, :, None]
         impact = np.zeros_like(self.correlation)
         impact[:, :, self._own] = (
             mixing @ np.linalg.cholesky(self.analysed_correlation()) if method == "cholesky" else mixing
         )
-        return moving_average(self.coef, impact, steps)
+        return moving_average(self.coef, impact, steps, moving=self.moving)
 
     def stable(self) -> Bools:
         return are_stable(self.prewhitened())
@@ -84,10 +99,12 @@ class Systems:
         return np.searchsorted(self.series, self.rebuilding.kept)
 
 
-def moving_average(coef: Floats, impact: Floats, steps: int, forcing: Floats | None = None) -> Iterator[Floats]:
+def moving_average(
+    coef: Floats, impact: Floats, steps: int, forcing: Floats | None = None, moving: Floats | None = None
+) -> Iterator[Floats]:
     """Θₕ = Σₖ Aₖ Θₕ₋ₖ + `forcing`[h] · `impact` for h < steps, where the forcing is by default 1 and then 0.
 
-    `coef` and `impact` have a first axis over networks.
+    `moving` adds Mₕ · `impact` from step 1. It, `coef` and `impact` have a first axis over networks.
     """
     recent: deque[Floats] = deque(maxlen=coef.shape[1])
     by_lag = [multiplier(matrices) for matrices in coef.swapaxes(0, 1)]
@@ -97,6 +114,8 @@ def moving_average(coef: Floats, impact: Floats, steps: int, forcing: Floats | N
             response += by_lag[lag](recent[lag])
         if forcing is not None:
             response += forcing[step] * impact
+        if moving is not None and 0 < step <= moving.shape[1]:
+            response += moving[:, step - 1] @ impact
         recent.appendleft(response)
         yield response
 
