@@ -518,12 +518,23 @@ def test_damage_gives_a_table_or_a_message(tmp_path_factory, edits):
         assert str(error).startswith(str(path))
 
 
-@pytest.mark.parametrize("wrong", ["31.02.2024", "29.02.2023", "01.13.2024"])
+@pytest.mark.parametrize(
+    "wrong", ["31.02.2024", "29.02.2023", "01.13.2024", *map("31.{:02}.2024".format, (4, 6, 9, 11))]
+)
 def test_a_day_that_does_not_exist_is_refused_among_sound_ones(tmp_path, wrong):
     days = [*pd.date_range("2022-01-01", periods=400).strftime("%d.%m.%Y"), wrong, "01.03.2025"]
     (path := tmp_path / "days.csv").write_text("day;a;b\n" + "".join(f"{day};1,5;2,25\n" for day in days))
     with pytest.raises(DataError, match=wrong):
         read(path)
+
+
+def test_a_parquet_file_keeps_its_index_and_its_transforms(tmp_path):
+    times = pd.date_range("2024-01-01", periods=50, freq="h", tz="Europe/Oslo", name="time")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), times, ["a", "b"])
+    table.attrs["transform"] = {"a": "diff"}
+    table.to_parquet(path := tmp_path / "coded.parquet")
+    found = read(path)
+    assert found.equals(table) and found.attrs["transform"] == {"a": "diff"}
 
 
 def test_decimal_commas_read_exactly_over_many_blocks_and_columns(tmp_path, monkeypatch):

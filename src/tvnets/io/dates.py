@@ -68,7 +68,7 @@ class DateFormat:
     @classmethod
     def infer(cls, cells: Column, name: Hashable, dayfirst: Order) -> DateFormat:
         """The first date gives the layout, and the whole column the order of day and month."""
-        shown = _without_suffix(_distinct(present(sample(cells)).drop_null()[:1])[1])
+        shown = _without_suffix(_normalised(present(sample(cells)).drop_null()[:1].to_pylist()))
         first = shown.iloc[0]
         style = next((style for style, regex in STYLES.items() if re.fullmatch(regex, first, re.IGNORECASE)), "")
         # Dates at local midnight stay dates: in UTC some would fall on the day before.
@@ -83,7 +83,7 @@ class DateFormat:
         if self.style != "utc":
             with suppress(pa.ArrowInvalid):
                 cells[:8].cast(pa.timestamp("us"))  # a cast that fails is slow, so let it fail early
-                return pd.Index(cells.cast(pa.timestamp("us")).to_pandas())
+                return _as_index(cells.cast(pa.timestamp("us")))
         if not (self.style or self.short_years) and NUMERIC_PATTERN.fullmatch(self.pattern):
             with suppress(ValueError):  # any cell that does not fit the pattern needs the steps below
                 return _by_pattern(cells, self.pattern)
@@ -116,17 +116,26 @@ def clock_times(cells: Column) -> pd.Index:
 
 def _by_pattern(cells: Column, pattern: str) -> pd.Index:
     """Arrow is quick, but it may read 31 February as 3 March and 24 as a year. So pandas checks such dates."""
-    times = pc.strptime(cells, pattern, "us")
-    doubtful = pc.or_(pc.less_equal(pc.day(times), 3), pc.less(pc.year(times), 1000))
-    pd.to_datetime(cells.filter(doubtful).to_numpy(zero_copy_only=False), format=pattern)
-    return pd.Index(times.to_pandas())
+    times = _as_index(pc.strptime(cells, pattern, "us"))
+    doubtful = ((times.day <= 3) & times.month.isin((3, 5, 7, 10, 12))) | (times.year < 1000)
+    if doubtful.any():
+        pd.to_datetime(cells.filter(doubtful).to_numpy(zero_copy_only=False), format=pattern)
+    return times
+
+
+def _as_index(times: Column) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(times.to_numpy(zero_copy_only=False))
 
 
 def _distinct(cells: Column) -> tuple[Ints, pd.Series]:
     """Each row's position among the distinct texts (-1 if it is missing), and those texts."""
     codes, texts = pd.factorize(present(cells).to_pandas())
-    texts = pd.Series(texts if len(texts) else [""], dtype=object)
-    return codes, texts.str.normalize("NFKC").str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    return codes, _normalised(texts)
+
+
+def _normalised(texts: pd.Index | list[str]) -> pd.Series:
+    series = pd.Series(texts if len(texts) else [""], dtype=object)
+    return series.str.normalize("NFKC").str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
 
 
 def _for_each_row(times: pd.Index, codes: Ints) -> pd.Index:
@@ -145,6 +154,8 @@ def _at_midnight(texts: pd.Series) -> bool:
 def _day_first(cells: Column, name: Hashable, given: Order) -> bool:
     """Whether dates such as 04/01/2000 have the day first. Only what the whole column proves is assumed."""
     cells = cells.filter(pc.not_equal(pc.find_substring(cells, "-"), len("2000")))  # ISO dates tell nothing
+    if not len(cells):
+        return False
     proving = (pc.index(pc.match_substring_regex(cells, f"^ *{regex}"), True).as_py() for regex in OTHER_ORDER.values())
     if rows := sorted(row for row in proving if row >= 0):  # the first cell that proves each order speaks for all
         cells = pa.array([cells[row].as_py() for row in rows])

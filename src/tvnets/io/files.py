@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 import lzma
 import re
 import zipfile
@@ -80,9 +81,13 @@ def _refuse(path: Path, _: Options) -> Content:
 
 
 def _read_parquet(path: Path, _: Options) -> pd.DataFrame:
-    about = pq.read_metadata(path)
-    check_memory(24 * about.num_rows * about.num_columns, "Holding the file in memory", STREAM)
-    return pd.read_parquet(path)
+    """As `pandas.read_parquet`, which takes up to twice as long by treating the file as a data set."""
+    with pq.ParquetFile(path) as file:
+        check_memory(24 * file.metadata.num_rows * file.metadata.num_columns, "Holding the file in memory", STREAM)
+        table = file.read()
+    frame = table.to_pandas()
+    frame.attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+    return frame
 
 
 def files_in(path: Path) -> list[Path]:

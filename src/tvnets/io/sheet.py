@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tvnets.core.arrays import Ints
+from tvnets.core.arrays import Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.io.cells import tidy
@@ -100,7 +100,10 @@ def distinct_names(names: Sequence[Hashable]) -> tuple[list[Hashable], tuple[str
 
 def of_frame(frame: pd.DataFrame, index: pd.Index | None, first_row: int = 0) -> Sheet:
     """The frame's names must be distinct."""
-    columns = {name: arrow_column(name, series) for name, series in frame.items()}
+    if set(frame.dtypes) == {np.dtype(float)}:  # pandas takes longer to hand out a column than Arrow to convert it
+        columns = dict(zip(frame.columns, map(_of_floats, frame.to_numpy().T), strict=True))
+    else:
+        columns = {name: arrow_column(name, series) for name, series in frame.items()}
     codes, notes = codes_of(frame), tuple(frame.attrs.get("notes", ()))
     lines = range(first_row, first_row + len(frame))
     return Sheet(columns, lines, "row", index, codes, notes=notes, kept=frame.attrs.get("kept", ()))
@@ -114,9 +117,12 @@ def arrow_column(name: Hashable, series: pd.Series) -> Column:
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
     if series.dtype == np.float64:  # Arrow spends longer on looking at a series than on converting a short one
-        values = series.to_numpy()
-        return pa.array(values, from_pandas=bool(np.isnan(values).any()))
+        return _of_floats(series.to_numpy())
     return pa.array(series if series.dtype.kind in "fiubMm" else series.astype("string"), from_pandas=True)
+
+
+def _of_floats(values: Floats) -> Column:
+    return pa.array(values, from_pandas=bool(np.isnan(values).any()))
 
 
 def text_columns(rows: Sequence[Row], heading: Heading, first_line: int, ragged: bool = True) -> list[Column]:

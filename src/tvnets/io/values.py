@@ -95,6 +95,9 @@ class Numbers:
         table = np.empty((len(names), len(self.sheet.lines)))
         for name, values in zip(names, table, strict=True):
             values[:] = self._checked(name)
+        if len(beyond := np.flatnonzero(too_large(table).any(axis=1))):
+            rows = np.flatnonzero(too_large(table[beyond[0]]))
+            raise self.sheet.bad_cells(names[beyond[0]], rows, INFINITE, INFINITE_ADVICE)
         return table.T
 
     def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
@@ -109,10 +112,7 @@ class Numbers:
         values, faulty, _ = self.found[name]
         if len(faulty):
             raise not_a_number(self.sheet, name, faulty)
-        values = without_codes(values, self.missing)
-        if (found := too_large(values)).any():
-            raise self.sheet.bad_cells(name, np.flatnonzero(found), INFINITE, INFINITE_ADVICE)
-        return values
+        return without_codes(values, self.missing)
 
 
 def _has_number(values: Floats) -> bool:
