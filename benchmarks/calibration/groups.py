@@ -145,4 +145,4 @@ def date_table(runs: int, seed: int) -> Iterator[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    print_tables("groups", __doc__, 300, group_table, comparison_table, date_table)
+    print_tables("groups", __doc__, 100, group_table, comparison_table, date_table)
