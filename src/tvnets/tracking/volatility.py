@@ -49,9 +49,8 @@ class Volatility:
                 moved = np.where(held, ROUNDING * variances, variances)
                 sums, products = np.array([sums, moved.sum(axis=0)]), np.array([products, moved.T @ moved])
         self.sums, self.products = left * self.sums + sums, left**2 * self.products + products
-        add_powers(
-            lines.cells[:, ERROR], np.zeros(len(self.units)), self.units, lines.weights, kernel, left, self.powers
-        )
+        errors = np.ascontiguousarray(lines.cells[:, ERROR])  # as a table's are, or it would be compiled twice
+        add_powers(errors, np.zeros(len(self.units)), self.units, lines.weights, kernel, left, self.powers)
 
     def discounting(self, moments: Moments, serial: Floats | None) -> Moments:
         ratios = sandwich_ratios(self.products, self.sums, self.sums, moments.rows)
