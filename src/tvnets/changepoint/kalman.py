@@ -22,6 +22,7 @@ RAMP = 2
 
 LANES = 32
 TURNS = 4
+RUN = 8  # bins through which a score is filtered at once, so that its state stays in registers
 DECAY, REST, FRESH, FIRST = range(4)  # the rows of a transition
 DOUBT, CONSTANT, INFORMATION, DETERMINANT = range(4)  # what the filters of a column share
 DRIFT, PRODUCTS, SQUARES = range(3)  # and what each score has to itself
@@ -119,10 +120,15 @@ def _origin(means: Floats, weights: Floats) -> np.float32:
 def _likelihoods(
     means: Floats, weights: Floats, scales: Floats, transitions: Floats, steps: Ints, noise: Floats, found: Floats
 ) -> None:
-    """The lanes are models. A few columns take turns, so that none waits for its own last step."""
+    """The lanes are models. A few columns take turns, so that none waits for its own last step.
+
+    Bins without weight fill up the last run.
+    """
     (n_bins, members, columns), n_models = means.shape, found.shape[1]
-    shared, origins = np.empty((6, LANES), np.float32), np.empty((TURNS, members), np.float32)
-    precision, gain, weighted, decay, rest, fresh = shared[0], shared[1], shared[2], shared[3], shared[4], shared[5]
+    shared, origins = np.empty((3, RUN, LANES), np.float32), np.empty((TURNS, members), np.float32)
+    decay, rest, fresh, values = shared[0], shared[1], shared[2], np.empty(RUN, np.float32)
+    by_bin = np.empty((3, TURNS, RUN, LANES), np.float32)
+    gains, precisions, weighted = by_bin[0], by_bin[1], by_bin[2]
     by_column, by_score = np.empty((TURNS, 4, LANES), np.float32), np.empty((TURNS, members, 3, LANES), np.float32)
     for start in range(0, columns, TURNS):
         turns = min(TURNS, columns - start)
@@ -134,27 +140,37 @@ def _likelihoods(
                 for k in range(LANES):
                     by_column[i, DOUBT, k] = transitions[0, FIRST, first + k] * scales[0, start + i]
                     by_column[i, CONSTANT, k], by_column[i, INFORMATION, k], by_column[i, DETERMINANT, k] = 1, 0, 0
-            for t in range(n_bins):
-                if t == 0 or steps[t] != steps[t - 1]:
-                    step = transitions[steps[t], :, first:]
-                    for k in range(LANES):
-                        decay[k], rest[k], fresh[k] = step[DECAY, k], step[REST, k], step[FRESH, k]
-                for i in range(turns):
-                    weight, scale = weights[t, start + i], scales[min(t + 1, n_bins - 1), start + i]
-                    for k in range(LANES):
-                        doubt, constant = by_column[i, DOUBT, k], by_column[i, CONSTANT, k]
-                        precision[k], gain[k], left, later = _step(doubt, constant, weight, decay[k], rest[k])
-                        weighted[k] = precision[k] * constant
-                        by_column[i, DOUBT, k], by_column[i, CONSTANT, k] = left + fresh[k] * scale, later
-                        by_column[i, INFORMATION, k] += weighted[k] * constant
-                        by_column[i, DETERMINANT, k] += fast_log(f32(1) + doubt * weight)
-                    for m in range(members):
-                        value = means[t, m, start + i] - origins[i, m]
+            for begin in range(0, n_bins, RUN):
+                for u in range(RUN):
+                    t = min(begin + u, n_bins - 1)
+                    if begin == 0 or steps[t] != steps[begin + u - RUN]:
+                        step = transitions[steps[t], :, first:]
                         for k in range(LANES):
-                            error = value - by_score[i, m, DRIFT, k]
-                            by_score[i, m, DRIFT, k] = decay[k] * by_score[i, m, DRIFT, k] + gain[k] * error
-                            by_score[i, m, PRODUCTS, k] += weighted[k] * error
-                            by_score[i, m, SQUARES, k] += precision[k] * error * error
+                            decay[u, k], rest[u, k], fresh[u, k] = step[DECAY, k], step[REST, k], step[FRESH, k]
+                    for i in range(turns):
+                        weight = weights[t, start + i] if t == begin + u else f32(0)
+                        scale = scales[min(t + 1, n_bins - 1), start + i]
+                        for k in range(LANES):
+                            doubt, constant = by_column[i, DOUBT, k], by_column[i, CONSTANT, k]
+                            precision, gain, left, later = _step(doubt, constant, weight, decay[u, k], rest[u, k])
+                            gains[i, u, k], precisions[i, u, k] = gain, precision
+                            weighted[i, u, k] = precision * constant
+                            by_column[i, DOUBT, k], by_column[i, CONSTANT, k] = left + fresh[u, k] * scale, later
+                            by_column[i, INFORMATION, k] += precision * constant * constant
+                            by_column[i, DETERMINANT, k] += fast_log(f32(1) + doubt * weight)
+                for m in range(members):
+                    for i in range(turns):
+                        for u in range(RUN):
+                            values[u] = means[min(begin + u, n_bins - 1), m, start + i] - origins[i, m]
+                        own = by_score[i, m]
+                        for k in range(LANES):
+                            drift, products, total = own[DRIFT, k], own[PRODUCTS, k], own[SQUARES, k]
+                            for u in range(RUN):
+                                error = values[u] - drift
+                                drift = decay[u, k] * drift + gains[i, u, k] * error
+                                products += weighted[i, u, k] * error
+                                total += precisions[i, u, k] * error * error
+                            own[DRIFT, k], own[PRODUCTS, k], own[SQUARES, k] = drift, products, total
             for i in range(turns):
                 for k in range(min(LANES, n_models - first)):
                     information, squares = by_column[i, INFORMATION, k] or f32(1), 0.0

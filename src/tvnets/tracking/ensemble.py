@@ -185,7 +185,7 @@ class ForgettingEnsemble:
         return [member.due_at(k in used, 0.0 if k else below) for k, member in enumerate(self.members)]
 
     def _shortest_in_use(self) -> float:
-        return min(self.members[k].life for k in set(self.choice.tolist()))
+        return float(min(self.members[k].life for k in set(self.choice.tolist())))
 
     def _next_step(self) -> float:
         """The row at which there is work to do, if the stream stays calm."""
