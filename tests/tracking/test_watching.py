@@ -182,6 +182,13 @@ def test_without_a_reference_a_shift_gives_one_alarm():
     assert abs(breaks["row"][0] - 700) <= 4 and breaks["raised"][0] < 715
 
 
+def test_without_a_reference_a_shift_in_the_warm_up_hides_no_later_one():
+    data = np.random.default_rng(20).standard_normal((760, 6))
+    data[60:700, 0] += 4
+    breaks = tvnets.track(data).breaks
+    assert told(breaks) == [("level", 0)] and 700 <= breaks["raised"][0] < 724
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_without_a_reference_more_noise_in_one_series_is_raised_soon(seed):
     data = plant(400, seed, lambda shocks: np.multiply(shocks[300:, 5], 5, out=shocks[300:, 5]))

@@ -37,6 +37,10 @@ TESTED_SERIES = np.dtype(
             "recent_step",  # the mean size of the moves over the last FAST rows
             "step",  # and over MEMORY
             "variance",  # of the difference between the means
+            "rows",  # on which that rests
+            "widest",  # the largest such difference, with its sign
+            "later_variance",  # these two are `variance` and `rows` since that swing ended
+            "later_rows",
             "step_1",  # these four are `step` and `variance` as they were FAST rows apart
             "variance_1",
             "step_2",
@@ -143,10 +147,9 @@ def _test(
                         marks[t, SPIKE_ROWS, i], marks[t, SPIKE_SIZE, i], eventful = own["outliers"], own["peak"], True
                     own["outliers"] = own["peak"] = 0
             if not cells[t, FILLED, i]:
-                shifts[i] = _shift(cells[t, VALUE, i], own)
+                shifts[i] = _shift(cells[t, VALUE, i], own, shift_limits)
                 if shifts[i] > ORDINARY_LIMIT**2:
-                    stretches = min(int(own["count"]) - DELAY, MEMORY) // FAST
-                    shifted |= shifts[i] > shift_limits[stretches] ** 2
+                    shifted |= shifts[i] > _limit(own["rows"] + FAST - DELAY, shift_limits) ** 2
         if (first + t + 1) % FAST == 0:
             eventful |= find_louder(spreads, shift_limits, marks[t, SHIFT_SIZE], marks[t, SPREAD_SIZE])
         squares[t] = total / seen if seen else np.nan
@@ -162,12 +165,13 @@ def _test(
         for i in range(n if shifted else 0):
             if shifts[i] > ORDINARY_LIMIT**2:  # those that move with it start again from their new level too
                 own, marks[t, SHIFT_SIZE, i], eventful = series[i], np.sqrt(shifts[i]), True
-                own["slow"], own["muted"] = own["fast"], SLOW
+                own["variance"] = own["variance_1"] = own["variance_2"] = own["usual_variance"]  # as before the shift
+                own["muted"], own["widest"], own["later_rows"] = SLOW, 0, 0
     return gross_rows, squares, shares, bursts, marks, eventful
 
 
 @compiled
-def _shift(value: float, own: Any) -> float:
+def _shift(value: float, own: Any, limits: Floats) -> float:
     """Follow a series, and give the squared t statistic of the difference between its means."""
     count = own["count"] = own["count"] + 1
     start = 1 / count
@@ -175,15 +179,17 @@ def _shift(value: float, own: Any) -> float:
     bounded = min(max(value, own["fast"] - reach), own["fast"] + reach)
     own["fast"] += (bounded - own["fast"]) * max(1 / FAST, start)
     own["slow"] += (bounded - own["slow"]) * max(1 / SLOW, start)
-    square, step = (own["fast"] - own["slow"]) ** 2, abs(value - own["last_value"]) if count > 1 else 0.0
+    apart, step = own["fast"] - own["slow"], abs(value - own["last_value"]) if count > 1 else 0.0
     own["last_value"], own["moves"] = value, own["moves"] + (step > 0)
     own["recent_step"] += (step - own["recent_step"]) * max(1 / FAST, start)
     own["step"] += (step - own["step"]) * max(1 / MEMORY, start)
     if own["muted"]:
+        if own["muted"] > SLOW - DELAY:  # the fast mean is still on its way, and the rest would pass for noise
+            own["slow"] = own["fast"]
         own["muted"] -= 1
         return 0.0
     if count > FAST:
-        own["variance"] += (square - own["variance"]) / min(MEMORY, count - FAST)
+        _learn_variance(apart, own, limits)
     if int(count) % FAST == 0:
         own["usual_step"], own["step_2"], own["step_1"] = own["step_2"], own["step_1"], own["step"]
         own["usual_variance"], own["variance_2"] = own["variance_2"], own["variance_1"]
@@ -192,4 +198,27 @@ def _shift(value: float, own: Any) -> float:
         return 0.0
     # Louder noise parts the means too. A shift is a single move, so it hardly raises the moves' mean size.
     louder = max(own["recent_step"], own["usual_step"])
-    return float(square / own["usual_variance"] * (own["usual_step"] / louder) ** 2)
+    return float(apart**2 / own["usual_variance"] * (own["usual_step"] / louder) ** 2)
+
+
+@compiled
+def _learn_variance(apart: float, own: Any, limits: Floats) -> None:
+    """A shift that came too early to be tested would pass for noise, and hide the next. So the widest swing is tested
+    against the rows after it, and if it was a shift, only those count."""
+    own["rows"] += 1
+    own["variance"] += (apart**2 - own["variance"]) / min(own["rows"], MEMORY)
+    discounted = apart * own["step"] / own["recent_step"] if own["recent_step"] > own["step"] else apart
+    if abs(discounted) > abs(own["widest"]) or own["later_rows"] == MEMORY:
+        own["widest"], own["later_rows"] = discounted, 0
+    elif own["later_rows"] or apart * own["widest"] < 0:
+        own["later_rows"] += 1
+        own["later_variance"] += (apart**2 - own["later_variance"]) / own["later_rows"]
+        if own["widest"] ** 2 > own["later_variance"] * _limit(own["later_rows"], limits) ** 2 > 0:
+            own["variance"], own["rows"] = own["later_variance"], own["later_rows"]
+            own["widest"] = own["later_rows"] = 0
+
+
+@compiled
+def _limit(rows: float, limits: Floats) -> float:
+    """Of a t whose variance rests on so many rows."""
+    return float(limits[int(min(max(rows, 0), MEMORY)) // FAST])
