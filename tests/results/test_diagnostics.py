@@ -25,6 +25,7 @@ def test_a_missing_lag_reaches_the_summary():
     data[4:, 1] += 0.7 * data[:-4, 1]
     network = tvnets.fit(pd.DataFrame(data, columns=list("abc")), lags=1)
     assert (network.diagnostics().residuals["whiteness"] < 0.001).tolist() == [False, True, False]
+    assert network.diagnostics().whiteness < 1e-6
     assert network.diagnostics().problems[0] in network.findings()
     assert "residuals of b are autocorrelated" in network.summary()
 
@@ -34,7 +35,7 @@ def test_volatility_and_gaps_are_no_autocorrelation():
     data = random.standard_normal((2000, 10)) * np.exp(random.standard_normal((20, 1)).repeat(100, axis=0))
     data[random.random(data.shape) < 0.05] = np.nan
     checks = tvnets.fit(data, lags=1).diagnostics()
-    assert not checks.problems and checks.residuals["whiteness"].min() > 0.002
+    assert not checks.problems and checks.residuals["whiteness"].min() > 0.002 and checks.whiteness > 0.01
     assert (checks.residuals["steady_variance"] < 1e-6).all() and (checks.residuals["kurtosis"] > 1).all()
 
 

@@ -25,7 +25,7 @@ def response(network, **options):
     return table.query("source == 0 and target == 1").iloc[-1]
 
 
-@pytest.mark.parametrize(("size", "least"), [(0.012, 0.85), (0.025, 0.7), (0.04, 0.8)])
+@pytest.mark.parametrize(("size", "least"), [(0.012, 0.85), (0.025, 0.8), (0.04, 0.8)])
 def test_intervals_cover(size, least):
     """Only the largest effect is often clear. A model that ends at `lags` covers none in any run."""
     covered = []

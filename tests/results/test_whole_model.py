@@ -61,7 +61,7 @@ def test_the_total_of_least_squares_with_few_rows_is_covered():
     made = tvnets.simulate.stationary(30, 150, 1, random_state=1020)
     found = tvnets.fit(made.data, method="ols", lags=1).connectedness(interval=True)
     real = network_of(made.truth).connectedness().total
-    assert real - 20 < found.low.total < real < found.total - 10
+    assert real - 12 < found.low.total < real < found.total - 10
 
 
 def test_on_a_sparse_system_it_costs_nothing():

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from tvnets.fitting.weak_effects import support_inverses
 from tvnets.fitting.whole_correlation import leading_component
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.solvers.roots import companion
+
+Excess = Literal["draws", "estimate"]
+"""Noise raises any sum of squares. This says whose: that which drawing adds, or that which the fit has not shrunk."""
 
 
 class Draws(NamedTuple):
@@ -49,23 +52,19 @@ class Posterior:
         implied = _implied_residuals(estimate)
         return cls(WholeModel(replace(estimate, residuals=implied)), implied)
 
-    def draws(self, count: int, random: np.random.Generator, excess: bool = False) -> Draws:
-        """That many models.
-
-        Noise raises any sum of squares. With `excess`, it does so in these draws by as much as the plain draws' sums
-        exceed the truth: once for the noise in the draws, and once more for any that the estimate has not shrunk.
-        """
+    def draws(self, count: int, random: np.random.Generator, excess: Excess | None = None) -> Draws:
+        """That many models. With `excess` they have only that noise, and so show how far it raises a measure."""
         short, slow, mean = self._short_draws(count, random, excess), self.whole.slow, self.whole.slow_mean
-        if not slow:
-            return short
-        shown, faint = slow.draws(count, random, excess)
+        if not slow or excess == "estimate":
+            return short if mean is None else short._replace(coef=with_slow_effects(short.coef, mean))
+        shown, faint = slow.draws(count, random, bool(excess))
         faint[:, : self.residuals.lags] = 0.0  # the weak effects have these lags
         if mean is None:
             return short._replace(moving=slow.in_units(faint if excess else faint + shown))
         coef = with_slow_effects(short.coef, mean if excess else slow.in_units(shown))
         return short._replace(coef=coef, moving=slow.in_units(faint))
 
-    def _short_draws(self, count: int, random: np.random.Generator, excess: bool) -> Draws:
+    def _short_draws(self, count: int, random: np.random.Generator, excess: Excess | None) -> Draws:
         def normal(*shape: int) -> Floats:
             """The draws of the excess come in opposite pairs, which steadies a mean and would not a width."""
             values = random.standard_normal((count // 2 if excess else count, *shape))
@@ -78,13 +77,13 @@ class Posterior:
         for targets, columns, inverses in self._inverses:
             at = slice(None), targets[:, None], columns
             errors[at] = (scores[at].swapaxes(0, 1) @ inverses).swapaxes(0, 1)
-        unshrunk = np.sqrt(2) if excess else 1.0
-        errors *= self._edge_scales * unshrunk
+        errors *= self._edge_scales
         if not excess and weak.gains.any():
             errors += kept.allowed(weak.targets @ (normal(*shape) * np.sqrt(weak.gains / kept.rows)) @ weak.past.T)
         coef = without_filter(self.whole.short.coef, kept.taps) + by_lag(errors)
 
-        size = (1 - correlation.sample_share) * (1 + correlation.fitted_share) if excess else 1.0
+        size = 1 - correlation.sample_share if excess else 1.0
+        size *= correlation.fitted_share if excess == "estimate" else 1.0
         turns = normal(n, n) * np.sqrt(size / (8 * kept.pair_rows))
         root = np.linalg.cholesky(model.covariance)
         roots = root + root @ (turns + turns.mT)
@@ -94,10 +93,10 @@ class Posterior:
         if kept.taps is None:
             return Draws(coef, covariances, None)
 
-        moves = (self._filter_roots @ normal(len(kept.taps) - 1, n).T).T * unshrunk
+        moves = (self._filter_roots @ normal(len(kept.taps) - 1, n).T).T
         taps = np.tile(kept.taps, (count, 1, 1))
         taps[:, 1:] += moves
-        beyond = self._next_lag_errors * normal(n, n)
+        beyond = self._next_lag_errors * normal(n, n) * (excess != "estimate")
         return Draws(with_filter(np.concatenate([coef, beyond[:, None]], axis=1), taps), covariances, taps)
 
     def leverages(self, past: Floats, inputs: Floats | None = None) -> Floats:

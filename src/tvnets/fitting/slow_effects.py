@@ -24,6 +24,7 @@ from tvnets.fitting.whole_correlation import unit_diagonal
 DEPTHS = (6, 9, 12, 17, 24)
 RATIOS = np.array([4.0, 16.0, 128.0], np.float32)  # of an effect's prior variance to its estimate's
 GAINS = RATIOS / (1 + RATIOS)
+FAINT = 1  # the ratio for an effect that does not show: the least that leaves its interval about unshrunk
 N_SHARES = 4  # from one pair to all
 FALSE_ALARM = 0.05  # where there are none, the Bayes factor passes its inverse at most this often (Markov's inequality)
 
@@ -95,13 +96,14 @@ class SlowEffects:
     def draws(self, count: int, random: np.random.Generator, excess: bool) -> tuple[Floats, Floats]:
         """Those that show, and the faint ones of the other pairs, in the form that `in_units` takes.
 
-        An effect that does not show need not be zero, so it is drawn under the least of the ratios. With `excess`
+        An effect that does not show need not be zero, so it is drawn all but as the rows measure it. With `excess`
         the faint ones are shuffled among the pairs, which leaves their noise alone.
         """
         weights, n = self._posterior[1], len(self.errors)
         ratio, share = np.unravel_index(random.choice(weights.size, count, p=weights.ravel()), weights.shape)
-        shown = random.random((count, n, n)) < self._included[ratio, share]
-        ratio, (target, source) = ratio[:, None, None] * shown, np.indices((n, n), sparse=True)
+        some = random.logistic(size=(count, 1, 1)) < self._posterior[0]  # at even prior odds
+        shown = some & (random.random((count, n, n)) < self._included[ratio, share])
+        ratio, (target, source) = np.where(shown, ratio[:, None, None], FAINT), np.indices((n, n), sparse=True)
         below = self._shape_steps[ratio, target, source] < random.random((count, n, n, 1), np.float32)
         shape = np.count_nonzero(below, axis=3)
         sizes = GAINS[ratio] * self.statistics[shape, target, source] / self._overlap

@@ -96,7 +96,7 @@ class WeakEffects:
             ]
             gains = np.vstack([part for _, part in found])
             if shocks.factors and not (base.support & ~_own_lags(base)).any():
-                gains[-shocks.factors :, -shocks.factors :] = 1.0  # the factors' own lags, which no edges stand in for
+                gains[-1, -1] = 1.0  # the leading factor's own lag, which no edges stand in for
             kept = gains * slopes
             unexplained = np.maximum(totals - np.einsum("ij,ij->i", kept, slopes), 0)
             change = np.diag(unexplained * (gains @ free) / rows) + (kept - 2 * slopes) @ kept.T

@@ -14,6 +14,7 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.checks import one_of
 from tvnets.core.errors import DataError
 from tvnets.data.limits import check_memory
+from tvnets.fitting.posterior import Excess
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.results.bands import Bands, band_limits
 from tvnets.results.context import Context
@@ -79,27 +80,33 @@ class Decomposition:
         return found
 
     def intervals(self, whole: WholeModel, systems: Systems, estimates: Measures) -> tuple[Measures, Measures]:
-        """Around the estimates of one network."""
-        measure = partial(self.measures, denoised=self._denoising(whole, systems))
+        """Around the estimates of one network.
+
+        What noise has added to those is measured on the noisy fit and may be overstated, so it moves only one end.
+        """
+        measure = partial(self.measures, denoised=self._denoising(whole, systems, "draws"))
         ends = intervals(measure, whole, systems.rebuilding, estimates)
-        for end in ends:
+        corrected = self.measures(systems, self._denoising(whole, systems, "estimate"))
+        for end, outward in zip(ends, (np.fmin, np.fmax), strict=True):
+            for name, estimate in estimates.items():
+                end[name] += outward(corrected[name] - estimate, 0)
             for name in ("table", "to_others", "from_others", "total", "within"):
                 end[name] = end[name].clip(0, None if name == "to_others" else 100)
         return ends
 
-    def _denoising(self, whole: WholeModel, systems: Systems) -> Callable[[Floats], Floats]:
-        """What takes the noise out of draws' shares. It adds to the squares, and so also flattens each row's shares.
+    def _denoising(self, whole: WholeModel, systems: Systems, excess: Excess) -> Callable[[Floats], Floats]:
+        """What takes that noise out of shares. It adds to the squares, and so also flattens each row's shares.
 
         The rise of a row's sum is a harmonic mean, so that the few draws that explode do not decide.
         """
         shares, sums = self._shares(systems)
         noisy, flattening = np.zeros(shares.shape[1:]), np.zeros(sums.shape[1:])
-        for batch in batches(whole, systems.rebuilding, shares.size, excess=True):
+        for batch in batches(whole, systems.rebuilding, shares.size, excess):
             drawn, drawn_sums = self._shares(batch)
             noisy += np.nansum(drawn, axis=0)
             flattening += np.nansum(sums / drawn_sums, axis=0)
         count = noisy[:1].sum(axis=2, keepdims=True) / 100
-        return lambda drawn: shares + (drawn * count - noisy) / flattening
+        return lambda drawn: shares + (drawn * count - noisy) / np.where(count > 0, flattening, np.nan)
 
     def _shares(self, systems: Systems) -> tuple[Floats, Floats]:
         """And each row's sum of squares, of which they are shares."""

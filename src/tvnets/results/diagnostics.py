@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.checks import whole_number
 from tvnets.core.layout import Layout
-from tvnets.core.linalg import JITTER
+from tvnets.core.linalg import JITTER, inverse_root
 from tvnets.core.model import Model
 from tvnets.core.moments import standard_deviations
 from tvnets.core.own_filter import without_filter
@@ -48,7 +48,8 @@ class Diagnostics:
         For each analysed series: its residuals' first `autocorrelation`, the p-value of their `whiteness`, their
         `skewness` and excess `kurtosis`, and the p-values of their `normality` and of their `steady_variance`.
     whiteness : float
-        The p-value of the portmanteau test of all series together, which assumes steady variances.
+        The p-value of the portmanteau test of all series together. For a published method it is Hosking's, which
+        assumes steady variances.
     criteria : DataFrame
         `aic`, `bic` and `hqic` of least squares, for each order that the rows allow.
     rows, max_lags : int
@@ -97,7 +98,8 @@ def diagnose(whole: WholeModel, context: Context, data: Any, max_lags: int | Non
     table = pd.DataFrame(columns, context.kept_names.rename("series"))
     table[~errors.enough] = np.nan
     fitted = float(np.count_nonzero(whole.estimate.model.stacked))
-    joint = errors.portmanteau(whole.weak.support.sum() + whole.weak.gains.sum() if whole.adds_weak_effects else fitted)
+    fitted = whole.weak.support.sum() + whole.weak.gains.sum() if whole.adds_weak_effects else fitted
+    joint = errors.portmanteau(fitted, robust=whole.adds_weak_effects)
     found = [*([] if stable else [_instability(model, taps)]), *errors.sentences(whole, context)]
     rows = int(errors.seen.any(axis=1).sum())
     return Diagnostics(
@@ -199,15 +201,17 @@ class _Errors:
         terms = (_lagged_sums(self.values, self.depth) / counts) ** 2 / (counts - lags).clip(min=1)
         return np.asarray(chdtrc(self.depth, counts * (counts + 2.0) * terms.sum(axis=0)))
 
-    def portmanteau(self, fitted: float) -> float:
-        """Hosking's test, for a model with that many coefficients."""
+    def portmanteau(self, fitted: float, robust: bool) -> float:
+        """Hosking's test, for a model with that many coefficients. If `robust`, it allows for volatility."""
         rows, n = int(self.seen.any(axis=1).sum()), self.values.shape[1]
         if rows < ROWS_PER_LAG * max(n, self.depth) or n * n * self.depth <= fitted:
             return np.nan
-        root = np.linalg.cholesky(self.values.T @ self.values + JITTER * rows * np.eye(n))
-        white = np.linalg.solve(root, self.values.T)
-        terms = [np.sum((white[:, k:] @ white[:, :-k].T) ** 2) / (rows - k) for k in range(1, self.depth + 1)]
-        return float(chdtrc(n * n * self.depth - fitted, rows**2 * sum(terms)))
+        white = inverse_root(self.values.T @ self.values / rows, JITTER) @ self.values.T
+        squares, statistic = white**2, 0.0
+        for k in range(1, self.depth + 1):
+            variances = (squares[:, k:] @ squares[:, :-k].T).clip(min=JITTER) if robust else rows - k
+            statistic += np.sum((white[:, k:] @ white[:, :-k].T) ** 2 / variances)
+        return float(chdtrc(n * n * self.depth - fitted, statistic))
 
     def sentences(self, whole: WholeModel, context: Context) -> list[str]:
         """On series whose autocorrelations ρₖ are sure, and matter: they inflate a test by up to 1 + 2Σρₖ²."""

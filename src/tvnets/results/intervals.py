@@ -8,7 +8,7 @@ from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.core.model import Estimate
 from tvnets.data.limits import check_memory
-from tvnets.fitting.posterior import Posterior
+from tvnets.fitting.posterior import Excess, Posterior
 from tvnets.fitting.whole_model import WholeModel
 from tvnets.results.rebuilding import Rebuilding
 from tvnets.results.systems import Systems
@@ -37,7 +37,7 @@ def intervals(
     cells = sum(values.size for values in estimates.values())
     check_memory(8.0 * DRAWS * cells, f"Finding {cells:,} intervals", "Ask for fewer steps or frequencies.")
 
-    def drawn(excess: bool) -> Measures:
+    def drawn(excess: Excess | None) -> Measures:
         """Each one's distances from the estimates, as (draws, cells)."""
         count = EXCESS_DRAWS if excess else DRAWS
         found, done = {name: np.empty((count, values.size), np.float32) for name, values in estimates.items()}, 0
@@ -53,22 +53,22 @@ def intervals(
         return found
 
     with np.errstate(over="ignore", invalid="ignore"):
-        draws, noisy = drawn(False), drawn(True) if squares else {}
+        draws, noisy = drawn(None), [drawn("draws"), drawn("estimate")] if squares else []
         low, high = {}, {}
         for name, estimate in estimates.items():
             ends = _ends(draws.pop(name))
-            if squares:
-                ends -= np.nan_to_num(noisy.pop(name), posinf=0, neginf=0).mean(axis=0)
+            for excess in noisy:
+                ends -= np.nan_to_num(excess.pop(name), posinf=0, neginf=0).mean(axis=0)
             ends = ends.reshape(2, *estimate.shape)
             low[name], high[name] = estimate + ends[0].clip(max=0), estimate + ends[1].clip(min=0)
     return low, high
 
 
-def batches(whole: WholeModel, rebuilding: Rebuilding, cells: int, excess: bool) -> Iterator[Systems]:
+def batches(whole: WholeModel, rebuilding: Rebuilding, cells: int, excess: Excess | None) -> Iterator[Systems]:
     """The seeded `Posterior.draws`, as many at a time as suits a measure with that many cells."""
     if not has_intervals(whole.estimate):
         raise DataError('The quantile VAR and the TVP-VAR have no intervals. The default method and "ols" have.')
-    posterior, random = Posterior.of(whole), np.random.default_rng(int(excess))
+    posterior, random = Posterior.of(whole), np.random.default_rng(1 if excess else 0)
     count = EXCESS_DRAWS if excess else DRAWS
     short, slow = posterior.whole.short, posterior.whole.slow
     lags = short.lags + (slow.shapes.shape[1] if slow else 0)
