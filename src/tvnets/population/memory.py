@@ -54,18 +54,19 @@ def discounted_for_memory(effects: Effects, second: Bools, shared: bool) -> Effe
     own = np.where(known, own, design @ (design.T @ (own * known) / (design.T @ known)))
     sampling = np.mean(effects.variances[:, seen], axis=0, where=known)
     common = own.mean(axis=1, keepdims=True) * shared
-    moves = _moves(own - common, sampling, design)
+    moves = _moves(own - common, sampling, design, interpolate=False)
     if shared:
-        moves += _moves(common, sampling.mean(keepdims=True) / len(sampling), design)
+        moves += _moves(common, sampling.mean(keepdims=True) / len(sampling), design, interpolate=True)
     values[:, seen, 0] += np.outer(second, moves)
     return replace(effects, values=values)
 
 
-def _moves(values: Floats, sampling: Floats, design: Floats) -> Floats:
+def _moves(values: Floats, sampling: Floats, design: Floats, interpolate: bool) -> Floats:
     """What to add to each column's step, for it to stand to its usual error as its posterior mean does to its own.
 
     A column is white `sampling` noise, and at even odds a first-order autoregression besides. Several columns estimate
-    the prior of its root and size. The more memory, the more the step is judged by the stretches next to the date.
+    the prior of its root and size. With `interpolate`, the autoregression's likeliest course is taken out of the step.
+    That gains power only where the noise is small, and elsewhere leans too hard on the prior.
     """
     basis, contrast = np.linalg.svd(design)[0][:, 2:], design / design.sum(axis=0) @ [-1, 1]
     steps, residuals, usual = contrast @ values, basis.T @ values / np.sqrt(sampling), contrast @ contrast
@@ -74,7 +75,8 @@ def _moves(values: Floats, sampling: Floats, design: Floats) -> Floats:
         correlation = _correlation(root, len(design))
         spectrum, axes = np.linalg.eigh(basis.T @ correlation @ basis)
         sizes, turned = np.append(0, SIZES)[:, None] / spectrum.mean(), axes.T @ residuals
-        variances, covariances = 1 + sizes * spectrum, sizes * (contrast @ correlation @ basis @ axes)
+        variances = 1 + sizes * spectrum
+        covariances = interpolate * sizes * (contrast @ correlation @ basis @ axes)
         logs.append(-(np.log(variances).sum(axis=1, keepdims=True) + (1 / variances) @ turned**2) / 2)
         drifts.append((covariances / variances) @ turned * np.sqrt(sampling))
         left = usual + sizes[:, 0] * (contrast @ correlation @ contrast) - (covariances**2 / variances).sum(axis=1)
