@@ -158,6 +158,19 @@ def test_a_failed_sensor_is_named_and_hides_no_fault(healthy, with_reference, ki
     assert history.scores["in_alarm"][308:600].all()
 
 
+def test_a_frozen_sensor_may_jitter(healthy):
+    data = plant(200, 21)
+    data.loc[100:, "f"] = 0.25 + data["f"] / 200
+    assert told(tvnets.track(data, reference=healthy).breaks) == [("stuck", "f")]
+
+
+def test_a_gross_fault_is_dated_and_blames_no_driver(healthy):
+    data = plant(200, 22).assign(g=1.0)
+    data.loc[50, "c"], data.loc[150:, "g"] = 40.0, 0.0
+    breaks = tvnets.track(data, reference=healthy.assign(g=1.0)).breaks.query("kind != 'ended'")
+    assert breaks["row"].tolist() == [50, 150] and breaks["series"].tolist() == [("c",), ("g",)]
+
+
 def test_a_sensor_that_always_holds_or_skips_is_healthy():
     data = plant(2000, 9)
     data["d"], data["f"] = data["d"].to_numpy()[np.arange(2000) // 12 * 12], data["f"].where(data.index % 24 == 0)

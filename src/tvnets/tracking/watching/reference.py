@@ -75,7 +75,7 @@ class Reference:
             rows = [driving.left_of(*part) for part in parts]
         modes = tuple(_mode(v, lags - rows_lost(forms), settings) for v, (_, lags) in zip(rows, tables, strict=True))
         digest = sha256(b"".join(np.nan_to_num(values).tobytes() for values, _ in tables)).hexdigest()[:12]
-        return cls(names, forms, modes, Sensors.after([values for values, _ in tables]), digest, driving)
+        return cls(names, forms, modes, Sensors.after([values for values, _ in tables], healthy=True), digest, driving)
 
     def columns(self, names: tuple[Hashable, ...]) -> Ints:
         """Where its series are among a stream's. Where either side has no names, they go by position."""

@@ -8,6 +8,7 @@ from scipy.special import chdtri
 from tvnets.changepoint.dating import Date, date_of
 from tvnets.core.arrays import Floats, Ints
 from tvnets.noise.outlier_rule import ORDINARY_LIMIT
+from tvnets.tracking.watching.limits import RESOLUTION
 
 NAMING_RATE = 1e-4  # of the tests of all series, at one onset, name a healthy one
 EQUATION, SENSOR, NOISE = range(3)
@@ -23,7 +24,7 @@ class Faults(NamedTuple):
     @classmethod
     def of(cls, coef: Floats, recent: Floats, size: Floats) -> Self:
         """From normalised errors, newest first, with 0 for the unknown, and the `size` that they were divided by."""
-        rows, n = recent.shape
+        (rows, n), recent = recent.shape, np.clip(recent, -1 / RESOLUTION, 1 / RESOLUTION)  # or rounding hides the onset
         counts = np.arange(1, rows + 1)[:, None]
         spread = np.maximum(np.cumsum(recent**2, axis=0) / counts, 1.0)
         # An offset shows in the sensor's own errors and, as it enters the lags, in those of the series it predicts.
@@ -44,8 +45,9 @@ class Faults(NamedTuple):
 
     @property
     def evidence(self) -> Floats:
-        """For each series."""
-        return np.asarray(self.statistics.max(axis=(0, 1)))
+        """For each series. Only the likeliest gets credit for others' errors, or a fault would blame its drivers."""
+        evidence, own = self.statistics.max(axis=(0, 1)), self.statistics[[EQUATION, NOISE]].max(axis=(0, 1))
+        return np.asarray(np.where(evidence == evidence.max(), evidence, own))
 
     def is_noise(self, series: int) -> bool:
         return bool(self.statistics[:, :, series].max(axis=1).argmax() == NOISE)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tvnets.core.arrays import Bools, Floats
@@ -27,6 +28,7 @@ RUNS = np.dtype(
             "failure",  # the length of the last one that was not
             "down",  # 1 while a run is too long
             "value",  # that is being repeated
+            "jitter",  # how far readings may stray from that
         )
     ]
 )
@@ -38,9 +40,11 @@ class Sensors:
     """A `RUNS` record for each of `FAILURES` and each series."""
 
     @classmethod
-    def after(cls, tables: list[Floats]) -> Self:
-        """Knowing the runs in these rows as ordinary ones."""
+    def after(cls, tables: list[Floats], healthy: bool = False) -> Self:
+        """Knowing the runs in these rows as ordinary ones. If they are `healthy`, far smaller moves count as none."""
         runs = np.zeros((len(FAILURES), tables[0].shape[1]), RUNS)
+        if healthy:
+            runs["jitter"] = np.min([[_jitter(own) for own in values.T] for values in tables], axis=0)
         for values in tables:
             _follow(np.array(values, order="C"), runs, len(values), False)
             runs["longest"], runs["length"] = np.maximum(runs["longest"], runs["length"]), 0
@@ -62,6 +66,13 @@ class Sensors:
         return np.asarray(lengths.any(axis=1)), alarms
 
 
+def _jitter(values: Floats) -> float:
+    """Half the least range of three readings between moves. So healthy runs stay short, and delay no alarm."""
+    seen = values[~np.isnan(values)]
+    moved = seen[np.diff(seen, prepend=np.nan) != 0]
+    return float(np.ptp(sliding_window_view(moved, 3), axis=1).min()) / 2 if len(moved) > FEWEST_MOVES else 0.0
+
+
 @compiled
 def _follow(values: Floats, runs: NDArray[Any], unwatched: int, adapt: bool) -> tuple[Floats, bool]:
     """For each row, kind and series: the length of a run that has just become too long, and −1 from then on."""
@@ -73,9 +84,10 @@ def _follow(values: Floats, runs: NDArray[Any], unwatched: int, adapt: bool) -> 
                 missing["length"] += missing["count"] > 0  # a series that has yet to begin is not missing
             else:
                 _end(missing, 0, adapt)
-                if value != stuck["value"]:
+                if abs(value - stuck["value"]) > stuck["jitter"]:
                     _end(stuck, 1, adapt)
-                stuck["length"], stuck["value"] = stuck["length"] + 1, value
+                    stuck["value"] = value
+                stuck["length"] += 1
             for kind in range(2):
                 run = runs[kind, i]
                 if run["length"] < SHORTEST_STUCK or t < unwatched:
