@@ -125,6 +125,20 @@ def test_more_noise_is_a_change_in_scale(healthy):
     assert told(tvnets.track(data, reference=healthy).breaks)[0] == ("scale", "d")
 
 
+def test_a_lasting_fault_near_the_limit_does_not_chatter(healthy):
+    data = plant(1000, 23, lambda shocks: np.multiply(shocks[:, 5], 2.3, out=shocks[:, 5]))
+    history = tvnets.track(data, reference=healthy)
+    assert (history.scores["score"] > 1).mean() < 0.8 and 1 <= (history.breaks["kind"] != "ended").sum() <= 3
+
+
+def test_volatility_is_followed_again_after_a_fault():
+    rng = np.random.default_rng(24)
+    data = rng.standard_normal((3000, 12)) * wandering(rng, (3000, 1))
+    data[1100:1150] *= 50
+    in_alarm = tvnets.track(data[1000:], reference=data[:1000]).scores["in_alarm"]
+    assert in_alarm[100:150].all() and not in_alarm[300:].any()
+
+
 def test_a_move_between_modes_is_no_fault(healthy):
     other = plant(1050, 5, adding(10, slice(None), 0))[50:]
     data = plant(900, 6, adding(10, slice(300, 600), 0))

@@ -153,7 +153,7 @@ ALARMS = Each(Record(DatedAlarm, "times", alarm=Record(Alarm, found=BREAK, chang
 SENSORS = Record(Sensors, runs=Fields(RUNS))
 MODE = Record(
     Mode,
-    "mean unit divisors limits",
+    "mean unit divisors limits calm",
     fit=Record(Fit, "centre whiten_errors whiten_levels", model=MODEL),
     wandering=Record(Wandering, "step own_gain common_gain loudest bound"),
     tails=Record(Tails, "knee power at_knee"),
@@ -174,7 +174,7 @@ WATCH = Record(
     tests=Record(RowTests, "limit gross_rows rows", series=Fields(TESTED_SERIES), spreads=Fields(SPREADS)),
     incidents=Record(
         Incidents,
-        "named farthest involved calm_at within_at faulty_at abnormal_at",
+        "named farthest involved calm_at within_at raised_by faulty_at abnormal_at",
         filters=Each(Record(Filters, "past volatility waiting means errors earlier"), list),
     ),
 )

@@ -31,7 +31,8 @@ def calibrated(mean: Floats, unit: Floats, fit: Fit, departures: Floats, rate: f
     sizes = np.abs(np.where(np.isnan(departures).all(axis=0), 1.0, departures))
     knee, high = np.maximum(np.nanquantile(sizes, [1 - BULK, 1 - TAIL], axis=0), RESOLUTION)
     tails, divisors = _tails(sizes, knee, high), np.ones((ds.N_DISTANCES - ds.SPREAD, n))
-    mode = Mode(mean, unit, fit, Wandering.steady(n), tails, divisors, np.full(ds.N_DISTANCES, np.inf))
+    unlimited = np.full(ds.N_DISTANCES, np.inf)
+    mode = Mode(mean, unit, fit, Wandering.steady(n), tails, divisors, unlimited, unlimited)
 
     parts, least = ds.parts_of(departures, mode, Filters.start(mode))[0], _gaussian_limits(n, rate)
     divisors[1::2] = np.maximum(parts[:, [ds.SHIFT, ds.OWN_SHIFT]].mean(axis=0), 1 / MEAN_ROWS)
@@ -48,7 +49,8 @@ def calibrated(mean: Floats, unit: Floats, fit: Fit, departures: Floats, rate: f
 
     filters = Filters.start(mode)
     distances = ds.distances_of(ds.parts_of(departures, mode, filters)[0], filters.earlier)
-    return replace(mode, wandering=followed, limits=np.maximum(_extrapolated(distances, rate), least))
+    limits = np.maximum(_extrapolated(distances, rate), least)
+    return replace(mode, wandering=followed, limits=limits, calm=(1 + np.median(distances, axis=0) / limits) / 2)
 
 
 def _tails(sizes: Floats, knee: Floats, high: Floats) -> Tails:

@@ -25,7 +25,6 @@ N_DISTANCES = 7
 RATE = 0.1  # of the moving means; benchmarks/calibration/reference.py measures the error rates that follow
 CLIP = 4.0  # standard deviations: one wild row takes no moving mean to its limit
 CEILING = 2.0  # times its limit, at which a moving mean is held, so that it comes back soon after a fault
-RAISED = 0.5  # of its limit: above this, a distance is not yet or no longer calm
 HOLD = 16  # normal rows that end a fault, so that a score near its limit does not flicker
 RECENT = 32  # rows whose errors say what a fault is
 FARTHEST = 1e12  # standard deviations, so that no square overflows
@@ -77,6 +76,8 @@ class Mode:
     """Of each series' part in `SPREAD` and the distances after it."""
     limits: Floats
     """Of each distance."""
+    calm: Floats
+    """The share of each limit that is half way to it from the healthy median."""
 
 
 @dataclass
@@ -110,7 +111,7 @@ def parts_of(departures: Floats, mode: Mode, filters: Filters) -> tuple[Floats, 
     The `filters` are updated in place.
     """
     steps, state = delayed_steps(departures[:, ERRORS], filters.waiting), (filters.volatility, filters.means)
-    return _parts(departures, steps, mode.wandering, mode.tails, mode.divisors, mode.limits, *state)
+    return _parts(departures, steps, mode.wandering, mode.tails, mode.divisors, mode.limits, mode.calm, *state)
 
 
 def distances_of(parts: Floats, earlier: Floats) -> Floats:
@@ -135,6 +136,7 @@ def _parts(
     tails: Tails,
     divisors: Floats,
     limits: Floats,
+    calm: Floats,
     volatility: Floats,
     means: Floats,
 ) -> tuple[Floats, Floats, Floats]:
@@ -163,7 +165,8 @@ def _parts(
             for i in range(n):
                 ratio = (mean if distance < OWN_SPREAD else parts[t, distance, i]) / limits[distance]
                 # A fault is not learned as a loud spell, even while it dips below the limit.
-                if min(ratio, parts[t, distance, i] / limits[distance]) > (RAISED if volatility[PAUSE, i] else 1):
+                at_fault = calm[distance] if volatility[PAUSE, i] else 1.0
+                if min(ratio, parts[t, distance, i] / limits[distance]) > at_fault:
                     volatility[PAUSE, i] = HOLD
                 excess = ratio / CEILING
                 if distance != ROW and excess > 1:

@@ -60,9 +60,11 @@ class Incidents:
     involved: tuple[int, ...] = ()
     """All that the open incident's alarms have named. It is empty while there is none."""
     calm_at: int = -1
-    """The last row with every distance well within its limit. A fault in no one series is dated to the next."""
+    """The last row with every distance calm. A fault in no one series is dated to the next."""
     within_at: int = -1
     """The last row within the limits."""
+    raised_by: int = 0
+    """The distance that was last beyond its limit. The fault goes on until that is calm."""
     faulty_at: int = -HOLD - 1
     abnormal_at: int = -1
     """The last row that was faulty, or had a sensor down."""
@@ -83,13 +85,16 @@ class Incidents:
         leading = ratios[nearest, rows].argmax(axis=1)
         worst = ratios[nearest, rows, leading]
         parts = np.array([evidence.parts[rows, leading] for evidence in found])[nearest, rows]
+        raised = (ratios[nearest, rows] > np.array([mode.calm for mode in modes])[nearest]).tolist()
         in_alarm, alarms = np.zeros(len(values), bool), []
         for t, ratio in enumerate(worst.tolist() if every < np.inf else ()):
             row = first + t
             if ratio <= 1:
-                self.within_at, self.calm_at = row, row if ratio <= ds.RAISED else self.calm_at
+                self.within_at, self.calm_at = row, self.calm_at if any(raised[t]) else row
             elif row > self.within_at + TRANSIT or row <= self.faulty_at + HOLD or not _between(modes, values[t]):
                 alarms += self._raise(modes[nearest[t]], found[nearest[t]].at(t), row, every)
+                self.faulty_at, self.raised_by = row, int(leading[t])
+            if row <= self.faulty_at + HOLD and raised[t][self.raised_by]:
                 self.faulty_at = self.abnormal_at = row
             if down is not None and down[t].any():
                 self._involve(np.flatnonzero(down[t]).tolist())

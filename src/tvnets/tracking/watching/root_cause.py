@@ -24,7 +24,8 @@ class Faults(NamedTuple):
     @classmethod
     def of(cls, coef: Floats, recent: Floats, size: Floats) -> Self:
         """From normalised errors, newest first, with 0 for the unknown, and the `size` that they were divided by."""
-        (rows, n), recent = recent.shape, np.clip(recent, -1 / RESOLUTION, 1 / RESOLUTION)  # or rounding hides the onset
+        rows, n = recent.shape
+        recent = np.clip(recent, -1 / RESOLUTION, 1 / RESOLUTION)  # or rounding would hide the onset
         counts = np.arange(1, rows + 1)[:, None]
         spread = np.maximum(np.cumsum(recent**2, axis=0) / counts, 1.0)
         # An offset shows in the sensor's own errors and, as it enters the lags, in those of the series it predicts.
