@@ -4,6 +4,8 @@ A reference of a few loud spells cannot show how loud the next will be, but it d
 benchmarks/calibration/reference.py measures the error rates that follow.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,13 +40,13 @@ class Wandering(NamedTuple):
         return cls(np.ones(n_series), np.zeros(n_series), 0.0, np.ones(n_series), np.ones(n_series))
 
     @classmethod
-    def of(cls, errors: Floats, rate: float) -> tuple[Self, Floats]:
+    def of(cls, errors: Floats, rate: float) -> tuple[Wandering, Floats]:
         """From a reference's errors, for false alarms at `rate`. Also their volatility, each from earlier rows."""
         n = errors.shape[1]
         steps, sizes = delayed_steps(errors, np.full((DELAY + 1, n), np.nan)), np.abs(errors)
         step, sizes = _mean_size(steps), sizes / _mean_size(sizes)
 
-        def unbounded(own: Floats | float, common: float) -> Self:
+        def unbounded(own: Floats | float, common: float) -> Wandering:
             return cls(step, np.full(n, own), common, np.ones(n), np.full(n, np.inf))
 
         def losses(own: Floats | float, common: float) -> Floats:
