@@ -59,6 +59,7 @@ nav:
       - charts.md
   - Methods:
       - methods/fit.md
+      - methods/filtered.md
       - methods/noise.md
       - methods/dynamics.md
       - methods/segment.md

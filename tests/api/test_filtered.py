@@ -225,3 +225,66 @@ def test_serial_factors_are_bartletts():
     errors = signal.lfilter([1], [1, -0.7], white, axis=0)
     found = serial_factors(errors, errors, np.ones(8000))[:, ~np.eye(4, dtype=bool)]
     np.testing.assert_allclose(found.mean(axis=1), (1 + 0.7**2) / (1 - 0.7**2), rtol=0.05)
+
+
+def shared_hum(values):
+    rng = np.random.default_rng(0)
+    return values + rng.uniform(1, 3, 6) * np.sin(np.cumsum(rng.normal(1.2, 0.01, (len(values), 1)), axis=0))
+
+
+def ideal(values):
+    kept = np.abs(np.fft.rfftfreq(len(values))[:, None] - 0.11) < 0.09
+    return np.fft.irfft(np.fft.rfft(values, axis=0) * kept, axis=0)
+
+
+FILTERS = {
+    "zero-phase": band,
+    "ideal": ideal,
+    "noisy": lambda values: band(values, 0.02, 0.2) + 0.1 * np.random.default_rng(0).standard_normal(values.shape),
+    "epochs": lambda values: [band(epoch, 0.02, 0.2) for epoch in np.split(values, 10)],
+    "hum": shared_hum,
+}
+LINKED = simulate.stationary(6, 3000, random_state=4)
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_a_filtered_network_keeps_its_edges_and_gains_none(name):
+    network = tvnets.fit(FILTERS[name](LINKED.data))
+    found, true = network.coef.any(axis=0), LINKED.truth.coef.any(axis=0)
+    assert not found[~true].any() and len(network.edges()) >= {"ideal": 8, "noisy": 11}.get(name, 12)
+    assert not network.precision[(LINKED.truth.precision == 0) & ~true & ~true.T].any()
+
+
+@pytest.mark.parametrize("verb", [tvnets.segment, tvnets.smooth, tvnets.track])
+def test_the_other_verbs_find_a_band_passed_network_within_the_lags_given(verb, tmp_path):
+    data = band(LINKED.data, 0.02, 0.2)
+    series = verb(data, lags=2, **({} if verb is tvnets.segment else {"every": 1000}))
+    network = series.networks[-1]
+    assert network.lags == len(network.coef) == 2 and edge_f1(network.coef, LINKED.truth.coef) > 0.9
+    assert verb is not tvnets.segment or not len(series.breaks)  # the filter rings at both ends
+    assert np.var((data - network.predict(data))[100:-100]) < 1e-3 * data.var()  # with the whole filter
+    series.save(tmp_path / "series.npz")
+    assert tvnets.load(tmp_path / "series.npz").networks[-1].forecast(2).equals(network.forecast(2))
+
+
+def test_a_narrow_band_gives_a_contemporaneous_link_no_direction():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        data = signal.lfilter([1], [1, -0.6], rng.standard_normal((3000, 3)), axis=0)
+        data[:, 1] += data[:, 0]
+        network = tvnets.fit(band(data, 0.03, 0.08) + [0.001, 0.03, 0.001] * rng.standard_normal(data.shape))
+        assert not len(network.edges()) and len(network.edges("contemporaneous")) == 1
+
+
+def test_known_edges_hold_in_a_pass_band():
+    absent = tuple(np.argwhere(~LINKED.truth.coef.any(axis=0))[0].tolist())
+    assert tvnets.fit(band(LINKED.data), require=[absent[::-1]]).coef[:, *absent].any()
+
+
+def test_the_capped_weights_of_a_drifting_network_are_those_of_least_squares():
+    data = 5 + shared_hum(LINKED.data)
+    network = tvnets.smooth(data, lags=1, bandwidth=10_000, every=3000).networks[0]
+    sources = np.flatnonzero(network.coef[0, 0])
+    expected = np.linalg.lstsq(np.c_[data[:-1, sources], np.ones(2999)], data[1:, 0])[0]
+    np.testing.assert_allclose(network.coef[0, 0, sources], expected[:-1], atol=0.02)
+    assert network.estimate.model.intercept[0] == pytest.approx(5 * (1 - network.coef[0, 0].sum()), abs=0.1)

@@ -23,7 +23,7 @@ def test_it_agrees_with_statsmodels():
 def test_a_missing_lag_reaches_the_summary():
     data = np.random.default_rng(1001).standard_normal((1000, 3))
     data[4:, 1] += 0.7 * data[:-4, 1]
-    network = tvnets.fit(pd.DataFrame(data, columns=list("abc")), lags=1)
+    network = tvnets.fit(pd.DataFrame(data, columns=list("abc")), lags=1, method="ols")
     assert (network.diagnostics().residuals["whiteness"] < 0.001).tolist() == [False, True, False]
     assert network.diagnostics().whiteness < 1e-6
     assert network.diagnostics().problems[0] in network.findings()

@@ -9,16 +9,12 @@ from tvnets.core.model import Estimate
 from tvnets.core.moments import Moments
 from tvnets.estimators.moments_method import Folds, MomentsMethod
 from tvnets.estimators.registry import Method, methods_of
-from tvnets.fitting.capped import on_edges_of
 from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
-from tvnets.fitting.lags import choose_order
-from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.recordings import allowing_for_recordings
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
-from tvnets.preprocessing.notes import named
 
 
 @dataclass(frozen=True)
@@ -44,24 +40,28 @@ class BatchFit:
         pilot = fit_em(data.panel, data.lags, solver, weigh=not method.textbook)
         return cls(data, method.build(**options), pilot, solver, method is first, method.published)
 
+    def prewhitened(self) -> Self:
+        """For the default method, fitted again if the lags that were given leave series that need prewhitening."""
+        if not (self.is_default and self.pilot.working.serial and self.data.lags):
+            return self
+        data = self.data.prewhitened()
+        return (
+            self
+            if data is self.data
+            else replace(self, data=data, pilot=fit_em(data.panel, data.lags, self.pilot_solver))
+        )
+
+    def reported(self) -> Estimate:
+        """`estimate`, as a result shows it."""
+        return (self.data.reported if self.is_default else self.data.unfiltered)(self.estimate())
+
+    @property
+    def is_default(self) -> bool:
+        return self.is_own_pilot and not self.published
+
     def allowing_for_volatility(self, span: int | None = None) -> Self:
         """For least squares, with tests that do so in fits of that many rows, or of all."""
         return replace(self, pilot=with_robust_tests(self.data.panel, self.pilot, span))
-
-    def tested_on_whitened(self) -> Self:
-        """For the default method with lags given, with the edges of the prewhitened series if any need that."""
-        data, pilot = self.data, self.pilot
-        if not (self.is_own_pilot and pilot.working.serial and data.lags) or data.factors:
-            return self
-        if not (prewhitening := choose_prewhitening(data.preprocessed.without_response, None)):
-            return self
-        panel = replace(prewhitening.applied(data.panel), lags_given=False)
-        whitened = fit_em(panel, max(choose_order(panel), data.lags), self.runner.estimate).estimate
-        which = named(data.table.names, data.preprocessed.recipe.kept[prewhitening.series])
-        data = replace(data, notes=(*data.notes, prewhitening.note(which, in_coef=False)))
-        return replace(
-            self, data=data, pilot=replace(pilot, estimate=on_edges_of(whitened, pilot.estimate, pilot.moments))
-        )
 
     def allowing_for_recordings(self) -> Self:
         """With tests that do so, if there are several and they differ."""

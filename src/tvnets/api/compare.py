@@ -163,8 +163,9 @@ def compare(
             found, notes = _of_rows(prepared, design)
 
         context = prepared.context(call, notes)
-        estimates = [prepared.unfiltered(estimate) for estimate in found.estimates]
         own_filter, spans, split = prepared.own_filter, _spans(design), design.split
+        sides = [prepared.panel.between(*span) for span in spans] or [prepared.panel] * 2
+        estimates = list(map(prepared.reported, found.estimates, sides))
         changes = [own_filter.unfiltered_change(change) if own_filter else change for change in found.changes]
         changes = [replace(one, row=split) for one in chain(changes, *long_run_changes(estimates, [(split, 0, 1)]))]
         contexts = [context_of_rows(context, prepared.table, *span) for span in spans] if spans else [context] * 2

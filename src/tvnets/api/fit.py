@@ -84,11 +84,7 @@ def fit(
         prepared = prepare_data(data, options, chosen)
         if runner:
             return quantile_network(runner, prepared, call)
-        batch = BatchFit.of(prepared, chosen, alpha)
-        batch = (
-            (batch.allowing_for_volatility() if chosen.textbook else batch)
-            .allowing_for_recordings()
-            .tested_on_whitened()
-        )
+        batch = BatchFit.of(prepared, chosen, alpha).prewhitened()
+        batch = (batch.allowing_for_volatility() if chosen.textbook else batch).allowing_for_recordings()
         context = replace(batch.data.context(call, prepared.notes_on(batch.pilot)), fitted_evenly=True)
-        return Network(prepared.unfiltered(batch.estimate()), context)
+        return Network(batch.reported(), context)

@@ -102,15 +102,16 @@ def group(
         short = [name for k, name in enumerate(table.recordings) if k not in own]
         notes = [f"These subjects have too few rows, and got the common network: {listed(short)}."] * bool(short)
         context = prepared.context(call, [*prepared.notes_on(cohort.pilot, takes_factors=False), *notes])
+        edges = prepared.band_edges(common.estimate.model)
         subjects = {
             name: Network(
-                prepared.unfiltered(own.get(k, common.estimate)),
+                prepared.unfiltered(own.get(k, common.estimate), edges),
                 context_of_rows(context, prepared.table, int(bounds[k]), int(bounds[k + 1])),
             )
             for k, name in enumerate(table.recordings)
         }
         between = _between(means_between(prepared, bounds), context, options.fdr)
-        network = Network(prepared.unfiltered(common.estimate), context)
+        network = Network(prepared.unfiltered(common.estimate, edges), context)
         return Group(network, subjects, between, _spreads(prepared, cohort, common))
 
 

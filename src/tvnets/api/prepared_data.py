@@ -3,24 +3,29 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
+
+import numpy as np
 
 from tvnets.api.options import Data, SharedOptions
 from tvnets.core.errors import DataError
 from tvnets.core.known_edges import KnownEdges
-from tvnets.core.model import Estimate
+from tvnets.core.model import Estimate, Model
 from tvnets.core.own_filter import OwnFilter
 from tvnets.core.threads import use_workers
 from tvnets.data.limits import check_size
 from tvnets.data.panel import Panel
 from tvnets.data.table import Table
 from tvnets.estimators.registry import Method
-from tvnets.fitting.em import RobustFit
-from tvnets.fitting.factors import choose_factors, leading_share
+from tvnets.fitting.band_edges import BandEdges
+from tvnets.fitting.em import RobustFit, fit_em
+from tvnets.fitting.factors import choose_factors, default_solver, leading_share
 from tvnets.fitting.gains import UNLIKE, Gains
 from tvnets.fitting.lags import choose_order, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
-from tvnets.fitting.passes import accumulate
+from tvnets.fitting.passes import WorkingModel, accumulate
 from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.fitting.reporting import as_reported
 from tvnets.io.inputs import table_with_inputs
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import named
@@ -61,15 +66,55 @@ class PreparedData:
         notes, depth = [*self.notes, *notes], self.lags
         if self.prewhitening:
             which = named(self.table.names, self.preprocessed.recipe.kept[self.prewhitening.series])
-            notes.insert(0, self.prewhitening.note(which))
+            notes.insert(0, self.prewhitening.note(which, in_coef=self.options.lags is None))
             depth += self.prewhitening.order
         if self.panel.inputs is not None:
             depth += self.panel.inputs.shape[2]
         return Context.of(self.preprocessed, call, notes, self.options.keep_data, depth)
 
-    def unfiltered(self, estimate: Estimate) -> Estimate:
-        """An estimate from `panel`, written for the series before they were prewhitened."""
-        return self.own_filter.unfiltered(estimate) if self.own_filter else estimate
+    def prewhitened(self, breaks: Sequence[int] | None = ()) -> Self:
+        """With the series prewhitened that need it, if there are more of them. `breaks` is as for `prepare_data`."""
+        before = self.prewhitening
+        after = choose_prewhitening(self.preprocessed.without_response, self.options.max_lags, breaks)
+        if not after or (before and np.isin(after.series, before.series).all()):
+            return self
+        panel, lags = replace(after.applied(self.preprocessed.panel), lags_given=False), self.lags
+        if self.options.lags:  # unlike filters lengthen the effects between series, and `unfiltered` caps them again
+            lags = max(choose_order(panel), lags)
+        return replace(self, panel=panel, prewhitening=after, lags=lags)
+
+    def band_edges(self, model: Model, rows: Panel | None = None) -> BandEdges | None:
+        """Which edges of the default method's model the pass band proves, in some `rows` of `panel` or in all."""
+        if not self.prewhitening:
+            return None
+        rows = replace(rows or self.panel, source=self._without_response.source)
+        return BandEdges.of(rows, self.prewhitening, model, self.options.fdr)
+
+    def reported(self, estimate: Estimate, rows: Panel | None = None) -> Estimate:
+        """The default method's estimate from those rows, `unfiltered` and with only its `band_edges`."""
+        return self.unfiltered(estimate, self.band_edges(estimate.model, rows), rows)
+
+    def unfiltered(self, estimate: Estimate, edges: BandEdges | None = None, rows: Panel | None = None) -> Estimate:
+        """An estimate from some `rows` of `panel` or from all, written for the series before they were prewhitened."""
+        if not self.own_filter:
+            return estimate
+        plain, lags = replace(rows or self.panel, source=self.preprocessed.panel.source, floor=None), self.options.lags
+        moments = accumulate(plain, lags, self._plain_working) if lags else None
+        return as_reported(estimate, self.own_filter, edges, moments)
+
+    @cached_property
+    def _plain_working(self) -> WorkingModel:
+        """What weights and fills the rows before prewhitening, at the lags that were given."""
+        panel, solver = (
+            replace(self.preprocessed.panel, lags_given=True),
+            default_solver(self.options.fdr, self.factors),
+        )
+        return fit_em(panel, self.options.lags or 0, solver).working
+
+    @cached_property
+    def _without_response(self) -> Panel:
+        assert self.prewhitening
+        return self.prewhitening.applied(self.preprocessed.without_response) if self.preprocessed.inputs else self.panel
 
     def notes_on(self, fit: RobustFit, takes_factors: bool = True) -> list[str]:
         """What a fit of all the rows did to them, and saw in them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +18,6 @@ from tvnets.core.checks import one_of, probability, whole_number
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
 from tvnets.core.layout import Layout
-from tvnets.core.own_filter import OwnFilter
 from tvnets.core.threads import using_threads
 from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.data.panel import Panel
@@ -25,7 +25,7 @@ from tvnets.estimators.registry import choose_method
 from tvnets.estimators.unpenalised import LeastSquares
 from tvnets.fitting.em import LEAST_FIT_ROWS, RobustFit, fit_em
 from tvnets.fitting.factors import default_solver
-from tvnets.fitting.own_lags import choose_prewhitening
+from tvnets.fitting.reporting import reported_changes
 from tvnets.fitting.robust_tests import with_robust_tests
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.outlier_records import JUMP, Records
@@ -120,11 +120,19 @@ def segment(
         as_length("min_length", min_length)
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen, breaks=None)
-        panel, automatic = _with_switches(prepared), prepared.options.lags is None
+        panel, automatic = _searched(prepared), prepared.options.lags is None
         order = chosen.load().search_lags(prepared.lags, panel.n_series) if automatic else prepared.lags
         shortest = _shortest(prepared, prepared.lags if refit else order, min_length, refit)
-        runner: SegmentMethod = chosen.build(
-            lags="auto" if automatic else order,
+        pilot, default = (
+            fit_em(panel, order, default_solver(options.fdr, prepared.factors)),
+            not (refit or chosen.published),
+        )
+        capped = bool(default and prepared.options.lags and pilot.working.serial)
+        if capped and (prepared := prepared.prewhitened(None)).prewhitening:
+            panel = _searched(prepared)
+            pilot = fit_em(panel, order, default_solver(options.fdr, prepared.factors))
+        build = partial(
+            chosen.build,
             max_lags=options.max_lags,
             significance=significance,
             min_length=shortest,
@@ -133,21 +141,27 @@ def segment(
             alpha=alpha,
             factors=prepared.factors,
         )
-        pilot = fit_em(panel, order, default_solver(options.fdr, prepared.factors))
+        runner: SegmentMethod = build(lags="auto" if automatic or prepared.prewhitening else order)
         found = runner.segment(panel, pilot, prepared.lags, prepared.preprocessed.outliers)
         if refit:
             found = _dense(found, prepared)
-        elif automatic:
-            prepared, found = _prewhitened(prepared, found, runner)
-        if prepared.own_filter:
-            found = _unfiltered(found, prepared.own_filter)
+        elif automatic or capped:
+            prepared, found = _prewhitened(prepared, found, build(lags="auto"))
+        if prepared.prewhitening:
+            found = _reported(found, prepared, default)
         return series_of(found, prepared.context(call, prepared.notes_on(pilot)))
 
 
-def _with_switches(prepared: PreparedData) -> Panel:
-    """The panel, in which a series that jumps more often than there and back counts as having no mean."""
+def _searched(prepared: PreparedData) -> Panel:
+    """The panel, in which a series that jumps more often than there and back counts as having no mean.
+
+    A filter with a stop band rings at either end of the record, so those rows are left out.
+    """
     outliers, kept, panel = prepared.preprocessed.outliers, prepared.preprocessed.recipe.kept, prepared.panel
     jumps = np.bincount(outliers["series"][outliers["kind"] == JUMP], minlength=len(prepared.table.names))[kept]
+    if prepared.prewhitening and len(prepared.prewhitening.stopped):
+        ringing = min(2 * prepared.prewhitening.order, panel.n_rows // 10)
+        panel = panel.between(panel.start + ringing, panel.stop - ringing)
     return replace(panel, walks=tuple(sorted({*panel.walks, *np.flatnonzero(jumps > FAULT_JUMPS).tolist()})))
 
 
@@ -171,23 +185,25 @@ def _prewhitened(
     prepared: PreparedData, found: Segmentation, runner: SegmentMethod
 ) -> tuple[PreparedData, Segmentation]:
     """The same regimes fitted again, if more series need prewhitening now that the breaks are known."""
-    panel, options, before = prepared.preprocessed.panel, prepared.options, prepared.prewhitening
-    after = choose_prewhitening(
-        prepared.preprocessed.without_response, options.max_lags, [each.row for each in found.findings.breaks]
-    )
-    if not after or (before and np.isin(after.series, before.series).all()):
+    after = prepared.prewhitened([each.row for each in found.findings.breaks])
+    if after is prepared:
         return prepared, found
-    prepared, fit = (
-        replace(prepared, panel=after.applied(panel), prewhitening=after),
-        partial(runner.fit_regime, prepared.lags),
-    )
-    return prepared, fit_regimes(prepared.panel, found.findings, fit, options.fdr, prepared.factors)
+    fit = partial(runner.fit_regime, prepared.lags)
+    return after, fit_regimes(after.panel, found.findings, fit, prepared.options.fdr, prepared.factors)
 
 
-def _unfiltered(found: Segmentation, own_filter: OwnFilter) -> Segmentation:
+def _reported(found: Segmentation, prepared: PreparedData, default: bool) -> Segmentation:
     """The regimes and their changes, written for the series before they were prewhitened."""
-    changes = [own_filter.unfiltered_change(change) for change in found.changes]
-    return replace(found, estimates=[own_filter.unfiltered(estimate) for estimate in found.estimates], changes=changes)
+    parts = regimes(prepared.panel, found.findings.breaks)
+    estimates = list(
+        map(prepared.reported, found.estimates, parts) if default else map(prepared.unfiltered, found.estimates)
+    )
+    changes = [
+        change
+        for part, sides in zip(parts[1:], pairwise(estimates), strict=True)
+        for change in reported_changes((each for each in found.changes if each.row == part.start), *sides)
+    ]
+    return replace(found, estimates=estimates, changes=changes)
 
 
 def _dense(found: Segmentation, prepared: PreparedData) -> Segmentation:

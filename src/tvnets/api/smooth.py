@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from tvnets.api.batch import BatchFit
 from tvnets.api.options import SHARED_DOCS, Data, SharedOptions, call_text
 from tvnets.api.prepared_data import prepare_data
 from tvnets.api.row_methods import row_method, row_series
-from tvnets.core.arrays import Floats
+from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
+from tvnets.core.model import Estimate
 from tvnets.core.threads import each, using_threads
 from tvnets.data.lengths import Length
 from tvnets.estimators.quantile_var import QUANTILE
@@ -27,6 +31,7 @@ from tvnets.results.store import Store
 from tvnets.solvers.least_squares import StackedFits, fit_many_least_squares
 
 # The step by which a method that needs lags finds the contemporaneous network of its residuals.
+BAND_TESTS_PER_SPAN = 4  # of the rows that a network rests on
 FOR_RESIDUALS = {"lasso": "subset", "group-lasso": "subset", "nets": "space"}
 
 
@@ -108,7 +113,8 @@ def smooth(
         prepared = prepare_data(data, options, chosen)
         if runner:
             return row_series(runner, prepared, drift, call)
-        batch, panel, times = BatchFit.of(prepared, chosen, alpha), prepared.panel, prepared.table.times
+        batch = BatchFit.of(prepared, chosen, alpha).prewhitened()
+        prepared, panel, times = batch.data, batch.data.panel, prepared.table.times
         if chosen.textbook:
             batch = batch.allowing_for_volatility(drift.span(times))
         pilot, tune, notes = batch.pilot, batch.solver_near, prepared.notes_on(batch.pilot)
@@ -118,11 +124,11 @@ def smooth(
             rows, estimates, widths = drift.smoothed_by_kind(
                 panel, prepared.lags, pilot.working, times, tune, residual.solver_near
             )
-            store = Store(map(prepared.unfiltered, estimates))
+            store = Store(_reported(batch, rows, estimates))
             notes.append(_bandwidth_note(kernel, widths, prepared.lags, len(times)))
         elif window is None:
             rows, estimates, width = drift.smoothed(panel, prepared.lags, pilot.working, times, tune)
-            store = Store(map(prepared.unfiltered, estimates))
+            store = Store(_reported(batch, rows, estimates))
             notes.append(f"Rows were weighted by the {kernel} kernel, with a bandwidth of {width:,.0f} rows, as given.")
         else:
             firsts, stops = drift.windows(panel, prepared.lags, times, dense=chosen.textbook)
@@ -130,11 +136,38 @@ def smooth(
             if chosen.textbook and panel.inputs is None:
                 store = _least_squares(windows, fdr, pilot.working.sandwich)
             else:
-                store = Store(
-                    map(prepared.unfiltered, rolling_estimates(windows, len(rows), tune, drift.keep_residuals))
-                )
+                estimates = rolling_estimates(windows, len(rows), tune, drift.keep_residuals)
+                store = Store(_reported(batch, rows, estimates, firsts))
             notes.append(drift.window_note)
         return NetworkSeries(store, rows, prepared.context(call, notes))
+
+
+def _reported(
+    batch: BatchFit, rows: Ints, estimates: Iterator[Estimate], firsts: Ints | None = None
+) -> Iterator[Estimate]:
+    """The networks at `rows` as a result shows them. `firsts` are where their windows start, if they have any.
+
+    Neighbours rest on much the same rows, so they share one test of the pass band. A window's looks only back.
+    """
+    data, panel = batch.data, batch.data.panel
+    if not (batch.is_default and data.prewhitening):
+        yield from map(data.unfiltered, estimates)
+        return
+    done = 0
+    for first in estimates:
+        assert first.residuals
+        span = min(int(first.residuals.rows / panel.usable(data.lags) * panel.n_rows) + 1, panel.n_rows)
+        stop = int(rows.searchsorted(rows[done] + span / BAND_TESTS_PER_SPAN))
+        run, at = [first, *islice(estimates, stop - done - 1)], rows[done:stop]
+        starts = np.clip(at - span // 2, 0, panel.n_rows - span) if firsts is None else firsts[done:stop]
+        parts = list(map(panel.between, starts.tolist(), (starts + span if firsts is None else at + 1).tolist()))
+        coef, precision = (
+            np.sum([getattr(each.model, part) for each in run], axis=0) for part in ("coef", "precision")
+        )
+        tested = parts[len(parts) // 2 if firsts is None else 0]
+        edges = data.band_edges(replace(first.model, coef=coef, precision=precision), tested)
+        yield from (data.unfiltered(each, edges, part) for each, part in zip(run, parts, strict=True))
+        done = stop
 
 
 def _bandwidth_note(kernel: str, widths: Bandwidths, lags: int, rows: int) -> str:

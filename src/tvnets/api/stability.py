@@ -104,15 +104,15 @@ def stability(
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen)
         bounds = _block_bounds(prepared.panel, prepared.lags, blocks)
-        batch = BatchFit.of(prepared, chosen, alpha)
-        slices = Slices.of(prepared.panel, prepared.lags, batch.pilot.working, bounds)
+        batch = BatchFit.of(prepared, chosen, alpha).prewhitened()
+        slices = Slices.of(batch.data.panel, prepared.lags, batch.pilot.working, bounds)
         bootstrap = _Bootstrap(slices, batch.solver_near(batch.pilot.moments), options.random_state)
         n = prepared.panel.n_series
         counts = np.zeros(len(EDGE_KINDS) * n * n, dtype=np.int32)
         for found in _run(bootstrap, draws):
             np.add.at(counts, found, 1)
         names = pd.Index(list(prepared.table.names), tupleize_cols=False)[prepared.preprocessed.recipe.kept]
-        return _table(counts, draws, prepared.unfiltered(batch.estimate()), names)
+        return _table(counts, draws, batch.reported(), names)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from tvnets.data.lengths import Length, as_length, rows_in
 from tvnets.estimators.registry import methods_of
 from tvnets.fitting.em import RobustFit
 from tvnets.fitting.factors import default_solver, factor_free_moments
-from tvnets.fitting.own_lags import choose_prewhitening
+from tvnets.fitting.reporting import reported_changes
 from tvnets.preprocessing.transforms import Transform
 from tvnets.results.recurring import RecurringStates
 from tvnets.results.segmented import long_run_changes
@@ -99,10 +99,10 @@ def states(
         prepared, found = _labelled(prepared, count, shortest)
         panels = rows_of_states(finely_sampled(prepared.panel, shortest), found.probabilities, prepared.lags)
         fits = [
-            BatchFit.of(replace(prepared, panel=rows), method, None).allowing_for_recordings().tested_on_whitened()
+            BatchFit.of(replace(prepared, panel=rows), method, None).allowing_for_recordings()
             for rows in steps(panels, "Fitting states", len(panels))
         ]
-        estimates = [prepared.unfiltered(fit.estimate()) for fit in fits]
+        estimates = [fit.reported() for fit in fits]
         changes = _changes(prepared, found, [fit.pilot for fit in fits], estimates)
         context = fits[0].data.context(call, [*_notes(found, count), *prepared.notes_on(fits[0].pilot)])
         return RecurringStates(Store(estimates, all_tests=True), found, changes, context)
@@ -110,13 +110,16 @@ def states(
 
 def _labelled(prepared: PreparedData, count: int | None, shortest: int) -> tuple[PreparedData, Labelling]:
     """With the lag order of the states."""
-    panel, prewhitening, given = prepared.preprocessed.panel, prepared.prewhitening, prepared.options.lags
+    panel, given = prepared.preprocessed.panel, prepared.options.lags
+    lags = prepared.lags
     if given:  # they cap the networks, but what they leave of a filtered series' own past must not become states
-        prewhitening = choose_prewhitening(prepared.preprocessed.without_response, None)
+        prepared = prepared.prewhitened()
     solver, starts = default_solver(prepared.options.fdr, prepared.factors), prepared.table.recording_starts
-    sample = StateSample.of(panel, starts, prewhitening, prepared.lags, shortest, solver)
-    model, lags = sample.model(count, prepared.lags, given or prepared.preprocessed.least_lags)
-    return replace(prepared, lags=lags), label_rows(panel, starts, replace(model, gains=prepared.gains), lags)
+    sample = StateSample.of(panel, starts, prepared.prewhitening, lags, shortest, solver)
+    model, lags = sample.model(count, lags, given or prepared.preprocessed.least_lags)
+    return prepared if given else replace(prepared, lags=lags), label_rows(
+        panel, starts, replace(model, gains=prepared.gains), lags
+    )
 
 
 def _check_room(prepared: PreparedData, count: int | None, shortest: int) -> None:
@@ -134,11 +137,12 @@ def _changes(
     """For each pair of states, dated at the second's first row."""
     firsts = [int((found.labels == k).argmax()) for k in range(len(fits))]
     pairs, changes = [(firsts[b], a, b) for a, b in combinations(range(len(fits)), 2)], []
-    factors, own_filter = prepared.factors, prepared.own_filter
+    factors = prepared.factors
     moments = [factor_free_moments(fit.moments, fit.estimate, factors) if factors else fit.moments for fit in fits]
     for (row, a, b), long_run in zip(pairs, long_run_changes(estimates, pairs), strict=True):
         direct = find_changes(row, [fits[a], fits[b]], [moments[a], moments[b]], prepared.options.fdr)
-        changes.append([*(map(own_filter.unfiltered_change, direct) if own_filter else direct), *long_run])
+        shown = reported_changes(direct, estimates[a], estimates[b]) if prepared.prewhitening else direct
+        changes.append([*shown, *long_run])
     return changes
 
 

@@ -28,7 +28,8 @@ class Model:
     precision : ndarray of shape (series, series)
         The inverse covariance of the innovations.
     with_factors : Model, optional
-        Where common factors were held fixed, the dense model that has them added back.
+        The model that predicts the series, where that has more: common factors that were held fixed, filters that
+        reach beyond the lags that were given, or effects that only make up for a stop band.
 
     Examples
     --------

@@ -90,7 +90,10 @@ def _iterate(panel: Panel, lags: int, solver: Solver, weigh: bool, most_rounds: 
         if weigh and done < WEIGHT_ROUNDS:
             working = with_noise_model(panel, working, find_volatility=volatility and not done)
         if working.tails is None and working.sandwich is None and not missing:
-            return replace(fit, working=replace(fit.working, garch=working.garch, wandering=working.wandering))
+            return replace(
+                fit,
+                working=replace(fit.working, garch=working.garch, wandering=working.wandering, serial=working.serial),
+            )
         before, fit = fit, _refit(panel, solver, replace(fit, working=working), gaps)
         left.append(_distance_left(before, fit))
         # Edges at the threshold may come and go for ever, and then the distance stops shrinking.

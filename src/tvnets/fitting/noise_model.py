@@ -12,7 +12,7 @@ from tvnets.data.panel import Block, Panel
 from tvnets.fitting.coincidences import coincidence_factors, own_errors
 from tvnets.fitting.passes import WorkingModel, design, trial_order
 from tvnets.fitting.sandwich import NEGLIGIBLE, Squares, past_squares, sandwich_factors
-from tvnets.fitting.serial import MOST_ROWS, serial_factors
+from tvnets.fitting.serial import MOST_ROWS, has_hum, serial_factors
 from tvnets.fitting.wandering import wandering
 from tvnets.noise.garch import fit_garch
 from tvnets.noise.shocks import Residuals, Standardiser, completed, unit_precision, unit_variance
@@ -52,7 +52,7 @@ def with_noise_model(panel: Panel, working: WorkingModel, find_volatility: bool)
     serial = serial_factors(first[:, 0], first[:, 1], weights)
     sandwich = sandwich if serial is None else sandwich * serial
     working = replace(working, tails=tails, sandwich=sandwich if sandwich.max() > NEGLIGIBLE else None)
-    working = replace(working, serial=working.serial or serial is not None)
+    working = replace(working, serial=working.serial or serial is not None or has_hum(first[:, 1]))
     if find_volatility:
         errors = _joined([block.informative for block in blocks])
         if garch := fit_garch(errors):

@@ -14,7 +14,7 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
 from tvnets.fitting.prewhitening import MOST_FLOOR, Prewhitening
 from tvnets.fitting.sandwich import NEGLIGIBLE
-from tvnets.solvers.autoregression import partial_autocorrelations, predictors, with_white_noise
+from tvnets.solvers.autoregression import partial_autocorrelations, peak_heights, predictors, with_white_noise
 from tvnets.solvers.lag_order import LEAST_GAIN
 
 FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
@@ -30,7 +30,7 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     """Prewhiten the series that need more lags of their own than the search would try, if any do.
 
     Breaks mimic long lags, so each regime is taken in its own units. If `breaks` is None they are yet to be sought,
-    and prewhitening could hide them. It is then only for series with a stop band, which no break can make.
+    and prewhitening could hide them. It is then only for series with a stop band or a hum.
     """
     reach = max(search_limit(panel), max_lags or 0)
     most = search_limit(panel, min(MOST_OWN_LAGS, panel.usable(1) // ROWS_PER_LAG))
@@ -56,18 +56,23 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     orders = 1 + np.cumsum(gains * counts - 2, axis=0).argmax(axis=0)  # by Akaike's criterion
     partials *= depths <= orders
     slopes, left = predictors(partials[:, candidates])
-    most_floor, floor, stopped = MOST_FLOOR * (1 - partials[0] ** 2), np.zeros(len(mean)), np.zeros(len(mean), bool)
+    most_floor, floor, certain = MOST_FLOOR * (1 - partials[0] ** 2), np.zeros(len(mean)), np.zeros(len(mean), bool)
     for k, j in enumerate(candidates):
         taps = np.append(1.0, -slopes[-1, : orders[j], k])
         squares = np.convolve(values[:, j] - mean[j], taps)[: len(values)][valid_lags >= orders[j]] ** 2
-        squares = squares[~np.isnan(squares)] / variance[j]
-        counts[:, j] /= _inflation(squares, most)
+        seen = ~np.isnan(squares)
+        squares = squares[seen] / variance[j]
+        inflation = _inflation(squares, most)
+        # Closing many gaps brings distant rows together, which hides the volatility that deep lags share.
+        counts[:, j] /= inflation if seen.mean() > 1 / 2 else np.maximum.accumulate(inflation)
         # White noise adds taps·taps times its variance to the errors'. So the spectrum's lowest level is about this:
-        stopped[j] = left[-1, k] / (taps @ taps) < most_floor[j]
+        certain[j] = left[-1, k] / (taps @ taps) < most_floor[j]
         # A splice or a spike may be all that a stop band holds. Amplified, those few rows would decide every test.
         floor[j] = LEAST_FLOOR + min(_outlying_part(squares) / (taps @ taps) / (NEGLIGIBLE - 1), most_floor[j])
-    needed = _reach_further(gains, counts, reach) & (stopped | (breaks is not None))
-    if len(doubtful := np.flatnonzero(needed & ~stopped)):
+    # Neither a break nor a persistent source makes a stop band or a hum.
+    certain[candidates] |= peak_heights(np.vstack([np.ones(len(candidates)), -slopes[-1]]), 16).max(axis=0) > 1
+    needed = _reach_further(gains, counts, reach) & (certain | (breaks is not None))
+    if len(doubtful := np.flatnonzero(needed & ~certain)):
         own_errors = (left[-1] * variance[candidates])[np.searchsorted(candidates, doubtful)]
         needed[doubtful] = ~_are_driven(values - mean, valid_lags, doubtful, own_errors, reach, most)
     if not len(series := np.flatnonzero(needed)):

@@ -40,7 +40,7 @@ class WorkingModel:
     standardiser: Standardiser | None = None
     """For `Moments.shocks`, where each series has a volatility of its own."""
     serial: bool = False
-    """Whether `sandwich` allows for residuals that are not white."""
+    """Whether the lags that were given leave a hum, or residuals that are not white, for which `sandwich` allows."""
     wandering: float = 0.0
     """For `with_wandering`, where the volatilities move."""
     inputs: InputRegression | None = None

@@ -163,7 +163,8 @@ class Posterior:
             of_source = (np.arange(n)[:, None] == columns[:, None] % n) * sums[:, None]
             variances[targets] = np.einsum("tij,tij->ti", of_source @ inverses, of_source)
         variances *= kept.covariance.diagonal()[:, None] / kept.rows
-        known = (variances > 0) & (reported > 0)
+        sparse = self.whole.estimate.model  # if given lags cut its filters off, the errors are of other weights
+        known = (variances > 0) & (reported > 0) & (sparse.lags == sparse.whole.lags)
         return np.tile(np.sqrt(np.divide(reported**2, variances, out=np.ones((n, n)), where=known)), kept.lags)
 
 

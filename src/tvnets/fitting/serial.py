@@ -31,6 +31,17 @@ def serial_factors(errors: Floats, values: Floats, weights: Floats) -> Floats | 
     return np.where(np.eye(len(past), dtype=bool), 1.0, [np.maximum(past, present), present])
 
 
+def has_hum(values: Floats) -> bool:
+    """Whether two of (rows, series) have a line in their steps' spectrum. By predicting each other, they whiten errors.
+
+    The spectrum of an ordinary series' steps rises to about twice its mean. Their signs are free of volatility.
+    """
+    if min(values.shape) < 2 or len(values) < ROWS_PER_LAG:
+        return False
+    power = np.abs(np.fft.rfft(np.sign(np.diff(values[: SCREENED_ROWS + 1], axis=0)), axis=0)) ** 2
+    return bool(np.count_nonzero(power.max(axis=0) > 2 * np.log(power.size / SCREEN_LEVEL) * power.mean(axis=0)) > 1)
+
+
 def _are_correlated(errors: Floats) -> Bools:
     """By any one lag, as for a season, or by Ljung and Box's sum, of a series or of all, as for a faint hum.
 

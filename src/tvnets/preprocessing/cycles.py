@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtri
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.compiled import compiled
@@ -33,6 +34,8 @@ CALENDAR_PERIODS = (
 PEAK_RATIO = 20  # two neighbouring bins' power over the background, from which a frequency is examined
 BACKGROUND_BINS = 8  # bins on each side that give that background
 NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])  # bins that a sharp line leaves as noise
+FURTHER = np.r_[-16:-8, 9:17]  # bins that show that noise
+LONGEST_HUM = 24  # rows: the mains at up to 1,200 rows a second
 FALSE_LINE_RATE = 1e-3  # the chance that noise in one series passes for a line anywhere in the spectrum
 HARMONIC = (7, 2)  # standard errors that a first harmonic needs, and further ones once the cycle is no sinusoid
 MOST_ABSENT = 8  # absent harmonics in a row that end a cycle; in a weekly one, every seventh is daily
@@ -111,7 +114,7 @@ class LineSearch:
         self.seen, self.position = seen, position
         self.drift, self.count = _drift(position), seen.sum(axis=0).clip(min=1)
         self.scores = without_drift(scores, seen, position)
-        self.year = step and YEAR / step
+        self.year, self.on_calendar = step and YEAR / step, step * 86_400 >= 1  # rows a second apart show no hum
         self.calendar = step / np.array([YEAR, 7, 1]) if step else 1 / np.array(CALENDAR_PERIODS)
         self.shifts: list[float] = []
         self.span = float(position[-1] - position[0] + 1)
@@ -153,6 +156,8 @@ class LineSearch:
         line = self._line(frequency, frequency)
         if not (series := line.sharp_in(threshold)).any():
             return
+        if self._is_hum(frequency, line, series):
+            return
         if self._is_square_wave(frequency):
             self.shifts.append(frequency)
             return
@@ -173,6 +178,16 @@ class LineSearch:
     def _known(self, frequency: float) -> bool:
         harmonics = [low * round(frequency / low) for low in self.shifts]
         return any(abs(frequency - known) * self.span < 0.5 for known in [f for f, _ in self.lines] + harmonics)
+
+    def _is_hum(self, frequency: float, line: SpectralLine, series: Bools) -> bool:
+        """Whether a quick line off the calendar leaves more than noise beside it. Prewhitening takes all of it out."""
+        if frequency < 1 / LONGEST_HUM or self.on_calendar or np.isclose(frequency, self.calendar, rtol=0.005).any():
+            return False
+        left = (self.scores - line.fitted)[:, series]
+        near, far = (
+            (wave(self.position, frequency + bins / self.span).T @ left) ** 2 for bins in (NEIGHBOURS, FURTHER)
+        )
+        return bool(near.mean() > far.mean() * fdtri(near.size, far.size, 1 - FALSE_LINE_RATE))
 
     def _is_square_wave(self, frequency: float) -> bool:
         """Whether this is a few long regimes in turn. A square wave's third harmonic has a ninth of its power."""

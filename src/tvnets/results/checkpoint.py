@@ -21,6 +21,7 @@ from tvnets.core.known_edges import KnownEdges
 from tvnets.core.layout import Layout
 from tvnets.core.model import EdgeTests, Estimate
 from tvnets.core.moments import Moments
+from tvnets.fitting.band_edges import BandEdges
 from tvnets.io.dates import DateFormat
 from tvnets.io.numbers import NumberFormat
 from tvnets.io.schema import Schema
@@ -240,6 +241,7 @@ STATE = Record(
         ensemble=ENSEMBLE,
         alarms=Record(Alarms, "since renew_at look_at", monitor=MONITOR, screen=SCREEN),
         prewhitening=PREWHITENING,
+        band_edges=Record(BandEdges, "granger contemporaneous"),
         garch=GARCH,
     ),
 )

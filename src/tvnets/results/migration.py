@@ -125,6 +125,7 @@ def _fitted(old: Content) -> Content:
             "screen": None,
         },
         "prewhitening": None,
+        "band_edges": None,
         "garch": None,
         "sparse_only": True,
     }

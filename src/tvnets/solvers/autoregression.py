@@ -7,6 +7,7 @@ import numpy as np
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
 
+LINE = 3.0  # benchmarks/calibration/band.py shows what other values would do
 MOST_PARTIAL = 1 - 1e-12  # an exactly periodic series would reach 1, and leave no variance to divide by
 
 
@@ -41,6 +42,17 @@ def predictors(partial: Floats) -> tuple[Floats, Floats]:
     for m in range(order):
         slopes[m + 1, :m], slopes[m + 1, m] = slopes[m, :m] - partial[m] * slopes[m, :m][::-1], partial[m]
     return slopes, np.vstack([np.ones(n), 1 - partial**2]).cumprod(axis=0, dtype=float)
+
+
+def peak_heights(taps: Floats, count: int) -> Floats:
+    """The peak in each of `count` bins of the spectra that these filters whiten, over what a line must reach.
+
+    That is `LINE` times the level on its higher side, a sixteenth of all frequencies away. So 0 and π have none.
+    """
+    spectra = 1 / (np.abs(np.fft.rfft(taps, 2 * count * len(taps), axis=0)[:-1]) ** 2).clip(min=1e-300)
+    places, apart = np.arange(len(spectra)), len(spectra) // 16
+    sides = np.maximum(spectra[(places - apart).clip(min=0)], spectra[(places + apart).clip(max=places[-1])])
+    return np.asarray((spectra / (LINE * sides)).reshape(count, len(taps), -1).max(axis=1))
 
 
 def with_white_noise(partial: Floats, share: Floats) -> Floats:

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+import pandas as pd
+
 from tvnets.core.arrays import Bools
 from tvnets.core.model import Estimate
+from tvnets.core.moments import Moments
+from tvnets.data.panel import Panel
+from tvnets.fitting.band_edges import BandEdges
+from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
+from tvnets.fitting.factors import default_solver
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.preprocessing.transforms import apply_transforms
+from tvnets.solvers.cutoff import critical
 from tvnets.tracking.alarms import Alarms
-from tvnets.tracking.cleaning import Cleaner
+from tvnets.tracking.cleaning import FILLED, RECORDING, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
-from tvnets.tracking.inputs import InputRows, expected_under
+from tvnets.tracking.inputs import InputRows, expected_under, fit_response
 from tvnets.tracking.reselection import BufferRefit, Rows
-from tvnets.tracking.trend_forecast import has_terms, succeeding
+from tvnets.tracking.trend_forecast import has_terms, succeeding, was_hum
 from tvnets.tracking.volatility import recent_garch
 
 
@@ -33,6 +43,8 @@ class FittedState:
     """How the volatilities moved in the rows before the last reselection, unless they were steady."""
     sparse_only: bool = False
     """Whether it is as format 1 saved it, before there were whole models."""
+    band_edges: BandEdges | None = None
+    """Which edges a pass band proved at the last reselection."""
     _latest: tuple[Estimate, Estimate] | None = field(default=None, init=False)
 
     def estimate(self) -> Estimate:
@@ -45,6 +57,39 @@ class FittedState:
     def refit_garch(self) -> None:
         cleaner, model = self.cleaner, self.ensemble.model
         self.garch, self._latest = recent_garch(cleaner.lagged(cleaner.oldest, cleaner.stop, model.lags), model), None
+
+    def test_band(self, rows: Rows, since: int, fdr: float) -> None:
+        """Judge the network's edges by the buffer's `rows` from `since` on."""
+        if prewhitening := self.prewhitening:
+            panel = prewhitening.applied(self._plain(rows))
+            regime = panel.between(min(max(since - rows.first, 0), panel.stop - 1), panel.stop)
+            estimate = self.ensemble.estimate()
+            # Before the next test the rows may double, and so may any statistic.
+            rising = 2 * estimate.evidence.granger > critical(estimate.model.lags, fdr / estimate.model.n_series)
+            self.band_edges = BandEdges.of(regime, prewhitening, estimate.model, fdr, rising)
+
+    def plain_moments(self, rows: Rows, count: float, lags: int, fdr: float) -> Moments:
+        """Of the last `count` of the buffer's `rows` that have that much past, before prewhitening."""
+        panel = replace(self._plain(rows), lags_given=True)
+        usable = np.flatnonzero(panel.valid_lags[0] >= lags)[-int(count) - LEAST_FIT_ROWS - lags :]
+        recent = panel.between(int(usable.min(initial=panel.stop)), panel.stop)
+        return fit_em(recent, lags, default_solver(fdr), volatility=False).moments
+
+    def _plain(self, rows: Rows) -> Panel:
+        """The cleaned rows before prewhitening, less any response to inputs, and at the last recording's level."""
+        cleaner, recipe, count = self.cleaner, self.recipe, self.cleaner.stop - rows.first
+        values = apply_transforms(rows.values, recipe.forms)[:count, recipe.kept]
+        if curves := recipe.baseline.curves:
+            skipped = np.cumsum(rows.skipped[:count])
+            values = values - curves.at(np.arange(rows.first, cleaner.stop) + skipped - skipped[-1])
+        values[cleaner.cells[rows.first : cleaner.stop][:, FILLED] > 0] = np.nan
+        if (inputs := rows.centred_inputs(recipe)) is not None:
+            values = values - fit_response(values, inputs[:count]).at(np.arange(count))[0]
+        if RECORDING in (boundaries := rows.boundaries[:count]):
+            levels = pd.DataFrame(values).groupby(np.cumsum(boundaries == RECORDING)).transform("mean").to_numpy()
+            values = values - levels + np.nan_to_num(levels[-1])
+        valid_lags = np.minimum(rows.valid_lags[:count] - cleaner.lost, np.arange(count)).astype(np.int32)
+        return replace(Panel.of(values, valid_lags), known=cleaner.known)
 
     @property
     def detrended(self) -> Bools:
@@ -73,9 +118,9 @@ class FittedState:
 
 
 def update_trends(fitted: FittedState, refit: BufferRefit) -> bool:
-    """Update the trends and cycles. False if a strong one is new, so that the decayed moments still contain it."""
+    """Update the trends and cycles. False if a strong one is new or was a hum, so that the moments are of no use."""
     old, trend, series = fitted.recipe.baseline.curves, refit.trend, fitted.cleaner.series
-    if trend and (trend.strong & ~fitted.detrended).any():
+    if (trend and (trend.strong & ~fitted.detrended).any()) or was_hum(old, trend, refit.values):
         return False
     if old:
         level = series["mean"] + series["offset"]

@@ -34,7 +34,11 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
     if len(detrended := fitted.recipe.kept[fitted.detrended]):
         notes.append(f"Shared trends or cycles are being taken out of {listed(names[k] for k in detrended)}.")
     if prewhitening := fitted.prewhitening:
-        notes.append(prewhitening.note(listed(names[k] for k in fitted.recipe.kept[prewhitening.series])))
+        notes.append(
+            prewhitening.note(
+                listed(names[k] for k in fitted.recipe.kept[prewhitening.series]), state.settings.lags is None
+            )
+        )
     if state.inputs:
         notes.append(inputs_note(state.settings.inputs, fitted.input_forms, fitted.input_lags))
     if state.known:

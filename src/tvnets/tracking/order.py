@@ -42,8 +42,6 @@ class OrderSearch:
 
     def prewhitening(self, cleaner: Cleaner, values: Floats) -> Prewhitening | None:
         """For `values`, without the cells that the cleaner left out."""
-        if self.settings.lags is not None:
-            return None
         if cleaner.exogenous:
             values = np.where(cleaner.rows.held[:, WEIGHT, None] > 0, values, np.nan)  # 0 where an input is missing
             response, rows = fit_response(values, cleaner.exogenous.columns.held[:, 0]), np.arange(len(values))
@@ -54,13 +52,15 @@ class OrderSearch:
         # A new recording's level is not known in time, so the filters must remove levels too.
         return choose_prewhitening(panel, self.settings.max_lags) if found and self._recordings else found
 
-    def order(self, cleaner: Cleaner) -> tuple[int, int]:
-        """The lags and the number of factors."""
+    def order(self, cleaner: Cleaner, prewhitened: bool) -> tuple[int, int]:
+        """The lags and the number of factors. As in a table, `prewhitened` rows may need more than were given."""
         lags, factors = self.settings.lags, self.settings.factors
         if factors is None:
             lagged = cleaner.lagged(cleaner.oldest, cleaner.stop, 0)
             factors = choose_factors(lagged.moments()) if len(lagged.rows) >= LEAST_ROWS else 0
-        return self._lags(cleaner) if lags is None else lags, min(factors, max(len(cleaner.series) - 2, 0))
+        if lags is None or prewhitened:
+            lags = max(self._lags(cleaner), lags or 0)
+        return lags, min(factors, max(len(cleaner.series) - 2, 0))
 
     def serial(self, cleaner: Cleaner, factors: int) -> Floats | None:
         """The `serial_factors` under the lags that were given.

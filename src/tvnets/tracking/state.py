@@ -13,6 +13,7 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate, Model
 from tvnets.data.clock import FAR, gap_limit
+from tvnets.fitting.reporting import as_reported
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries
@@ -26,7 +27,7 @@ from tvnets.tracking.order import OrderSearch
 from tvnets.tracking.reselection import AWAKE, DORMANT, BufferRefit, Rows, moves
 from tvnets.tracking.series_state import FILLS
 from tvnets.tracking.settings import BUFFER, Settings
-from tvnets.tracking.trend_forecast import shifted
+from tvnets.tracking.trend_forecast import shifted, was_hum
 from tvnets.tracking.watching.reference import Reference
 from tvnets.tracking.watching.row_tests import RowTests
 from tvnets.tracking.watching.watch import Cleaned, Findings, Watch
@@ -123,12 +124,16 @@ class TrackerState:
             self._find_repeats()
             if self.fitted and self._has_woken(self.fitted.recipe):
                 self.age_from, self.reselect_at = stop - self.settings.warm_up, stop
+        if stop < self.reselect_at and stop % TREND_REFIT_ROWS == 0 and self.fitted and self.fitted.detrended.any():
+            refit = BufferRefit.of(self.rows(self.raw.oldest), self.fitted.recipe)
+            if was_hum(self.fitted.recipe.baseline.curves, refit.trend, refit.values):
+                self.reselect_at = stop
+            else:
+                update_trends(self.fitted, refit)
         if stop == self.reselect_at:
             self._reselect()
             if self.fitted:
                 self.fitted.refit_garch()
-        elif stop % TREND_REFIT_ROWS == 0 and self.fitted and self.fitted.detrended.any():
-            update_trends(self.fitted, BufferRefit.of(self.rows(self.raw.oldest), self.fitted.recipe))
         if self.fitted:
             self._renew_monitor(self.fitted)
         return findings
@@ -162,7 +167,13 @@ class TrackerState:
             kept = estimate.residuals
             kept = kept and replace(kept, mean=kept.mean + np.tile(offset, kept.lags))
             estimate = replace(estimate, model=_shifted(estimate.model, offset), residuals=kept)
-        return prewhitening.own_filter(len(offset)).unfiltered(estimate) if prewhitening else estimate
+        if not prewhitening:
+            return estimate
+        fitted, plain = self.fitted, None
+        if lags := self.settings.lags:
+            rows = self.rows(max(self.raw.oldest, fitted.cleaner.oldest))
+            plain = fitted.plain_moments(rows, estimate.evidence.rows, lags, self.settings.fdr)
+        return as_reported(estimate, prewhitening.own_filter(len(offset)), fitted.band_edges, plain)
 
     def repaired(self) -> Floats:
         """For each series, how many outliers, gaps and stuck cells have been filled."""
@@ -303,28 +314,33 @@ class TrackerState:
         rough = fitted.cleaner if fitted and same else refit.rough()
         rough.set_limits(refit.limits)
         search = OrderSearch(rows, recipe, self.settings, self.breaks)
-        lags, factors = search.order(rough)
-        long_past = search.prewhitening(rough, rough.cells.held[:, VALUE]) is not None
+        filtered = fitted and fitted.prewhitening
+        lags, factors = search.order(rough, bool(filtered and same))
+        rough.serial = None if filtered and same else search.serial(rough, factors)
+        default = self.settings.method == "subset" and not self.settings.refit
+        suspect = self.settings.lags is None or bool(default and lags and (filtered or rough.serial is not None))
+        long_past = suspect and search.prewhitening(rough, rough.cells.held[:, VALUE]) is not None
         self.proposal = Proposal(asked, lags, factors, long_past)
         if fitted and before and same:
             lags = median_low([lags, before.lags, fitted.ensemble.model.lags])
             factors = median_low([factors, before.factors, fitted.ensemble.factors])
             long_past = long_past and before.long_past
         anew = not fitted or not same or lags > fitted.ensemble.model.lags or factors != fitted.ensemble.factors
-        filtered = fitted and fitted.prewhitening
         if long_past or (filtered and (anew or not before)):  # filters improve while the buffer fills
             refit = refit.prewhitened(search.prewhitening(rough, refit.values))
             if filtered or refit.prewhitening:
                 refit = refit.with_input_lags(self.settings)
                 rough, anew = refit.rough(), True
-                lags, factors = search.order(rough)
+                lags, factors = search.order(rough, bool(refit.prewhitening))
                 self.proposal = Proposal(asked, lags, factors, long_past=False)
-        rough.serial = search.serial(rough, factors)
+                rough.serial = None if refit.prewhitening else search.serial(rough, factors)
         if anew or not fitted:
             self._start_over(refit, rough, lags, factors)
         elif lags < fitted.ensemble.model.lags and self.settings.method == "subset":
             fitted.alarms.renew_at = 0
             fitted.ensemble.shorten(lags, fitted.cleaner)
+        if self.fitted and default:
+            self.fitted.test_band(rows, self.regime_start, self.settings.fdr)
 
     def _find_slower(self) -> bool:
         """Whether other series are to be held than before."""

@@ -8,9 +8,10 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.preprocessing.baseline import DeterministicTerms
-from tvnets.preprocessing.cycles import wave
+from tvnets.preprocessing.cycles import LONGEST_HUM, wave
 from tvnets.preprocessing.grid import FULLEST, Grid
 from tvnets.preprocessing.input_cycles import without_input_cycles
+from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.trends import DEGREE
 
 FEWEST_ROWS = 150  # fewer give curves that do not extrapolate well
@@ -71,6 +72,14 @@ def shifted(curves: DeterministicTerms, rows: float) -> DeterministicTerms:
 def has_terms(curves: DeterministicTerms | None, n_series: int) -> Bools:
     """Which series have more than a constant taken out."""
     return np.zeros(n_series, bool) if curves is None else np.asarray(curves.weights[:-1].any(axis=0))
+
+
+def was_hum(old: DeterministicTerms | None, trend: TrendForecast | None, values: Floats) -> bool:
+    """Whether a strong, quick cycle of `old` is found no more, as when a hum has had time to drift in phase."""
+    if old is None or (trend and (trend.ahead.frequencies > 1 / LONGEST_HUM).any()):
+        return False
+    waves = old.weights[DEGREE:-1][(old.frequencies > 1 / LONGEST_HUM).repeat(2)]
+    return bool(((waves**2).sum(axis=0) / 2 > STRONG * Sample.of(values, np.arange(len(values))).stats.std ** 2).any())
 
 
 def succeeding(old: DeterministicTerms, trend: TrendForecast | None, level: Floats, row: int) -> DeterministicTerms:

@@ -1,0 +1,84 @@
+"""Which edges of a prewhitened fit the pass band proves.
+
+A stop band holds noise in place of the network. No short lag polynomial is coherent in one band and not in the next, so
+a fit to all frequencies spreads each link over the lags on both sides of it, and over its neighbours.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.model import Estimate, Model
+from tvnets.data.panel import Panel
+from tvnets.fitting.band_spectra import band_spectra
+from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.solvers.band_selection import link_probabilities
+from tvnets.solvers.precision import CLOSE
+from tvnets.solvers.restricted import restricted_precision
+
+OWN_LAGS = 3  # they matter only by their phase, since the gains take up each series' spectrum
+LAG_PARAMETERS = 400  # beyond lag 1, where the largest coefficients are. The time grows as the cube of all parameters.
+MOST_PARAMETERS = 3000
+
+
+@dataclass(frozen=True)
+class BandEdges:
+    """For each pair, the chance that its edge is false where the band does not prove it, and otherwise 0."""
+
+    granger: Floats
+    contemporaneous: Floats
+
+    @classmethod
+    def of(
+        cls, panel: Panel, prewhitening: Prewhitening, model: Model, fdr: float, others: Bools | bool = False
+    ) -> BandEdges | None:
+        """For the pairs that a model of the prewhitened `panel` links, and any `others`.
+
+        None with nothing to judge, or too much.
+        """
+        apart, edges = ~np.eye(model.n_series, dtype=bool), model.coef.any(axis=0)
+        if model.with_factors or not (edges & apart).any():
+            return None
+        tested = edges | (model.precision != 0) | others
+        tested = (tested | tested.T) & apart
+        places = _places(model, tested, panel.known.forbidden if panel.known else np.zeros_like(apart))
+        if places.shape[1] > MOST_PARAMETERS or not (spectra := band_spectra(panel, prewhitening, model.lags)):
+            return None
+        granger, contemporaneous = link_probabilities(spectra, places, model.precision != 0)
+        proven = (granger > 1 - fdr) | (panel.known.required if panel.known else False)
+        # An effect whose direction is in doubt is faster than the band resolves.
+        doubtful = (granger + granger.T) * ~(proven | proven.T)
+        return cls(
+            (1 - granger) * (tested & ~proven), (1 - contemporaneous) * tested * (contemporaneous + doubtful < 0.5)
+        )
+
+    def applied(self, estimate: Estimate) -> Estimate:
+        """Without the unproven edges. They do help to predict the filtered series, so the whole model keeps them."""
+        model, tests, kept = estimate.model, estimate.evidence, self.granger == 0
+        links = (model.precision != 0) & (self.contemporaneous == 0)
+        precision = restricted_precision(model.covariance, links, CLOSE)
+        evidence = replace(
+            tests,
+            granger=np.minimum(tests.granger, chdtri(max(model.lags, 1), self.granger)),
+            contemporaneous=np.minimum(tests.contemporaneous, chdtri(1, self.contemporaneous)),
+            weight_error=tests.weight_error * kept,
+            strength=tests.strength * kept,
+        )
+        return replace(
+            estimate, model=Model(model.coef * kept, model.intercept, precision, model.whole), evidence=evidence
+        )
+
+
+def _places(model: Model, linked: Bools, forbidden: Bools) -> Ints:
+    """Own lags, and for each linked pair lag 0, lag 1 and the lags that the model uses, in both directions."""
+    n, scales = model.n_series, np.sqrt(model.precision.diagonal())
+    sizes = np.abs(model.coef[1:]) * scales[:, None] / scales * linked
+    sizes = np.maximum(sizes, sizes.swapaxes(1, 2))
+    deeper = sizes > np.sort(np.append(sizes, np.zeros(LAG_PARAMETERS)))[-LAG_PARAMETERS]
+    lagged = np.concatenate([linked[None], deeper]) & ~forbidden
+    lagged[:OWN_LAGS] |= np.eye(n, dtype=bool)
+    return np.array(np.nonzero(np.concatenate([np.triu(linked)[None], lagged])))
