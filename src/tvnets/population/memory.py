@@ -62,7 +62,7 @@ def discounted_for_memory(effects: Effects, second: Bools, shared: bool) -> Effe
 
 
 def _moves(values: Floats, sampling: Floats, design: Floats, interpolate: bool) -> Floats:
-    """What to add to each column's step, for it to stand to its usual error as its posterior mean does to its own.
+    """What to add to each column's step, so that its usual t statistic is the one that allows for memory.
 
     A column is white `sampling` noise, and at even odds a first-order autoregression besides. Several columns estimate
     the prior of its root and size. With `interpolate`, the autoregression's likeliest course is taken out of the step.
