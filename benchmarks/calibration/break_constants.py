@@ -22,10 +22,10 @@ CONSTANTS = {
     "changepoint.scores": "VOLATILITY_RATE TAIL_DF MEAN_RATE SURPRISE_RATE CLIP GROSS RIDGE LEANING",
     "changepoint.steadying": "LOUD LEVEL_STEPS",
     "changepoint.drift": "SHORTEST_TIMESCALE TIMESCALE_RATIO PARSIMONY WINDOW_RATIO WINDOWS_PER_TIMESCALE",
-    "changepoint.kalman": "RAMP",
+    "changepoint.curves": "MOST_COSINES",
     "changepoint.families": "SPELL SPELL_DF LASTING NEGLIGIBLE LOCAL_WINDOW DRIFT_ODDS",
     "changepoint.edge_family": "COLUMN_DF",
-    "changepoint.series_family": "LEAST_RATIO NEGLIGIBLE_UNPLACED PRIOR_SERIES EM_STEPS",
+    "changepoint.series_family": "RAMP LEAST_RATIO NEGLIGIBLE_UNPLACED PRIOR_SERIES EM_STEPS",
     "changepoint.evidence": (
         "GROUP_PRIOR EDGE_EFFECT COUPLING_EFFECT SERIES_EFFECT SHARE_CHANGED KNOWN_EDGE LEAST_NOISE STRONG LABEL_SHARE"
     ),

@@ -8,6 +8,7 @@ from tvnets.changepoint.bins import Binned
 
 BINS, MEMBERS, COLUMNS = 12, 2, 5
 MODELS = [(1.0, 0.0), (3.0, 0.4), (48.0, 2.0), (768.0, 300.0)]  # timescales and variances
+SHAPES = [kalman.Shape(ramp, stays) for ramp in (0, 2, 4) for stays in (True, False)]
 GRID = drift.DriftModels(*np.array(MODELS).T.copy(), np.zeros(len(MODELS)))
 
 
@@ -48,13 +49,12 @@ def dense(binned, stationary, variance, column):
 
 def regressors(shape, stationary):
     """A row for each place. A ramp is centred on its place, and is left out unless a whole bin lies on each side."""
-    ramp = kalman.RAMP if shape in (kalman.STAYS_AFTER_RAMP, kalman.FADES_AFTER_RAMP) else 0
+    ramp = shape.ramp
     rows = np.zeros((BINS - 1, BINS))
     for full in range(ramp + 1, BINS):
         row = rows[full - ramp // 2 - 1]
         row[full - ramp : full] = (np.arange(ramp) + 0.5) / ramp
-        fades = shape in (kalman.FADES, kalman.FADES_AFTER_RAMP)
-        row[full:] = stationary[full, full:] / stationary[full, full] if fades else 1
+        row[full:] = 1 if shape.stays else stationary[full, full:] / stationary[full, full]
     return rows
 
 
@@ -76,8 +76,8 @@ def test_likelihoods_are_those_of_generalised_least_squares(case):
 def every_jump(binned, lengths, places=range(BINS - 1)):
     """Shaped as (shapes, places, models, members, columns). The filters fill more than one set of lanes."""
     filters = np.array(np.nonzero(np.ones((len(MODELS), binned.means[0].size))))
-    found = kalman.jumps(binned, lengths, GRID, filters, places, shapes=4)
-    return [part.reshape(4, len(places), len(MODELS), *binned.means.shape[1:]) for part in found]
+    found = kalman.jumps(binned, lengths, GRID, filters, places, SHAPES)
+    return [part.reshape(len(SHAPES), len(places), len(MODELS), *binned.means.shape[1:]) for part in found]
 
 
 def test_jumps_of_every_shape_are_those_of_generalised_least_squares(case):
@@ -87,8 +87,8 @@ def test_jumps_of_every_shape_are_those_of_generalised_least_squares(case):
         stationary = stationary_covariance(lengths, timescale)
         for j in range(COLUMNS):
             residual, _ = dense(binned, stationary, variance, j)
-            for shape in range(4):
-                x = regressors(shape, stationary)
+            for shape in range(len(SHAPES)):
+                x = regressors(SHAPES[shape], stationary)
                 np.testing.assert_allclose(scores[shape, :, k, :, j], x @ residual @ binned.means[:, :, j], 1e-4, 1e-4)
                 np.testing.assert_allclose(information[shape, :, k, 1, j], np.diag(x @ residual @ x.T), 1e-4, 1e-4)
     np.testing.assert_array_equal(every_jump(binned, lengths, range(3, 7))[0], scores[:, 3:7])
@@ -103,6 +103,15 @@ def test_contrasts_are_jumps_without_drift_in_their_window(case):
             scores, information = kalman.contrasts(binned, window, places)
             np.testing.assert_allclose(scores[place - places.start], expected[0][0, 0, 0], 1e-4, 1e-4)
             np.testing.assert_allclose(information[place - places.start], expected[1][0, 0, 0, 0], 1e-4, 1e-4)
+
+
+def test_a_jump_with_no_data_before_it_explains_nothing_however_long_the_record():
+    random = np.random.default_rng(0)
+    weights = np.r_[np.zeros((5, 40)), random.uniform(3, 6, (3000, 40))]
+    binned = Binned.of(random.standard_normal(weights.shape), weights)
+    filters = np.array(np.nonzero(np.ones((len(MODELS), 40))))
+    scores, information = kalman.jumps(binned, np.ones(len(weights)), GRID, filters, range(5))
+    assert (scores**2 / (information + 1e-9)).max() < 0.1
 
 
 def test_a_large_level_costs_no_digits():

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri, logit
+from scipy.special import chdtri, expit
 
 from tvnets.changepoint import kalman
 from tvnets.changepoint.bins import Binned
+from tvnets.changepoint.curves import Curves
 from tvnets.changepoint.drift import DriftModels
 from tvnets.changepoint.families import (
     DRIFT_ODDS,
@@ -26,7 +27,6 @@ from tvnets.changepoint.mixtures import (
     log_sum_exp,
     normal_jump_factors,
 )
-from tvnets.changepoint.trends import Trends
 from tvnets.core.arrays import Floats
 
 COLUMN_DF = 16.0  # for each row: 1/2ρ², where the whitened past has an autocorrelation ρ of about 0.2
@@ -37,7 +37,7 @@ SAMPLED_BINS = 64
 class EdgeFamily:
     """Many scores, each of which tells little, so that they share one model of the drift.
 
-    One more model has no drift but a straight trend in a few units, too few to show in what all share.
+    Further models have no such drift, but smooth curves in a few units, too few to show in what all share.
     """
 
     sparsity: Sparsity
@@ -55,8 +55,8 @@ class EdgeFamily:
     """
     vanishing: Floats
     """The jump in each score if its edge vanished. It is zero unless the edge is known from before the break."""
-    may_trend: bool = False
-    """A stream has no such model, since a trend there deserves an alarm."""
+    curves: Curves | None = None
+    """A stream has no such models, since a trend there deserves an alarm."""
 
     @classmethod
     def of(
@@ -81,50 +81,59 @@ class EdgeFamily:
         models = DriftModels.grid(horizon, weight, 1.0, odds)
         return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
 
-    def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
-        """(4, models): the squares, the log determinants, the degrees of freedom, and the trends' log Bayes factor.
+    def with_curves(self, n_bins: int) -> Self:
+        return replace(self, curves=Curves.of(n_bins, self.effects * self.weight / self.noise.mean(), self.sparsity))
 
-        Those of separate regimes add.
-        """
+    def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
+        """(3, models): the squares, the log determinants and the degrees of freedom. Those of separate regimes add."""
         squares, determinants = kalman.likelihoods(binned, lengths, self.models, self.noise)
         members, df = len(self.noise), np.maximum(np.count_nonzero(binned.weights, axis=0) - 1, 0).sum()
-        found = np.zeros((4, len(squares)))
-        found[0], found[1], found[2] = squares.sum(axis=1), members * determinants.sum(axis=1), members * df
-        if self.may_trend:
-            found[3] = self.sparsity.log_bayes_factors(self._trend_factors(Trends.of(binned)))
-        return found
+        return np.array([squares.sum(axis=1), members * determinants.sum(axis=1), np.full(len(squares), members * df)])
 
-    def posterior(self, likelihood: Floats, trends: bool = False) -> tuple[Floats, Floats]:
-        """Each model's log weight, with that of the `trends` last, and the factor on the noise that suits it."""
-        squares, determinants, df, gain = likelihood
+    def add_curves(self, likelihood: Floats, binned: Binned) -> Floats:
+        """The likelihood of these bins, whose first row goes on with the curves' log Bayes factors."""
+        factors = self.curves.log_bayes_factors(binned, self.noise) if self.curves else np.empty(0)
+        return np.hstack([likelihood, np.outer([1, 0, 0], factors)])
+
+    def posterior(self, likelihood: Floats, curves: bool = False) -> tuple[Floats, Floats]:
+        """Each model's log weight, with those of the `curves` last, and the factor on the noise that suits it."""
+        squares, determinants, df = likelihood[:, : len(self.models)]
         scales = np.maximum(squares / np.maximum(df, 1), 1e-9)
         logs = self.models.log_prior - (determinants + df * np.log(scales)) / 2
-        logs = np.append(logs, logs[0] + np.log(DRIFT_ODDS) + gain[0] if trends and self.may_trend else -np.inf)
+        if curves and self.curves:
+            gains = self.curves.sparsity.log_bayes_factors(self._curve_factors(likelihood))
+            logs = np.append(logs, logs[0] + np.log(DRIFT_ODDS / len(gains)) + gains)
         return logs - log_sum_exp(logs), scales
+
+    def chance_alike(self, first: Floats, second: Floats) -> float:
+        """That two likelihoods are of one model of the drift, at even prior odds."""
+        return float(expit(log_sum_exp(self.posterior(first)[0] + self.posterior(second)[0] - self.models.log_prior)))
 
     def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
         """For a break at each of the setting's places.
 
         A jump that is left out looks like drift. So the models that suit the `split` count too, however unlikely
-        they are without it. Trends would hide it until it is placed.
+        they are without it.
         """
-        placed = setting.split is not None
-        (logs, scales), fitted = self.posterior(setting.null, placed), self.posterior(setting.known, placed)[0]
-        likely = [k for weights in (logs, fitted) for k in np.argsort(-weights[:-1])[:2] if weights[k] > NEGLIGIBLE]
-        tail_df = setting.tail_df(self.weight, float(np.exp(fitted[1:-1]).sum()))
+        shared = len(self.models)
+        (logs, scales), fitted = self.posterior(setting.null, True), self.posterior(setting.known, True)[0]
+        likely = {k for part in (logs, fitted) for k in np.argsort(-part[:shared])[:2] if part[k] > NEGLIGIBLE}
+        curved = np.flatnonzero(np.maximum(logs, fitted)[shared:] > NEGLIGIBLE)
+        tail_df = setting.tail_df(self.weight, float(np.exp(fitted[1:shared]).sum()))
         with_break, without = [], []
-        for k in sorted({*likely, *([0] if not placed or max(logs[-1], fitted[-1]) > NEGLIGIBLE else [])}):
-            scores, information = self._jumps(binned, setting, k)
-            factors, inflation = self._unit_factors(scores, information, scales[k])
+        for k in sorted(likely | {0} if setting.split is None or len(curved) else likely):
+            factors, inflation = self._unit_factors(*self._jumps(binned, setting, k), scales[k])
             gain = self.sparsity.log_bayes_factors(factors) + inflation[:, 1] - inflation[:, 0]
             tails = tail_df[min(k, 1)]
             with_break.append(logs[k] + inflation[:, 0] + gain)
             without.append(with_break[-1] - np.minimum(gain, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails)))
-            if k == 0:
-                without.append(np.full(len(gain), logs[-1]))
-                with_break.append(without[-1].copy())
-                if fitted[-1] > NEGLIGIBLE:
-                    with_break[-1] += self._amid_trends(binned, setting.places, scores, information, factors)
+            if k == 0 and self.curves:
+                for model in curved:
+                    # A unit that follows a curve says nothing of a jump, since a steep stretch would pass for one.
+                    odds = self.curves.odds(self._curve_factors(setting.null)[model])
+                    amid = self.sparsity.log_bayes_factors(np.logaddexp(factors, odds) - np.logaddexp(0, odds))
+                    without.append(np.full(len(gain), logs[shared + model]))
+                    with_break.append(without[-1] + amid)
         return np.asarray(log_sum_exp(with_break) - log_sum_exp(without))
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
@@ -146,20 +155,11 @@ class EdgeFamily:
 
     def drift_probability(self, likelihood: Floats) -> float:
         """Of drift that lasts."""
-        return float(np.exp(self.posterior(likelihood, True)[0]) @ np.append(self.models.timescales > LASTING, True))
+        chances = np.exp(self.posterior(likelihood, True)[0])
+        return float(1 - chances[: len(self.models)] @ (self.models.timescales <= LASTING))
 
-    def _amid_trends(
-        self, binned: Binned, places: range, scores: Floats, information: Floats, factors: Floats
-    ) -> Floats:
-        """The log Bayes factors of jumps where some units have trends, from their r, N and `factors` where none has."""
-        trends = Trends.of(binned)
-        own = self._trend_factors(trends)[0]
-        odds = own + np.float32(logit(self.sparsity.probabilities(own).mean().clip(1e-9, 0.5)))
-        left = self._unit_factors(*trends.left_of(scores, information, places), 1.0)[0]
-        return self.sparsity.log_bayes_factors(np.logaddexp(factors, left + odds) - np.logaddexp(0, odds))
-
-    def _trend_factors(self, trends: Trends) -> Floats:
-        return self._unit_factors(trends.scores[None], trends.information[None], 1.0)[0]
+    def _curve_factors(self, likelihood: Floats) -> Floats:
+        return likelihood[0, len(self.models) :].reshape(-1, self.sparsity.hubs.shape[1]).astype(np.float32)
 
     def _jumps(self, binned: Binned, setting: Setting, model: int) -> tuple[Floats, Floats]:
         """As `kalman.contrasts` gives them."""

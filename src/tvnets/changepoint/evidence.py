@@ -21,8 +21,9 @@ from tvnets.core.events import KINDS
 from tvnets.core.model import EdgeTests
 
 SCALES = ("common_scale", "own_scale", "swing_scale")
-# How persistent a series is may differ between regimes, so these learn their drift from the regime in question alone.
 LEVELS = ("level", "shock_mean")
+# These wander more where the series are more persistent, so other regimes count only as far as they are alike.
+BY_PERSISTENCE = (*LEVELS, "granger")
 
 # Each group of families changes or not, independently. A group's families look at one change in different ways.
 GROUPS = (
@@ -118,11 +119,10 @@ class ChangeModel:
             families["coupling"] = EdgeFamily.of(bins["coupling"], weight, horizon, sparsity, effects, inflates=False)
         return cls(families, n)
 
-    def with_trends(self) -> Self:
-        """For bins of equal length, in which a few edges may also follow straight lines."""
-        edges = {
-            name: replace(one, may_trend=True) for name, one in self.families.items() if isinstance(one, EdgeFamily)
-        }
+    def with_curves(self, n_bins: int) -> Self:
+        """For bins of equal length, in which a few edges may also follow smooth curves."""
+        families = {name: self.families.get(name) for name in ("granger", "pairs")}
+        edges = {name: one.with_curves(n_bins) for name, one in families.items() if isinstance(one, EdgeFamily)}
         return replace(self, families=self.families | edges)
 
     def without(self, names: Collection[str]) -> Self:
@@ -131,6 +131,20 @@ class ChangeModel:
     def likelihood(self, bins: Bins, lengths: Floats) -> Likelihood:
         """Of one regime's bins."""
         return {name: family.likelihood(bins[name], lengths) for name, family in self.families.items()}
+
+    def add_curves(self, likelihood: Likelihood, bins: Bins) -> Likelihood:
+        return likelihood | {
+            name: family.add_curves(likelihood[name], bins[name])
+            for name, family in self.families.items()
+            if isinstance(family, EdgeFamily)
+        }
+
+    def elsewhere(self, likelihood: Likelihood, own: Likelihood) -> Likelihood:
+        """What the rest of a record's `likelihood` says of the drift in some regimes, given their `own`."""
+        rest: Likelihood = {name: total - own[name] for name, total in likelihood.items()}
+        for name in rest.keys() & BY_PERSISTENCE:
+            rest[name] *= self.families[name].chance_alike(own[name], rest[name])
+        return rest
 
     def log_bayes_factors(
         self, bins: Bins, lengths: Floats, null: Likelihood, split: Likelihood | None, places: range

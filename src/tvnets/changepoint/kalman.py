@@ -8,6 +8,9 @@ A filter's steps depend on one another, so the inner loops run over `LANES` sepa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from tvnets.changepoint.bins import Binned
@@ -16,10 +19,17 @@ from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.fast_math import f32, fast_log
 
-# The shapes of a jump: it stays or it fades as the drift does, at once or after a ramp of some bins.
-STAYS, STAYS_AFTER_RAMP, FADES, FADES_AFTER_RAMP = range(4)
-RAMP = 2
 
+class Shape(NamedTuple):
+    """Of a jump."""
+
+    ramp: int = 0
+    """The bins over which it builds up, an even number."""
+    stays: bool = True
+    """Or else it fades as the drift does."""
+
+
+ROUNDING = 1e-5  # where μ leaves less than this share of a jump's N, as before the first data, r and N are only noise
 LANES = 32
 TURNS = 4
 RUN = 8  # bins through which a score is filtered at once, so that its state stays in registers
@@ -41,15 +51,27 @@ def likelihoods(binned: Binned, lengths: Floats, models: DriftModels, noise: Flo
 
 
 def jumps(
-    binned: Binned, lengths: Floats, models: DriftModels, filters: Ints, places: range, shapes: int = 1
+    binned: Binned,
+    lengths: Floats,
+    models: DriftModels,
+    filters: Ints,
+    places: range,
+    shapes: Sequence[Shape] = (Shape(),),
 ) -> tuple[Floats, Floats]:
     """r and N, both (shapes, places, filters). Place 0 is a jump before bin 1.
 
     Each of the `filters` (2, filters) is a model and a score, which is numbered by member and then by column.
     """
-    found = np.zeros((2, shapes, len(places), filters.shape[1]), np.float32)
+    found = np.zeros((2, len(shapes), len(places), filters.shape[1]), np.float32)
     parts = binned.means.reshape(len(lengths), -1), binned.weights, binned.drift_scales
-    _jumps(*parts, *_transitions(lengths, models.timescales, models.variances), filters, places.start, found)
+    _jumps(
+        *parts,
+        *_transitions(lengths, models.timescales, models.variances),
+        filters,
+        np.array(shapes, int),
+        places.start,
+        found,
+    )
     return found[0], found[1]
 
 
@@ -184,7 +206,7 @@ def _likelihoods(
 @compiled
 def _jumps(
     means: Floats, weights: Floats, scales: Floats, transitions: Floats, steps: Ints,
-    filters: Ints, first_place: int, found: Floats,
+    filters: Ints, shapes: Ints, first_place: int, found: Floats,
 ) -> None:  # fmt: skip
     """The lanes are filters. Each filters a regressor that is 1 from bin t on, too.
 
@@ -192,7 +214,7 @@ def _jumps(
     with the constant's C − D·a, and with themselves E − 2F·a + G·a². All seven follow backward recursions. A jump that
     fades is the part that goes with a alone.
     """
-    n_bins, (_, shapes, n_places, n_filters) = len(means), found.shape
+    n_bins, (_, _, n_places, n_filters) = len(means), found.shape
     passed, state = np.empty((n_bins, 5, LANES), np.float32), np.empty((15, LANES), np.float32)
     level, level_information, r, N = state[0], state[1], state[2], state[3]
     A, B, C, D, E, F, G = state[4], state[5], state[6], state[7], state[8], state[9], state[10]
@@ -212,9 +234,9 @@ def _jumps(
                 C[k], D[k] = C[k] + precision * constant - D[k] * gain, precision * constant + D[k] * kept
                 E[k] += precision + gain * (G[k] * gain - f32(2) * F[k])
                 F[k], G[k] = precision + (F[k] - G[k] * gain) * kept, precision + G[k] * kept * kept
-            for shape in range(shapes):
-                ramp = RAMP if shape in (STAYS_AFTER_RAMP, FADES_AFTER_RAMP) else 0
-                place, stays = t - 1 - ramp // 2 - first_place, f32(shape < FADES)
+            for shape in range(len(shapes)):
+                ramp = shapes[shape, 0]
+                place, stays = t - 1 - ramp // 2 - first_place, f32(shapes[shape, 1])
                 if t <= ramp or not 0 <= place < n_places:
                     continue
                 for k in range(LANES):
@@ -232,8 +254,9 @@ def _jumps(
                     a = predicted[k] + stays - f32(1)
                     own = with_itself[k] + stays * (E[k] - f32(2) * F[k] * a) + G[k] * a * a
                     shared = with_constant[k] + stays * C[k] - D[k] * a
-                    N[k] = max(own - shared * shared / level_information[k], f32(0))
-                    r[k] = early[k] + stays * A[k] - B[k] * a
+                    left = own - shared * shared / level_information[k]
+                    known = f32(left > f32(ROUNDING) * own)
+                    N[k], r[k] = known * left, known * (early[k] + stays * A[k] - B[k] * a)
                 scores, information = found[0, shape, place, first:], found[1, shape, place, first:]
                 for k in range(min(LANES, n_filters - first)):
                     scores[k], information[k] = r[k], N[k]

@@ -77,7 +77,7 @@ class BreakScan:
         bins, noise = self._bin_scores(grid)
         steady = Steadier.of(bins)
         bins, noise = discount_discord(steady(bins), steady(noise)) if noise else (steady(bins), None)
-        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1).with_trends()
+        model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1)
         if panel.n_trials > 1:  # whatever levels they share went with the evoked response
             model = model.without(LEVELS)
         # Breaks that a long `min_length` forbids would pass for drift, and hide the rest. So they are dropped later.
@@ -98,7 +98,9 @@ class BreakScan:
                 + np.arange(-DATING_MARGIN, DATING_MARGIN)[:, None]
             )
             allowed = np.isin(np.arange(len(search.boundaries)), around)
-        candidates = search.run(-np.log(LOOSENESS * significance), allowed)
+        threshold = -np.log(LOOSENESS * significance)
+        proposed, search = search.run(threshold, allowed), search.with_curves()
+        candidates = search.prune(proposed, threshold)
         likelihood = search.likelihood([candidate.split for candidate in candidates])
         splits = [0, *(candidate.split for candidate in candidates), search.n_bins]
         descriptions = list(each(partial(search.describe, likelihood=likelihood), candidates))

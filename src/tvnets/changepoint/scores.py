@@ -105,9 +105,7 @@ class Scorer:
         past, targets = sample.layout.past, sample.layout.targets
         levels = (sample.values[:, targets] - mean[targets]) / error_size
         levels[:, walks] = (errors / error_size)[:, walks]
-        swing_size = _typical_size(
-            _less_recent_mean(levels, errors != 0, _first_level(levels), np.full(len(error_size), np.inf), MEAN_RATE)
-        )
+        swing_size = _typical_size(_less_recent_mean(levels, errors != 0, _first_level(levels), MEAN_RATE))
         whiten_past = whitening(sample.values[:, past] - mean[past])
         return cls(model, mean, error_size, swing_size, whiten_errors, predict, whiten_past, walks, sparse)
 
@@ -120,7 +118,7 @@ class Scorer:
     def sizes(self, design: Design) -> Sizes:
         """Of one trial's observations."""
         errors, levels, filled = self._errors_and_levels(design)
-        return self._sizes(errors, filled, levels, _first_level(levels))
+        return self._sizes(errors, filled, levels, _first_level(levels), _forward_variances(errors, None))
 
     def first_state(self, design: Design) -> FilterState:
         """For `scores` of the rows that it was made from."""
@@ -132,8 +130,8 @@ class Scorer:
         """The scores of one trial's observations. Given the `state` after earlier ones, none uses a later row."""
         errors, levels, filled = self._errors_and_levels(design)
         level = state.level.copy() if state else _first_level(levels)
-        sizes = self._sizes(errors, filled, levels, level)
-        standardised, variances, error_variance = standardise(errors, state.error_variance if state else None)
+        standardised, variances, forward = standardise(errors, state.error_variance if state else None)
+        sizes = self._sizes(errors, filled, levels, level, forward)
         shocks = sparse_shocks = _bounded((standardised + filled) @ self.whiten_errors * sizes.seen)
         if self.sparse:
             others = _bounded(
@@ -151,11 +149,11 @@ class Scorer:
         past = _bounded(past / np.sqrt(past_variances[1:]))
 
         shock_mean = state.shock_mean.copy() if state else np.zeros(design.n_series)
-        surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, np.full(len(shock_mean), np.inf), SURPRISE_RATE)
+        surprises = _less_recent_mean(shocks, sizes.seen, shock_mean, SURPRISE_RATE)
         if state is None:  # the recent means are still settling, alike in every trial
             surprises[: int(1 / MEAN_RATE)] = sizes.swings[: int(4 / MEAN_RATE)] = 0.0
         scores = Scores(sizes, shocks, sparse_shocks, surprises, past, coupling, coupling_seen, levels, variances)
-        return scores, FilterState(error_variance, past_variances[-1], shock_mean, level)
+        return scores, FilterState(forward[-1], past_variances[-1], shock_mean, level)
 
     def _errors_and_levels(self, design: Design) -> tuple[Floats, Floats, Floats | float]:
         """In typical errors: the errors, zero where not informative; the series; and the filled cells' errors.
@@ -181,19 +179,18 @@ class Scorer:
         present = design.layout.across_past(~absent)
         return np.asarray((centred * present) @ self.whiten_past * present)
 
-    def _sizes(self, errors: Floats, filled: Floats | float, levels: Floats, recent_level: Floats) -> Sizes:
+    def _sizes(self, errors: Floats, filled: Floats | float, levels: Floats, recent: Floats, forward: Floats) -> Sizes:
+        """`recent` is the series' recent mean, and `forward` the errors' variances from earlier rows."""
         seen, whitened = errors != 0, (errors + filled) @ self.whiten_errors
         common = (np.abs(whitened) * seen).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-        return Sizes(
-            seen,
-            np.abs(errors),
-            np.abs(_less_recent_mean(levels, seen, recent_level, GROSS * self.swing_size, MEAN_RATE)) / self.swing_size,
-            common[:, None],
-        )
+        # Against a fixed limit, every move of a loud spell would be a shift, and swing more than its errors do.
+        limits = GROSS * self.swing_size * np.sqrt(np.maximum(forward[:-1], 1))
+        swings = np.abs(_less_recent_mean(levels, seen, recent, MEAN_RATE, limits)) / self.swing_size
+        return Sizes(seen, np.abs(errors), swings, common[:, None])
 
 
 def standardise(errors: Floats, start: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-    """Errors of about unit size over their local volatility, bounded; the local variances; and the next row's.
+    """Errors of about unit size over their local volatility, bounded; the local variances; and the forward ones.
 
     Zeros are missing. The volatility comes from both sides of a row, or, given a `start`, from earlier rows alone.
     """
@@ -201,7 +198,7 @@ def standardise(errors: Floats, start: Floats | None = None) -> tuple[Floats, Fl
     variances = forward[:-1]
     if start is None:
         variances = np.sqrt(variances * filtered_variances(errors, VOLATILITY_RATE, TAIL_DF, forward[-1], True))
-    return _bounded(errors / np.sqrt(variances)), variances, forward[-1]
+    return _bounded(errors / np.sqrt(variances)), variances, forward
 
 
 def whitening(values: Floats) -> Floats:
@@ -272,15 +269,19 @@ def _bounded(values: Floats) -> Floats:
     return bounded
 
 
-@compiled
-def _less_recent_mean(values: Floats, seen: Bools, mean: Floats, limits: Floats, rate: float) -> Floats:
+def _less_recent_mean(values: Floats, seen: Bools, mean: Floats, rate: float, limits: Floats | None = None) -> Floats:
     """Each cell that is seen, less the exponentially weighted `mean` of earlier ones, which is updated in place.
 
     The mean follows a move beyond the `limits` at once, or a shift in level would go on swinging for many rows.
     """
+    return _follow(values, seen, mean, rate, np.full(values.shape, np.inf) if limits is None else limits)
+
+
+@compiled
+def _follow(values: Floats, seen: Bools, mean: Floats, rate: float, limits: Floats) -> Floats:
     rest = np.empty(values.shape)
     for t in range(len(values)):
         for j in range(len(mean)):
             rest[t, j] = values[t, j] - mean[j] if seen[t, j] else 0.0
-            mean[j] += rest[t, j] * (rate if abs(rest[t, j]) < limits[j] else 1.0)
+            mean[j] += rest[t, j] * (rate if abs(rest[t, j]) < limits[t, j] else 1.0)
     return rest

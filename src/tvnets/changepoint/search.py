@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, pairwise
+from typing import Self
 
 import numpy as np
 
-from tvnets.changepoint.bins import Bins
+from tvnets.changepoint.bins import Binned, Bins
 from tvnets.changepoint.evidence import LEVELS, STRONG, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.limits import RegimeLimits
 from tvnets.changepoint.mixtures import log_sum_exp
@@ -55,14 +57,13 @@ class Search:
         self.log_prior = np.log(prior)
         self.model, self.bins, self.boundaries, self.limits = model, bins, boundaries, limits
         self.n_bins = len(boundaries) - 1
-        self._noise = [model.likelihood(noise, np.ones(self.n_bins))] if noise else []
+        self._noise = [(model.likelihood(noise, np.ones(self.n_bins)), noise)] if noise else []
         self._regime = cache(lambda start, stop: model.likelihood(*self._between(start, stop)))
         self._unmoved: dict[int, set[str]] = {}  # the families that did not change at each split, when last tested
         self._operations = 200.0 * sum(binned.means.size for binned in bins.values())
 
-    def run(self, threshold: float, near: Bools | None = None) -> list[Candidate]:
-        """The breaks whose evidence passes the `threshold`. If given, `near` says which splits may be proposed."""
-        found: list[Candidate] = []
+    def run(self, threshold: float, near: Bools | None = None) -> list[int]:
+        """The splits whose evidence passes the `threshold`. If given, `near` says which may be proposed."""
         history: list[list[int]] = [[]]
         for done in steps(range(ROUNDS), "Scanning for breaks", ROUNDS):
             splits = history[-1]
@@ -74,20 +75,31 @@ class Search:
                 new = [split for split, evidence in peaks.items() if evidence >= threshold] or list(peaks)
             if not new:
                 break
-            found = self._prune(sorted(splits + new), threshold)
-            if (splits := [candidate.split for candidate in found]) in history:
+            splits = [candidate.split for candidate in self.prune(sorted(splits + new), threshold)]
+            if splits in history and done:
                 break
             history.append(splits)
-        return found
+        return max(reversed(history), key=len)  # a newcomer can fail a known break, and then fail without it
+
+    def with_curves(self) -> Self:
+        """The same search, in which edges may also follow smooth curves.
+
+        A curve can imitate two breaks until both are known, so this one is for pruning what the first has found.
+        """
+        search, model = copy(self), self.model.with_curves(self.n_bins)
+        search.model, search._unmoved = model, dict(self._unmoved)
+        search._regime = cache(lambda *ends: model.add_curves(self._regime(*ends), self._between(*ends)[0]))
+        search._noise = [(model.add_curves(likelihood, bins), bins) for likelihood, bins in self._noise]
+        return search
 
     def likelihood(self, splits: list[int]) -> Likelihood:
         """Of the whole record, with a break at each of the splits."""
         parts = each(lambda ends: self._regime(*ends), self._regimes(splits), self._operations)
-        return _sum([*parts, *self._noise])
+        return _sum([*parts, *(likelihood for likelihood, _ in self._noise)])
 
     def describe(self, candidate: Candidate, likelihood: Likelihood) -> Description:
         start, split, stop = candidate.start, candidate.split, candidate.stop
-        null, likelihood = self._without(likelihood, start, split, stop), self._local(likelihood, [start, split, stop])
+        null, likelihood = self._null_and_split(likelihood, start, split, stop)
         return self._model(start, stop).describe(
             *self._between(start, stop), null, likelihood, candidate.factors, split - start - 1
         )
@@ -101,7 +113,8 @@ class Search:
         if not allowed.any():
             return []
         bins, lengths = self._between(start, stop)
-        likelihood = self._local(likelihood, [start, stop])
+        own = self._regime(start, stop)
+        likelihood = _sum([own, self.model.elsewhere(likelihood, own)])
         evidence = combined(
             self._model(start, stop).log_bayes_factors(bins, lengths, likelihood, None, range(len(allowed)))
         )
@@ -132,7 +145,7 @@ class Search:
             best[candidate.start] = candidate
         return [candidate.split for candidate in best.values() if candidate.evidence >= threshold]
 
-    def _prune(self, splits: list[int], threshold: float) -> list[Candidate]:
+    def prune(self, splits: list[int], threshold: float) -> list[Candidate]:
         """Drop each failing candidate that is weaker than both neighbours, which frees its rows, until none fails."""
         tested: dict[tuple[int, int, int], Candidate] = {}
         while True:
@@ -165,8 +178,7 @@ class Search:
     def _test(self, likelihood: Likelihood, window: tuple[int, int, int]) -> Candidate:
         """Move a split to the top of its peak, and sum that peak's evidence."""
         start, split, stop = window
-        null, allowed = self._without(likelihood, *window), self._allowed(start, stop)
-        likelihood = self._local(likelihood, list(window))
+        (null, likelihood), allowed = self._null_and_split(likelihood, *window), self._allowed(start, stop)
         for reach in (NEAR, stop - start):
             low, high = max(split - reach, start + 1), min(split + reach + 1, stop)
             places = range(low - start - 1, high - start - 1)
@@ -191,23 +203,24 @@ class Search:
         beyond = {name: (start * (name in before), (self.n_bins - stop) * (name in after)) for name in self.bins}
         return replace(self.model, beyond=beyond)
 
-    def _without(self, likelihood: Likelihood, start: int, split: int, stop: int) -> Likelihood:
-        whole, left, right = self._regime(start, stop), self._regime(start, split), self._regime(split, stop)
-        return self._local(
-            {name: total - left[name] - right[name] + whole[name] for name, total in likelihood.items()}, [start, stop]
-        )
-
-    def _local(self, likelihood: Likelihood, ends: list[int]) -> Likelihood:
-        """The whole record's likelihood, but that of the regimes between `ends` for families that ask for it."""
-        own = _sum([*(self._regime(*regime) for regime in pairwise(ends)), *self._noise])
-        return {name: (own if name in LEVELS else likelihood)[name] for name in likelihood}
+    def _null_and_split(self, likelihood: Likelihood, start: int, split: int, stop: int) -> tuple[Likelihood, ...]:
+        """What is known of the drift between `start` and `stop`, without a break at `split` and with it."""
+        own = _sum([self._regime(start, split), self._regime(split, stop)])
+        elsewhere = self.model.elsewhere(likelihood, own)
+        return _sum([self._regime(start, stop), elsewhere]), _sum([own, elsewhere])
 
     def _allowed(self, start: int, stop: int) -> Bools:
         rows = self.boundaries
         return self.limits.allows(int(rows[start]), rows[start + 1 : stop], int(rows[stop]))
 
     def _between(self, start: int, stop: int) -> tuple[Bins, Floats]:
-        return {name: binned[start:stop] for name, binned in self.bins.items()}, np.ones(stop - start)
+        """A level takes time to move, so the bins that touch a break say nothing of its drift on either side."""
+        bins, inner = {name: binned[start:stop] for name, binned in self.bins.items()}, np.ones((stop - start, 1))
+        inner[0] *= start == 0
+        inner[-1] *= stop == self.n_bins
+        for name in bins.keys() & LEVELS:
+            bins[name] = Binned.of(bins[name].means, bins[name].weights * inner, bins[name].drift_scales)
+        return bins, np.ones(stop - start)
 
     def _regimes(self, splits: list[int]) -> list[tuple[int, int]]:
         return list(pairwise([0, *splits, self.n_bins]))

@@ -18,6 +18,7 @@ from tvnets.changepoint.families import (
     Jump,
     Setting,
 )
+from tvnets.changepoint.kalman import Shape
 from tvnets.changepoint.mixtures import (
     Sparsity,
     cauchy_jump_factors,
@@ -31,6 +32,9 @@ LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and th
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
 PRIOR_SERIES = 0.2
 EM_STEPS = 10
+RAMP = (
+    2  # bins over which a jump may build up, or twice as many for a level, which a persistent series is slow to reach
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class SeriesFamily:
     """The squared scale of a jump's prior, over the noise of one observation."""
     information: float
     """Fisher's, of one observation on a score's mean."""
-    may_fade: bool
+    is_scale: bool
+    """A jump in a scale may fade. Otherwise the scores are levels."""
     least_noise: float
     """Scores of discrete series can be all but constant, and then any start-up would pass for a jump."""
     weight: float
@@ -57,19 +62,25 @@ class SeriesFamily:
 
     def log_bayes_factors(self, binned: Binned, setting: Setting) -> Floats:
         factors, fitted = self._unit_factors(binned, setting)
-        if not self.may_fade and setting.split is not None:
+        if not self.is_scale and setting.split is not None:
             # Linked series share the slow swings of their levels, so of those that drift only the strongest counts.
             others = np.minimum(factors, factors * np.exp(fitted[0]).astype(np.float32))
             factors = np.where(factors == factors.max(axis=1, keepdims=True), factors, others)
         return self.sparsity.log_bayes_factors(factors)
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
-        """From the few bins on each side alone, against the usual size of such contrasts."""
-        scores, information = kalman.contrasts(binned, 2 * LOCAL_WINDOW, range(len(binned.means) - 1))
-        squares = scores[:, 0] ** 2 / (information + 1e-6)
-        squares /= np.maximum(np.median(squares, axis=0) / chdtri(1, 0.5), self.least_noise)
-        gain = squares * LEAST_RATIO / (1 + LEAST_RATIO)
-        return self.sparsity.log_bayes_factors(((gain - np.log1p(LEAST_RATIO)) / 2).astype(np.float32))
+        """From the few bins on each side alone, against the usual size of such contrasts.
+
+        Several steps raise that size for a long window, and a short one misses small steps, so both are tried.
+        """
+        found = []
+        for window in (LOCAL_WINDOW // 2, 2 * LOCAL_WINDOW):
+            scores, information = kalman.contrasts(binned, window, range(len(binned.means) - 1))
+            squares = scores[:, 0] ** 2 / (information + 1e-6)
+            squares /= np.maximum(np.median(squares, axis=0) / chdtri(1, 0.5), self.least_noise)
+            gain = squares * LEAST_RATIO / (1 + LEAST_RATIO)
+            found.append(self.sparsity.log_bayes_factors(((gain - np.log1p(LEAST_RATIO)) / 2).astype(np.float32)))
+        return np.asarray(np.max(found, axis=0))
 
     def jump(self, binned: Binned, setting: Setting) -> Jump:
         """At the setting's one place."""
@@ -91,9 +102,15 @@ class SeriesFamily:
         likely = np.maximum(logs, fitted) > (NEGLIGIBLE_UNPLACED if setting.split is None else NEGLIGIBLE)
         likely[0] = True
         filters = np.array(np.nonzero(likely))
-        shapes = np.where(self.models.timescales[filters[0]] > LASTING, 2 + 2 * self.may_fade, 2)
-        found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places, shapes.max())
-        weights = np.where(np.arange(shapes.max())[:, None] < shapes, logs[likely] - np.log(shapes), -1e4)
+        shapes = [Shape(), Shape(RAMP)]
+        lasting = self.models.timescales[filters[0]] > LASTING
+        if not self.is_scale:
+            shapes += [Shape(2 * RAMP)]
+        elif lasting.any():
+            shapes += [shape._replace(stays=False) for shape in shapes]
+        found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places, shapes)
+        possible = np.array([shape.stays for shape in shapes])[:, None] | lasting
+        weights = np.where(possible, logs[likely] - np.log(possible.sum(axis=0)), -1e4)
         noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
         factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
         tail_df = setting.tail_df(self.weight, self.drift_probability(setting.known))
@@ -108,6 +125,14 @@ class SeriesFamily:
         """That the scores drift by amounts that matter, at prior odds of `DRIFT_ODDS`."""
         logs = self._log_likelihoods(likelihood)
         return float(expit(np.sum(log_mean_exp(logs) - logs[0]) + np.log(DRIFT_ODDS)))
+
+    def chance_alike(self, first: Floats, second: Floats) -> Floats:
+        """By series, that two likelihoods are of one noise and one drift. A second noise costs Schwarz's penalty."""
+        both = np.stack([first, second, first + second], axis=1)
+        df = np.maximum(both[2, :, 0], 1)
+        logs = log_sum_exp(self._log_likelihoods(both) + self.models.log_prior[:, None], axis=1)
+        logs += both[2, :, 0] * np.log(df) / 2
+        return np.asarray(expit(logs[2] - logs[0] - logs[1] + np.log(df[0] * df[1] / df[2]) / 2))
 
     def _log_likelihoods(self, likelihood: Floats) -> Floats:
         _, determinants, df = likelihood

@@ -137,7 +137,7 @@ _FAMILY = {
 }
 FAMILY = OneOf(
     edges=Record(EdgeFamily, "effects weight noise inflation_df vanishing", **_FAMILY),
-    series=Record(SeriesFamily, "effect information may_fade least_noise weight", **_FAMILY),
+    series=Record(SeriesFamily, "effect information is_scale least_noise weight", **_FAMILY),
 )
 MONITOR = Record(
     Monitor,
