@@ -67,9 +67,12 @@ class Monitor:
                 room = history[name][2].max() * max(HORIZON / n_bins - 1, 0)
                 history[name] += before * min(room / max(before[2].max(), 1), 1)
 
-        common, variance = monitor.bins["common_scale"], SIZE_VARIANCE / design.n_series
-        weights = common.weights / (1 + common.weights.sum() * optimism(monitor.scorer.model, design) ** 2 / variance)
-        monitor.bins["common_scale"] = Binned.of(common.means, weights)
+        # In the rows of the fit, errors are smaller than later ones, and the others predict them better.
+        bias = optimism(monitor.scorer.model, design)
+        for name, variance in (("common_scale", SIZE_VARIANCE / design.n_series), ("coupling", 1.0)):
+            if own := monitor.bins.get(name):
+                weights = own.weights / (1 + own.weights.sum(axis=0) * bias**2 / variance)
+                monitor.bins[name] = Binned.of(own.means, weights)
         monitor.bins, monitor.boundaries = _merged(monitor.bins, monitor.boundaries)
         return monitor
 
