@@ -12,7 +12,7 @@ from tvnets.changepoint.mixtures import Sparsity
 def test_a_curves_bayes_factor_is_a_ratio_of_normal_densities():
     random, n_bins, weight, noise = np.random.default_rng(0), 40, 5.0, np.array([[0.5], [2.0]], np.float32)
     means = random.standard_normal((n_bins, 2, 1)) / 2 + np.linspace(0, 1, n_bins)[:, None, None] ** 2
-    curves = Curves.of(n_bins, np.array([0.6, 0.3]), Sparsity(np.ones((1, 1)), np.zeros((1, 1), int), 1.0))
+    curves = Curves.of(n_bins, np.array([0.6, 0.3]))
     found = curves.log_bayes_factors(Binned.of(means, np.full((n_bins, 1), weight)), noise)
     cosines = idct(np.eye(n_bins), norm="ortho")[1 : curves.spectra.shape[1] + 1]
     scores = ((means - means.mean(axis=0)) * np.sqrt(weight / noise))[:, :, 0].T

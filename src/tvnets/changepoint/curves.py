@@ -6,12 +6,11 @@ The bins must be equally long.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil
 from typing import Self
 
 import numpy as np
-from scipy.special import logit
 
 from tvnets.changepoint.bins import Binned
 from tvnets.changepoint.families import LASTING
@@ -31,21 +30,15 @@ class Curves:
     n_bins: int
     variances: Floats
     """Of a jump at each lag, over the noise of a usual bin."""
-    sparsity: Sparsity
-    """On which units drift."""
 
     @classmethod
-    def of(cls, n_bins: int, jump_variances: Floats, sparsity: Sparsity) -> Self:
-        """The first model varies as much as a straight rise by a jump's size, and the rest as a jump halfway.
-
-        More units may drift in a record than jump at one break: N√N, beside the `sparsity`'s 1, √N or N.
-        """
+    def of(cls, n_bins: int, jump_variances: Floats) -> Self:
+        """The first model varies as much as a straight rise by a jump's size, and the rest as a jump halfway."""
         cosines = min(max(int(PASSED * n_bins / (2 * LASTING)), PASSED), MOST_COSINES)
         corners = 2.0 ** np.arange(-1, int(np.log2(cosines / PASSED)) + 1)[:, None]
         spectra = (1 + (np.arange(1, cosines + 1) / corners) ** 2) ** -2
         spectra *= n_bins * np.where(corners < 1, 1 / 12, 1 / 4) / spectra.sum(axis=1, keepdims=True)
-        most = np.minimum(sparsity.rates[-1] * np.sqrt(sparsity.rates[-1].sum()), 0.5)
-        return cls(spectra, n_bins, jump_variances, replace(sparsity, rates=np.vstack([sparsity.rates, most])))
+        return cls(spectra, n_bins, jump_variances)
 
     def log_bayes_factors(self, binned: Binned, noise: Floats) -> Floats:
         """(models, units): for a curve against a constant. Those of separate regimes add."""
@@ -59,8 +52,3 @@ class Curves:
         nearest = np.minimum(np.rint(turns * self.n_bins / length).astype(int), self.spectra.shape[1]) - 1
         ratios = (self.variances[:, None, None] * self.spectra[:, nearest]).astype(np.float32)
         return np.asarray(((ratios / (1 + ratios)) @ by_lag - np.log1p(ratios).sum(axis=2, keepdims=True)).sum(0) / 2)
-
-    def odds(self, factors: Floats) -> Floats:
-        """The log odds that each unit follows a curve, from one model's log Bayes `factors` for all of them."""
-        rates = self.sparsity.rates[0] * (self.sparsity.probabilities(factors).sum() / self.sparsity.rates[0].sum())
-        return np.asarray(factors + logit(rates.clip(1e-9, 0.5), dtype=np.float32))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri, expit
+from scipy.special import chdtri, expit, logit
 
 from tvnets.changepoint import kalman
 from tvnets.changepoint.bins import Binned
@@ -31,6 +31,7 @@ from tvnets.core.arrays import Floats
 
 COLUMN_DF = 16.0  # for each row: 1/2ρ², where the whitened past has an autocorrelation ρ of about 0.2
 SAMPLED_BINS = 64
+CURVE_ODDS = 1e-4  # low, so that a break yields only to a curve that clearly fits better
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class EdgeFamily:
         return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
 
     def with_curves(self, n_bins: int) -> Self:
-        return replace(self, curves=Curves.of(n_bins, self.effects * self.weight / self.noise.mean(), self.sparsity))
+        return replace(self, curves=Curves.of(n_bins, self.effects * self.weight / self.noise.mean()))
 
     def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
         """(3, models): the squares, the log determinants and the degrees of freedom. Those of separate regimes add."""
@@ -101,8 +102,8 @@ class EdgeFamily:
         scales = np.maximum(squares / np.maximum(df, 1), 1e-9)
         logs = self.models.log_prior - (determinants + df * np.log(scales)) / 2
         if curves and self.curves:
-            gains = self.curves.sparsity.log_bayes_factors(self._curve_factors(likelihood))
-            logs = np.append(logs, logs[0] + np.log(DRIFT_ODDS / len(gains)) + gains)
+            gains = self.sparsity.log_bayes_factors(self._curve_factors(likelihood))
+            logs = np.append(logs, logs[0] + np.log(CURVE_ODDS / len(gains)) + gains)
         return logs - log_sum_exp(logs), scales
 
     def chance_alike(self, first: Floats, second: Floats) -> float:
@@ -127,13 +128,9 @@ class EdgeFamily:
             tails = tail_df[min(k, 1)]
             with_break.append(logs[k] + inflation[:, 0] + gain)
             without.append(with_break[-1] - np.minimum(gain, tails / 2 * np.log1p(2 * np.maximum(gain, 0) / tails)))
-            if k == 0 and self.curves:
-                for model in curved:
-                    # A unit that follows a curve says nothing of a jump, since a steep stretch would pass for one.
-                    odds = self.curves.odds(self._curve_factors(setting.null)[model])
-                    amid = self.sparsity.log_bayes_factors(np.logaddexp(factors, odds) - np.logaddexp(0, odds))
-                    without.append(np.full(len(gain), logs[shared + model]))
-                    with_break.append(without[-1] + amid)
+            for model in curved if k == 0 else ():
+                without.append(np.full(len(gain), logs[shared + model]))
+                with_break.append(without[-1] + self._amid_curves(self._curve_factors(setting.null)[model], factors))
         return np.asarray(log_sum_exp(with_break) - log_sum_exp(without))
 
     def local_log_bayes_factors(self, binned: Binned) -> Floats:
@@ -157,6 +154,15 @@ class EdgeFamily:
         """Of drift that lasts."""
         chances = np.exp(self.posterior(likelihood, True)[0])
         return float(1 - chances[: len(self.models)] @ (self.models.timescales <= LASTING))
+
+    def _amid_curves(self, curves: Floats, jumps: Floats) -> Floats:
+        """The log Bayes factors of jumps where some units follow curves, from each unit's for a curve and for a jump.
+
+        A unit that follows a curve says nothing of a jump, since a steep stretch of it would pass for one.
+        """
+        rates = self.sparsity.rates[0] * (self.sparsity.probabilities(curves).sum() / self.sparsity.rates[0].sum())
+        odds = curves + logit(rates.clip(1e-9, 0.5), dtype=np.float32)
+        return self.sparsity.log_bayes_factors(np.logaddexp(jumps, odds) - np.logaddexp(0, odds))
 
     def _curve_factors(self, likelihood: Floats) -> Floats:
         return likelihood[0, len(self.models) :].reshape(-1, self.sparsity.hubs.shape[1]).astype(np.float32)

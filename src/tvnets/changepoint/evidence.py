@@ -250,7 +250,7 @@ def _groups(factors: Mapping[str, Floats] | Mapping[str, float]) -> list[tuple[s
 
 
 def _edge_sparsity(statistics: Floats, df: int, hubs: Floats, n_series: int) -> Sparsity:
-    """One edge, √N or N of them. An edge that changes exists on one side, and so shows in a fit of both."""
+    """One edge, or √N, N or N√N of them. An edge that changes exists on one side, and so shows in a fit of both."""
     odds = 1 + KNOWN_EDGE * expit((statistics - df - 3 * np.sqrt(2 * df)) / 2)
-    rates = np.outer([1, np.sqrt(n_series), n_series], odds / odds.sum())
+    rates = np.outer(n_series ** np.array([0, 0.5, 1, 1.5]), odds / odds.sum())
     return Sparsity(np.minimum(rates, 0.5).astype(np.float32), np.array(hubs, np.int64), SHARE_CHANGED)
