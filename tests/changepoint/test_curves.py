@@ -6,7 +6,6 @@ from scipy.stats import multivariate_normal, norm
 import tvnets
 from tvnets.changepoint.bins import Binned
 from tvnets.changepoint.curves import Curves
-from tvnets.changepoint.mixtures import Sparsity
 
 
 def test_a_curves_bayes_factor_is_a_ratio_of_normal_densities():

@@ -14,7 +14,6 @@ import numpy as np
 
 from tvnets.changepoint.bins import Binned
 from tvnets.changepoint.families import LASTING
-from tvnets.changepoint.mixtures import Sparsity
 from tvnets.core.arrays import Floats
 
 MOST_COSINES = 64

@@ -96,14 +96,14 @@ class EdgeFamily:
         factors = self.curves.log_bayes_factors(binned, self.noise) if self.curves else np.empty(0)
         return np.hstack([likelihood, np.outer([1, 0, 0], factors)])
 
-    def posterior(self, likelihood: Floats, curves: bool = False) -> tuple[Floats, Floats]:
-        """Each model's log weight, with those of the `curves` last, and the factor on the noise that suits it."""
+    def posterior(self, likelihood: Floats, curve_odds: float = 0.0) -> tuple[Floats, Floats]:
+        """Each model's log weight, and the factor on the noise that suits it. Curves with any odds come last."""
         squares, determinants, df = likelihood[:, : len(self.models)]
         scales = np.maximum(squares / np.maximum(df, 1), 1e-9)
         logs = self.models.log_prior - (determinants + df * np.log(scales)) / 2
-        if curves and self.curves:
+        if curve_odds and self.curves:
             gains = self.sparsity.log_bayes_factors(self._curve_factors(likelihood))
-            logs = np.append(logs, logs[0] + np.log(CURVE_ODDS / len(gains)) + gains)
+            logs = np.append(logs, logs[0] + np.log(curve_odds / len(gains)) + gains)
         return logs - log_sum_exp(logs), scales
 
     def chance_alike(self, first: Floats, second: Floats) -> float:
@@ -117,7 +117,7 @@ class EdgeFamily:
         they are without it.
         """
         shared = len(self.models)
-        (logs, scales), fitted = self.posterior(setting.null, True), self.posterior(setting.known, True)[0]
+        (logs, scales), (fitted, _) = (self.posterior(one, CURVE_ODDS) for one in (setting.null, setting.known))
         likely = {k for part in (logs, fitted) for k in np.argsort(-part[:shared])[:2] if part[k] > NEGLIGIBLE}
         curved = np.flatnonzero(np.maximum(logs, fitted)[shared:] > NEGLIGIBLE)
         tail_df = setting.tail_df(self.weight, float(np.exp(fitted[1:shared]).sum()))
@@ -152,7 +152,7 @@ class EdgeFamily:
 
     def drift_probability(self, likelihood: Floats) -> float:
         """Of drift that lasts."""
-        chances = np.exp(self.posterior(likelihood, True)[0])
+        chances = np.exp(self.posterior(likelihood, DRIFT_ODDS)[0])
         return float(1 - chances[: len(self.models)] @ (self.models.timescales <= LASTING))
 
     def _amid_curves(self, curves: Floats, jumps: Floats) -> Floats:

@@ -116,9 +116,6 @@ class SeriesFamily:
         tail_df = setting.tail_df(self.weight, self.drift_probability(setting.known))
         weights = weights.astype(np.float32)
         cauchy_jump_factors(*found, filters, noise, weights, self.effect, LEAST_RATIO, tail_df, factors)
-        # With no bin of a score on one side, as while swings settle, r and N are only rounding errors.
-        seen, places = binned.weights > 0, np.array(setting.places)[:, None]
-        factors *= (places >= seen.argmax(axis=0)) & (places < len(seen) - 1 - seen[::-1].argmax(axis=0))
         return factors, fitted
 
     def drift_probability(self, likelihood: Floats) -> float:
