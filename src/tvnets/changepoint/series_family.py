@@ -97,7 +97,7 @@ class SeriesFamily:
             logs = fitted = _posterior(logs, self.models.log_prior)
         else:
             fitted = self._log_likelihoods(setting.split)
-            prior = _learned_prior(fitted, self.models.log_prior)
+            prior = (_learned_prior if self.is_scale else _learned_odds)(fitted, self.models.log_prior)
             logs, fitted = _posterior(logs, prior), _posterior(fitted, prior)
         likely = np.maximum(logs, fitted) > (NEGLIGIBLE_UNPLACED if setting.split is None else NEGLIGIBLE)
         likely[0] = True
@@ -150,3 +150,12 @@ def _learned_prior(logs: Floats, log_prior: Floats) -> Floats:
         return log_prior
     prior = np.exp(log_prior)
     return np.log(mixing_shares(np.exp(logs - logs.max(axis=0)), prior, PRIOR_SERIES, EM_STEPS))
+
+
+def _learned_odds(logs: Floats, log_prior: Floats) -> Floats:
+    """Only the share of the series that drift. How one level does, such as a temperature, says little of the next."""
+    drifting = log_sum_exp(log_prior[1:])
+    within = log_prior[1:] - drifting
+    either = np.array([logs[0], log_sum_exp(logs[1:] + within[:, None])])
+    shares = _learned_prior(either, np.array([log_prior[0], drifting]))
+    return np.append(shares[0], shares[1] + within)
