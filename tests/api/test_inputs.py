@@ -284,8 +284,9 @@ def test_track_is_not_alarmed_by_the_stimulus(size, delay):
     assert_right(history.networks[-1], size, 0.4 * size**0.5)
 
 
-def test_track_is_not_alarmed_by_an_inputs_first_move():
-    history = tvnets.track(driven(size=10, stimulus=np.arange(1000) // 300 % 2), inputs=INPUTS)
+@pytest.mark.parametrize("seed", [0, 13, 15, 34])
+def test_track_is_not_alarmed_by_an_inputs_first_move(seed):
+    history = tvnets.track(driven(seed=seed, size=10, stimulus=np.arange(1000) // 300 % 2), inputs=INPUTS)
     assert history.breaks.empty
     assert history.at(row=200).input_effects().query("input == 'stimulus'")["weight"].isna().all()
     assert_right(history.networks[-1], 10, 1)

@@ -91,10 +91,11 @@ class ForgettingEnsemble:
     def _fits(self) -> list[Estimate]:
         return [member.estimate for member in self.members if member.estimate]
 
-    def advance(self, block: CleanedDesign, cleaner: Cleaner, calm: bool) -> None:
+    def advance(self, block: CleanedDesign, cleaner: Cleaner, calm: bool, unforeseen: bool) -> None:
         """Score every member on the new rows, refit those that are due, and choose again.
 
-        While the stream is `calm`, that need not be done for every `block`.
+        While the stream is `calm`, that need not be done for every `block`. One with `unforeseen` inputs makes all
+        members due: the series move far, and the errors of older fits would grow with them.
         """
         if calm and cleaner.stop < self._next_step():
             return
@@ -114,7 +115,7 @@ class ForgettingEnsemble:
                 self.regret,
             )
             self._follow_innovations(lagged, errors[:, self.choice[:-1], np.arange(errors.shape[2])], cleaner)
-        due = [k for k, row in enumerate(self._refit_rows(calm)) if row <= cleaner.stop]
+        due = [k for k, row in enumerate(self._refit_rows(calm)) if unforeseen or row <= cleaner.stop]
         for k in due:
             self._refit(k, cleaner)
         regret = self.regret[: len(self._fits)]

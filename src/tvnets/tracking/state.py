@@ -20,7 +20,7 @@ from tvnets.preprocessing.slower import SlowerSeries
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.tracking.alarms import Alarm, Alarms
 from tvnets.tracking.buffer import RowBuffer
-from tvnets.tracking.cleaning import GAP, RECORDING, VALUE, Cleaner
+from tvnets.tracking.cleaning import ERROR, GAP, RECORDING, VALUE, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.fitted import FittedState, update_trends
 from tvnets.tracking.order import OrderSearch
@@ -253,11 +253,13 @@ class TrackerState:
         cleaner, alarms, stop = fitted.cleaner, fitted.alarms, self.n_rows
         lagged = cleaner.lagged(stop - len(cleaned.errors), stop, fitted.ensemble.model.lags)
         jumped = alarms.watching and cleaned.jumps.max() >= 0  # the watch tells of it
-        alarm = None if jumped else alarms.advance(lagged, cleaner, self.settings.false_alarm_every)
-        fitted.ensemble.advance(lagged, cleaner, calm=alarms.calm and not (jumped or alarm))
+        # The response to an input's first move stays in what the regression leaves, and would pass for a break.
+        unforeseen = bool(cleaner.exogenous) and bool(np.isnan(lagged.cells[:, ERROR]).all(axis=1).any())
+        alarm = None if jumped or unforeseen else alarms.advance(lagged, cleaner, self.settings.false_alarm_every)
+        fitted.ensemble.advance(lagged, cleaner, alarms.calm and not (jumped or unforeseen or alarm), unforeseen)
         if cleaner.exogenous:
             cleaner.exogenous.settle(cleaner.raw_lagged, lagged.lags)
-        if jumped:
+        if jumped or unforeseen:
             alarms.restart(stop)
         if not alarm:
             return None
