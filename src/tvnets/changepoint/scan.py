@@ -75,7 +75,7 @@ class BreakScan:
         origin -= -(-(origin - panel.start) // self.length) * self.length
         grid = np.arange(origin, panel.stop + self.length, self.length)
         bins, noise = self._bin_scores(grid)
-        steady = Steadier.of(bins)
+        steady, self.variances = Steadier.of(bins), bins["level"].drift_scales
         bins, noise = discount_discord(steady(bins), steady(noise)) if noise else (steady(bins), None)
         model = ChangeModel.of(bins, pilot.estimate.evidence, self.lags, len(grid) - 1)
         if panel.n_trials > 1:  # whatever levels they share went with the evoked response
@@ -99,7 +99,8 @@ class BreakScan:
             )
             allowed = np.isin(np.arange(len(search.boundaries)), around)
         threshold = -np.log(LOOSENESS * significance)
-        proposed, search = search.run(threshold, allowed), search.with_curves()
+        proposed = search.run(threshold, allowed)
+        search = search.for_confirming(proposed, self.variances)
         candidates = search.prune(proposed, threshold)
         likelihood = search.likelihood([candidate.split for candidate in candidates])
         splits = [0, *(candidate.split for candidate in candidates), search.n_bins]

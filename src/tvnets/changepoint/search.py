@@ -15,6 +15,7 @@ import numpy as np
 from tvnets.changepoint.bins import Binned, Bins
 from tvnets.changepoint.evidence import LEVELS, STRONG, ChangeModel, Description, Likelihood, combined
 from tvnets.changepoint.limits import RegimeLimits
+from tvnets.changepoint.misfit import at_usual_volatility
 from tvnets.changepoint.mixtures import log_sum_exp
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.progress import steps
@@ -81,14 +82,16 @@ class Search:
             history.append(splits)
         return max(reversed(history), key=len)  # a newcomer can fail a known break, and then fail without it
 
-    def with_curves(self) -> Self:
-        """The same search, in which edges may also follow smooth curves.
+    def for_confirming(self, splits: list[int], variances: Floats) -> Self:
+        """The same search, in which edges may also follow smooth curves, and the series' local `variances`.
 
-        A curve can imitate two breaks until both are known, so this one is for pruning what the first has found.
+        Either can imitate two breaks until both are known, so this one is for pruning the `splits` of the first.
         """
         search, model = copy(self), self.model.with_curves(self.n_bins)
+        if splits and (granger := self.bins.get("granger")):
+            search.bins = self.bins | {"granger": at_usual_volatility(granger, variances, self._regimes(splits))}
         search.model, search._unmoved = model, dict(self._unmoved)
-        search._regime = cache(lambda *ends: model.add_curves(self._regime(*ends), self._between(*ends)[0]))
+        search._regime = cache(lambda *ends: model.add_curves(self._regime(*ends), search._between(*ends)[0]))
         search._noise = [(model.add_curves(likelihood, bins), bins) for likelihood, bins in self._noise]
         return search
 
