@@ -19,6 +19,7 @@ from tvnets.tracking.model_stack import ModelStack
 from tvnets.tracking.regret import CLIP, HALF_LIVES, JOINT_REGRET, RATIO, REGRET, TAILS, half_lives_for
 
 CORRELATION, SCALE = range(2)
+SHORTEST_CORRELATION = 50  # rows, in which a market's correlations can turn
 SHORTEST_SCALE = 12  # rows; choices are made once a block, so a shorter half-life would be out of date
 
 
@@ -49,7 +50,8 @@ class Innovations:
     def start(cls, lagged: CleanedDesign, errors: Floats, solver: Solver) -> Innovations:
         """From past rows, which are not scored. The ensemble's own precision starts in the lead."""
         n = errors.shape[1]
-        half_lives = np.array([half_lives_for(Layout(n, 0)), SHORTEST_SCALE * RATIO ** np.arange(HALF_LIVES)], float)
+        of_scales = SHORTEST_SCALE * RATIO ** np.arange(HALF_LIVES)
+        half_lives = np.array([half_lives_for(Layout(n, 0), SHORTEST_CORRELATION), of_scales], float)
         products, missing = np.zeros((2, HALF_LIVES, n, n))
         sums = products, missing, np.zeros((HALF_LIVES, 2)), np.zeros((2, HALF_LIVES, n)), np.zeros((HALF_LIVES, n + 1))
         _accumulate(errors, lagged.cells, lagged.weights, lagged.weights, half_lives, *sums)

@@ -11,6 +11,6 @@ TAILS = 8.0  # degrees of freedom of the likelihood that scores a prediction
 CLIP = 4.0  # recent error sizes: the most that one error counts for in a correlation
 
 
-def half_lives_for(layout: Layout) -> list[float]:
+def half_lives_for(layout: Layout, shortest: float = SHORTEST) -> list[float]:
     """Those at which a network with these columns is fitted."""
-    return [max(SHORTEST, layout.width) * RATIO**k for k in range(HALF_LIVES)]
+    return [max(shortest, layout.width) * RATIO**k for k in range(HALF_LIVES)]
