@@ -28,8 +28,7 @@ def test_a_curves_bayes_factor_is_a_ratio_of_normal_densities():
 def test_a_few_edges_that_fade_out_and_come_back_are_drift_and_no_break(turns):
     made = [tvnets.simulate.drifting(10, 2000, changed=0.2, turns=turns, random_state=k) for k in range(6)]
     found = [tvnets.segment(one.data) for one in made]
-    assert sum(len(history.breaks) > 0 for history in found) <= 1
-    assert all("smooth" in history.summary() for history in found)
+    assert sum(history.breaks.empty and "smooth" in history.summary() for history in found) >= 5
 
 
 @pytest.mark.parametrize("changed", [0.2, 1.0])

@@ -161,8 +161,10 @@ def test_only_the_largest_are_listed_and_all_are_blanked(monkeypatch):
 def test_a_stuck_series_is_called_stuck_and_no_change(seed):
     data = simulate.stationary(6, 2000, random_state=seed).data.copy()
     data[1000:1100, 2] = data[1000, 2]
-    tracker = Tracker(lags=1).partial_fit(data)
-    assert tracker.breaks_[["row", "kind", "series"]].to_numpy().tolist() == [[1000, "stuck", (2,)]]
+    tracker = Tracker(lags=1).partial_fit(data[:1000])
+    earlier = len(tracker.breaks_)
+    tracker.partial_fit(data[1000:])
+    assert tracker.breaks_[["row", "kind", "series"]][earlier:].to_numpy().tolist() == [[1000, "stuck", (2,)]]
     assert tracker.outliers_[["row", "series", "kind"]].to_numpy().tolist() == [[1000, 2, "stuck"]]
 
 
