@@ -276,6 +276,11 @@ def test_a_narrow_band_gives_a_contemporaneous_link_no_direction():
         assert not len(network.edges()) and len(network.edges("contemporaneous")) == 1
 
 
+def test_what_a_stop_band_spreads_is_not_stable():
+    table = tvnets.stability(band(LINKED.data), draws=10).query("kind == 'granger' and frequency > 0.8")
+    assert len(table) == 12 and LINKED.truth.coef[0, table["target"], table["source"]].all()
+
+
 def test_known_edges_hold_in_a_pass_band():
     absent = tuple(np.argwhere(~LINKED.truth.coef.any(axis=0))[0].tolist())
     assert tvnets.fit(band(LINKED.data), require=[absent[::-1]]).coef[:, *absent].any()

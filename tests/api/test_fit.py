@@ -55,7 +55,7 @@ def test_one_edge_at_a_deep_lag_is_found_without_blurring_the_rest():
 
 
 @pytest.mark.parametrize(("n", "groups"), [(16, 4), (3, 1), (16, 16)])
-def test_volatility_that_series_share_makes_no_edges(n, groups):
+def test_volatility_that_series_share_makes_no_granger_edges(n, groups):
     with_edges = 0
     for seed in range(20):
         random, level = np.random.default_rng(seed), np.zeros((1000, groups))
@@ -220,3 +220,9 @@ def test_volatile_spells_and_outliers_are_no_delay():
         rng = np.random.default_rng(seed)
         data = rng.standard_t(3, (800, 10)) * np.exp(np.sin(np.arange(800) / 40))[:, None]
         assert tvnets.fit(data).lags == 1
+
+
+def test_a_course_that_brief_recordings_share_makes_no_granger_edges():
+    rng = np.random.default_rng(0)
+    network = tvnets.fit([rng.standard_normal((20, 5)) + np.arange(20)[:, None] / 5 for _ in range(40)])
+    assert not len(network.edges())

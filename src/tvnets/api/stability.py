@@ -24,6 +24,7 @@ from tvnets.core.threads import each_anywhere, using_threads
 from tvnets.data.limits import check_memory
 from tvnets.data.panel import Panel
 from tvnets.estimators.registry import choose_method
+from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.factors import Solver
 from tvnets.fitting.slices import Slices
 from tvnets.preprocessing.transforms import Transform
@@ -106,7 +107,8 @@ def stability(
         bounds = _block_bounds(prepared.panel, prepared.lags, blocks)
         batch = BatchFit.of(prepared, chosen, alpha).prewhitened()
         slices = Slices.of(batch.data.panel, prepared.lags, batch.pilot.working, bounds)
-        bootstrap = _Bootstrap(slices, batch.solver_near(batch.pilot.moments), options.random_state)
+        proven = batch.data.band_edges(batch.pilot.estimate.model) if batch.is_default else None
+        bootstrap = _Bootstrap(slices, batch.solver_near(batch.pilot.moments), options.random_state, proven)
         n = prepared.panel.n_series
         counts = np.zeros(len(EDGE_KINDS) * n * n, dtype=np.int32)
         for found in _run(bootstrap, draws):
@@ -120,6 +122,8 @@ class _Bootstrap:
     blocks: Slices
     solver: Solver
     seed: int
+    proven: BandEdges | None
+    """What a stop band spreads is the same in every draw, so no draw keeps it."""
 
 
 def _block_bounds(panel: Panel, lags: int, count: int | None) -> Ints:
@@ -154,7 +158,8 @@ def _draw(bootstrap: _Bootstrap, batch: range) -> Ints:
         pooled = (
             replace(m, count_squares=total) for m, total in zip(blocks.pooled(repeats), repeats @ squares, strict=True)
         )
-        return _edges(Store(bootstrap.solver(moments, None) for moments in pooled), blocks[0].n_series)[0]
+        fits = (bootstrap.solver(moments, None) for moments in pooled)
+        return _edges(Store(map(bootstrap.proven.applied, fits) if bootstrap.proven else fits), blocks[0].n_series)[0]
 
 
 def _edges(store: Store, n: int) -> tuple[Ints, Floats]:

@@ -40,7 +40,7 @@ class BaselineSearch:
         baseline = Baseline(starts, levels, means=self.sample.stats.mean[self.kept])
         if panel.n_trials > 1:
             return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
-        if panel.n_rows < cycles.FEWEST_ROWS * len(starts) or panel.n_series < 2:  # too brief for trends and cycles
+        if panel.n_rows < cycles.FEWEST_ROWS or panel.n_series < 2:  # too brief for trends and cycles
             return baseline, numbers
         grid = Grid.of(self.table.times)
         position = grid.positions(self.table.times)
