@@ -28,16 +28,20 @@ class Response:
 def false_alarms(scenario: Scenario, runs: int, seed: int, every: float) -> Rate:
     """Alarms in the rows after the warm-up, in streams without a break."""
     records = replace(scenario, rows=NULL_ROWS).records(runs, seed)
-    alarms = sum(len(_raised(scenario, record.data, false_alarm_every=every)) for record in records)
+    alarms = sum(len(raised(scenario, record.data, false_alarm_every=every)) for record in records)
     return Rate(alarms, runs * (NULL_ROWS - WARM_UP))
 
 
-def response(scenario: Scenario, runs: int, seed: int, kind: str) -> Response:
-    delays = []
+def delays(scenario: Scenario, runs: int, seed: int, kind: str) -> Iterator[int]:
+    """Rows from each stream's break to the first alarm after it, and `PATIENCE` at most."""
     for record in replace(scenario, rows=POWER_ROWS).records(runs, seed, change=kind):
-        lateness = _raised(scenario, record.data) - record.breaks[0]
-        delays.extend(lateness[(lateness >= 0) & (lateness < PATIENCE)][:1])
-    return Response(Rate(len(delays), runs), np.array(delays))
+        lateness = raised(scenario, record.data) - record.breaks[0]
+        yield int(lateness[lateness >= 0].min(initial=PATIENCE))
+
+
+def response(scenario: Scenario, runs: int, seed: int, kind: str) -> Response:
+    in_time = [delay for delay in delays(scenario, runs, seed, kind) if delay < PATIENCE]
+    return Response(Rate(len(in_time), runs), np.array(in_time))
 
 
 def null_table(scenario: Scenario, runs: int, seed: int) -> Iterator[dict[str, object]]:
@@ -62,7 +66,7 @@ def _quartiles(delays: Ints) -> str:
     return f"{median:.0f} ({low:.0f} to {high:.0f})"
 
 
-def _raised(scenario: Scenario, data: Floats, **options: float) -> Ints:
+def raised(scenario: Scenario, data: Floats, **options: float) -> Ints:
     # Storing networks takes time and does not affect the alarms.
     history = tvnets.track(data, warm_up=WARM_UP, every=NULL_ROWS, n_jobs=1, **scenario.options, **options)
     of_sensors = history.breaks["kind"].isin(["missing", "stuck"])  # which are true of a record with gaps

@@ -1,20 +1,23 @@
-"""What each tuning constant of breaks and alarms is worth: error rates and power with it halved and doubled.
+"""Chooses the constants of breaks and alarms, by trying each at half and at twice its value on the same records.
 
-Run it with `python -m benchmarks.calibration.break_constants`. Every row is measured on the same records.
+A value is replaced by one that is "better": it wins a sign test over the records, and has no more false detections.
+Run it with `python -m benchmarks.calibration.break_constants`, and again on another seed after a change.
 """
 
 import argparse
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from importlib import import_module
+from itertools import product
 
 import numpy as np
+from scipy.stats import binom, false_discovery_control
 
 import tvnets
 from benchmarks.calibration import alarms, breaks
 from benchmarks.calibration.__main__ import markdown
-from benchmarks.calibration.rates import Rate
 from benchmarks.calibration.scenarios import BREAK_KINDS, SCENARIOS
 
 ALARMS = ("changepoint.monitor", "tracking.alarms", "tracking.screen")
@@ -24,7 +27,7 @@ CONSTANTS = {
     "changepoint.drift": "SHORTEST_TIMESCALE TIMESCALE_RATIO PARSIMONY WINDOW_RATIO WINDOWS_PER_TIMESCALE",
     "changepoint.curves": "MOST_COSINES",
     "changepoint.families": "SPELL SPELL_DF LASTING NEGLIGIBLE LOCAL_WINDOW DRIFT_ODDS",
-    "changepoint.edge_family": "COLUMN_DF",
+    "changepoint.edge_family": "COLUMN_DF CURVE_ODDS",
     "changepoint.series_family": "RAMP LEAST_RATIO NEGLIGIBLE_UNPLACED PRIOR_SERIES EM_STEPS",
     "changepoint.evidence": (
         "GROUP_PRIOR EDGE_EFFECT COUPLING_EFFECT SERIES_EFFECT SHARE_CHANGED KNOWN_EDGE LEAST_NOISE STRONG LABEL_SHARE"
@@ -40,52 +43,64 @@ MODULES = {name: module for module, names in CONSTANTS.items() for name in names
 # Where a half or a double is not valid: a ratio must exceed 1, and a share must stay below it.
 OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95), "SECOND_SHARE": (0.5, 1.0)}
 
-NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "brief-garch")
+NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "drift", "brief-garch")
+CHANGES = ("brief", "own-garch", "slow-volatility")  # in which some breaks are missed
 SIGNIFICANCE, FALSE_ALARM_EVERY = 0.05, 2000  # loose, so that a short run has errors to count
-RECORDS_PER_STREAM = 5  # streams are longer
+RECORDS_PER_STREAM = 4  # streams are longer
+FDR = 0.05  # of the settings that are called better or worse
 
-Row = dict[str, object]
-
-
-def break_figures(runs: int, seed: int) -> Row:
-    """False breaks, and for each kind the power and the mean dating error in rows. Rates are percentages."""
-    row: Row = {f"False, {name}": breaks.false_breaks(SCENARIOS[name], runs, seed, SIGNIFICANCE) for name in NULLS}
-    covered, named = [], []
-    for kind in BREAK_KINDS:
-        errors = []
-        for record in SCENARIOS["gaussian"].records(runs, seed, change=kind):
-            found, true = tvnets.segment(record.data, n_jobs=1).breaks, record.breaks[0]
-            distances = np.abs(found["row"].to_numpy() - true)
-            if (distances <= breaks.MARGIN).any():
-                nearest = found.iloc[distances.argmin()]
-                errors.append(distances.min())
-                covered.append(nearest["earliest"] <= true <= nearest["latest"])
-                named.append(nearest["kind"] == kind)
-        row[f"Power, {kind}"] = Rate(len(errors), runs)
-        row[f"Error, {kind}"] = f"{np.mean(errors):.1f}" if errors else None
-    return row | {"Coverage": Rate.of(covered), "Only its kind named": Rate.of(named)}
+Losses = tuple[list[int], list[int]]
+"""Of each record without a change, and of each with one."""
 
 
-def alarm_figures(runs: int, seed: int) -> Row:
-    """False alarms as a multiple of those asked for, and for each kind the power and the mean delay in rows."""
-    row: Row = {}
-    for name in NULLS[:3]:
-        rate = alarms.false_alarms(SCENARIOS[name], max(runs // RECORDS_PER_STREAM, 1), seed, FALSE_ALARM_EVERY)
-        row[f"False, {name}"] = f"{rate.share * FALSE_ALARM_EVERY:.2f} ({rate.hits})"
-    for kind in BREAK_KINDS:
-        found = alarms.response(SCENARIOS["gaussian"], runs, seed, kind)
-        row[f"Power, {kind}"] = found.power
-        row[f"Delay, {kind}"] = f"{found.delays.mean():.0f}" if found.power.hits else None
-    return row
+def break_losses(runs: int, seed: int) -> Losses:
+    """False breaks, and records with one break in which it is missed, misdated, misnamed or joined by another."""
+    false = [
+        len(tvnets.segment(record.data, significance=SIGNIFICANCE, n_jobs=1).breaks)
+        for name in NULLS
+        for record in SCENARIOS[name].records(runs, seed)
+    ]
+    wrong = []
+    for name, kind in product(CHANGES, BREAK_KINDS):
+        for record in SCENARIOS[name].records(runs, seed, change=kind):
+            found = tvnets.segment(record.data, n_jobs=1).breaks
+            near = (found["row"] - record.breaks[0]).abs() <= breaks.MARGIN
+            wrong.append(int(list(near & (found["kind"] == kind)) != [True]))
+    return false, wrong
 
 
-def table(figures: Callable[[int, int], Row], names: list[str], runs: int, seed: int) -> Iterator[Row]:
+def alarm_losses(runs: int, seed: int) -> Losses:
+    """False alarms, and the rows from each break to its alarm, in which a miss counts as the longest wait."""
+    runs = max(runs // RECORDS_PER_STREAM, 1)
+    false = [
+        len(alarms.raised(SCENARIOS[name], record.data, false_alarm_every=FALSE_ALARM_EVERY))
+        for name in NULLS[:3]
+        for record in replace(SCENARIOS[name], rows=alarms.NULL_ROWS).records(runs, seed)
+    ]
+    cases = product(NULLS[:2], BREAK_KINDS)
+    return false, [delay for name, kind in cases for delay in alarms.delays(SCENARIOS[name], runs, seed, kind)]
+
+
+def table(losses: Callable[[int, int], Losses], names: list[str], runs: int, seed: int) -> Iterator[dict[str, object]]:
     """Each setting gets a fresh process, because kernels keep the values that they were compiled with."""
     settings = [(name, value) for name in names for value in _values(name)]
-    yield {"Constant": "defaults", **figures(runs, seed)}
+    defaults = losses(runs, seed)
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for name, value in settings:
-            yield {"Constant": f"{name} = {value:g}", **pool.submit(_with, name, value, figures, runs, seed).result()}
+        results = [pool.submit(_with, name, value, losses, runs, seed).result() for name, value in settings]
+    changes = np.array([np.concatenate(result) for result in results]) - np.concatenate(defaults)
+    gained, lost = (changes < 0).sum(axis=1), (changes > 0).sum(axis=1)
+    p_values = np.minimum(2 * binom.cdf(np.minimum(gained, lost), gained + lost, 0.5), 1)
+    differs = false_discovery_control(p_values) <= FDR
+
+    def row(label: str, result: Losses, better: int = 0, worse: int = 0, differs: bool = False) -> dict[str, object]:
+        false, loss = sum(result[0]), np.mean(result[1])
+        verdict = "worse" if worse > better else "better" if false <= sum(defaults[0]) else "looser"
+        counts = {"Records better": better, "Records worse": worse, "Verdict": verdict if differs else None}
+        return {"Setting": label, "False": false, "Mean loss with a break": f"{loss:.3g}", **counts}
+
+    yield row("defaults", defaults)
+    for (name, value), *figures in zip(settings, results, gained, lost, differs, strict=True):
+        yield row(f"{name} = {value:g}", *figures)
 
 
 def _value(name: str) -> float:
@@ -98,13 +113,13 @@ def _values(name: str) -> tuple[float, float]:
     return OTHER_VALUES.get(name, (type(value)(value / 2), 2 * value))
 
 
-def _with(name: str, value: float, figures: Callable[[int, int], Row], runs: int, seed: int) -> Row:
+def _with(name: str, value: float, losses: Callable[[int, int], Losses], runs: int, seed: int) -> Losses:
     old = _value(name)
     if name == "VOLATILITY_RATE":
         memory = import_module(f"tvnets.{MODULES[name]}").FILTER_MEMORY
         _rebind("FILTER_MEMORY", memory, int(memory * old / value))
     _rebind(name, old, value)
-    return figures(runs, seed)
+    return losses(runs, seed)
 
 
 def _rebind(name: str, old: float, new: float) -> None:
@@ -117,19 +132,17 @@ def _rebind(name: str, old: float, new: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration.break_constants", description=__doc__)
     parser.add_argument("--constant", action="append", choices=MODULES, help="only this one; may be repeated")
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for figures, level in (
-        (break_figures, f"significance={SIGNIFICANCE}"),
-        (alarm_figures, f"false_alarm_every={FALSE_ALARM_EVERY}"),
+    for losses, level in (
+        (break_losses, f"significance={SIGNIFICANCE}"),
+        (alarm_losses, f"false_alarm_every={FALSE_ALARM_EVERY}"),
     ):
-        names = [
-            name for name in options.constant or MODULES if (MODULES[name] in ALARMS) == (figures is alarm_figures)
-        ]
+        names = [name for name in options.constant or MODULES if (MODULES[name] in ALARMS) == (losses is alarm_losses)]
         if names:
-            print(f"\n{figures.__doc__} False ones are counted at `{level}`. {options.runs:,} runs each.\n")
-            for line in markdown(table(figures, names, options.runs, options.seed)):
+            print(f"\n{losses.__doc__} False ones are counted at `{level}`. {options.runs:,} runs each.\n")
+            for line in markdown(table(losses, names, options.runs, options.seed)):
                 print(line, flush=True)
 
 

@@ -32,9 +32,8 @@ LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and th
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
 PRIOR_SERIES = 0.2
 EM_STEPS = 10
-RAMP = (
-    2  # bins over which a jump may build up, or twice as many for a level, which a persistent series is slow to reach
-)
+# Bins over which a jump may build up, or twice as many for a level, which a persistent series is slow to reach.
+RAMP = 2
 
 
 @dataclass(frozen=True)
