@@ -20,7 +20,7 @@ def test_the_end_of_a_standstill_is_dated_to_the_row():
 
 def test_a_series_that_falls_quiet_soon_after_a_crisis_began_gets_its_own_date():
     errors = []
-    for random in map(np.random.default_rng, range(20)):
+    for random in map(np.random.default_rng, range(60)):
         volatility = np.exp(lfilter([0.05], [1, -0.99], random.standard_normal((1000, 10)), axis=0))
         data = random.standard_normal((1000, 10)) * volatility
         data[500:] += 1.5 * random.standard_normal((500, 1)) * volatility[500:]

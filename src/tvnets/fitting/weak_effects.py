@@ -24,9 +24,8 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.linalg import JITTER
 from tvnets.core.moments import standard_deviations
 from tvnets.core.residual_moments import ResidualMoments
-from tvnets.fitting.whole_correlation import shrunk_correlation
+from tvnets.fitting.whole_correlation import Correlation, leading_component, shrunk_correlation
 from tvnets.solvers.restricted import restricted_coef
-from tvnets.solvers.subset import damped
 
 PAST_POWERS = (0.5, 1.0, 2.0, 3.0)  # b
 NOISE_POWERS = (-1.0, 0.0)  # c: independent coefficients, and the conjugate prior's, which covary as the noise does
@@ -108,7 +107,7 @@ class WeakEffects:
         evidence, with_edges = beside(residuals)
         if not (edges := residuals.support & ~_own_lags(residuals)).any():
             return [with_edges]
-        bare = _without_edges(residuals, rotation @ rotation.T)
+        bare = _without_edges(residuals, shocks)
         other, without = beside(bare)
         explained = rows * np.log(variances(bare) / variances(residuals)).sum()
         return [with_edges, without][:: 1 if evidence - _price(edges, explained) > other else -1]
@@ -137,12 +136,20 @@ def _own_lags(residuals: ResidualMoments) -> Bools:
     return np.tile(np.eye(len(residuals.cross), dtype=bool), residuals.lags)
 
 
-def _without_edges(residuals: ResidualMoments, precision: Floats) -> ResidualMoments:
-    """The same rows under own lags alone, fitted jointly. Fitted singly, they would stand in for a common factor's."""
+def _without_edges(residuals: ResidualMoments, shocks: Correlation) -> ResidualMoments:
+    """The same rows under own lags alone, fitted beside the leading factor, for whose own lag they would stand in.
+
+    Other correlations would fit own lags to the differences between near copies, and such lags forecast badly.
+    """
+    metric = np.eye(len(shocks.matrix))
+    if shocks.factors:
+        size, direction = leading_component(shocks.matrix)
+        rest = max(len(metric) - size, JITTER) / (len(metric) - 1)
+        metric -= (1 - rest / size) * np.outer(direction, direction)
     support = residuals.support & _own_lags(residuals)
     raw = residuals.cross + residuals.stacked @ residuals.gram
     scales, past = (standard_deviations(part.diagonal()) for part in (residuals.covariance, residuals.gram))
-    units, metric = scales[:, None] / past, damped(precision * np.outer(scales, scales))
+    units = scales[:, None] / past
     gram, cross = residuals.gram / np.outer(past, past), raw / np.outer(scales, past)
     stacked = units * restricted_coef(gram, cross, metric, residuals.stacked * support / units, residuals.rows)
     dropped = residuals.stacked - stacked
