@@ -45,7 +45,7 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     depths = np.arange(1, most + 1)[:, None]
     partials *= 2 * counts >= ROWS_PER_LAG * depths  # gaps and short recordings leave few rows for the deep lags
     # Taking out the mean of a recording of T rows adds −1/(T − lag), which many short recordings make significant.
-    # What `recording_levels` puts back against that can overshoot by as much.
+    # What `levels_and_course` puts back against that can overshoot by as much.
     centring = 1 / (panel.usable(0) / max(panel.usable(0) - panel.usable(1), 1) - depths).clip(min=ROWS_PER_LAG)
     gains = -np.log1p(-((partials - partials.clip(-centring, centring)) ** 2))
     gains[:, panel.slower] = 0.0

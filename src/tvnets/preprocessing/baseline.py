@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.preprocessing.course import Course
 from tvnets.preprocessing.cycles import LineSearch, peaks, wave, without_drift
 from tvnets.preprocessing.grid import Grid
 from tvnets.preprocessing.trends import DEGREE, Trends, find_trends, trend_terms
@@ -96,9 +97,14 @@ class Baseline:
     """The series' overall means, against which a new recording's level is measured."""
     profile: Floats | None = None
     """(period, series): what the curves leave of a cycle with sharp parts, at each phase."""
+    course: Course | None = None
 
     def __bool__(self) -> bool:
-        return self.levels is not None or self.evoked is not None or self.curves is not None
+        return any(part is not None for part in (self.levels, self.evoked, self.curves, self.course))
+
+    def ages(self, rows: Ints) -> Ints:
+        """The rows since the start of each one's recording."""
+        return rows - self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
 
     def between(self, start: int, stop: int) -> Self:
         """The part that rows `start` to `stop` need, with rows counted from `start`."""
@@ -116,6 +122,8 @@ class Baseline:
             total = total + by_trial[:, np.searchsorted(self.starts, rows, side="right") - 1]
         if self.evoked is not None:
             total = total + self.evoked[np.minimum(rows, len(self.evoked) - 1)] * (rows < len(self.evoked))[:, None]
+        if self.course is not None:
+            total = total + self.course.at(self.ages(rows))
         if self.profile is not None:
             total = total + self.profile[np.rint(position).astype(int) % len(self.profile)]
         return total if self.curves is None else total + self.curves.at(position)

@@ -1,4 +1,4 @@
-"""Finds a table's baseline: its recordings' levels, and its evoked response or its trends and cycles."""
+"""Finds a table's baseline: its recordings' levels and course, and its evoked response or its trends and cycles."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tvnets.data.table import Table
 from tvnets.preprocessing import cycles
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
 from tvnets.preprocessing.grid import Grid
-from tvnets.preprocessing.levels import evoked_response, recording_levels
+from tvnets.preprocessing.levels import evoked_response, levels_and_course
 from tvnets.preprocessing.profiles import find_profile, sharp_period
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
@@ -36,12 +36,12 @@ class BaselineSearch:
         """The baseline, and each row's place in time. A long table comes with its `Screened.thinned` rows."""
         panel, starts = self.panel, self.table.recording_starts
         numbers = np.arange(panel.n_rows, dtype=float)
-        levels = recording_levels(panel, starts) if self.table.recordings else None
+        levels, course = levels_and_course(panel, starts) if self.table.recordings else (None, None)
         baseline = Baseline(starts, levels, means=self.sample.stats.mean[self.kept])
         if panel.n_trials > 1:
             return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
         if panel.n_rows < cycles.FEWEST_ROWS or panel.n_series < 2:  # too brief for trends and cycles
-            return baseline, numbers
+            return replace(baseline, course=course), numbers
         grid = Grid.of(self.table.times)
         position = grid.positions(self.table.times)
         position = numbers if position is None else position
@@ -56,7 +56,9 @@ class BaselineSearch:
             )
         if baseline.curves and (period := sharp_period(baseline.curves)):
             baseline = replace(baseline, profile=find_profile(self._less(baseline, position), position, period))
-        return baseline, position
+        if baseline.curves and course:  # a cycle that keeps step with the recordings has passed for one
+            levels, course = levels_and_course(self._less(replace(baseline, levels=None), position), starts)
+        return replace(baseline, levels=levels, course=course), position
 
     def _less(self, baseline: Baseline, position: Floats) -> Panel:
         recipe = replace(Recipe.plain(self.panel.n_series), baseline=baseline)

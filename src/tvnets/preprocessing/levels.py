@@ -11,6 +11,7 @@ from scipy.special import betaincinv, fdtrc
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
+from tvnets.preprocessing.course import Course
 
 PARTS = 12  # pieces of a recording, whose means give the long-run variance of its own mean
 SHORT = 50  # rows, below which taking out a recording's mean biases its lags noticeably (Nickell's bias)
@@ -46,28 +47,42 @@ class Pieces:
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
 
 
-def recording_levels(panel: Panel, starts: Ints) -> Floats | None:
-    """What to take from each recording and series, or None if their means differ no more than the dynamics explain."""
-    length = float(np.median(np.diff(starts, append=panel.n_rows)))
+def levels_and_course(panel: Panel, starts: Ints) -> tuple[Floats | None, Course | None]:
+    """What to take from each recording and series, and from each of a recording's rows.
+
+    There are no levels if the means differ no more than the dynamics explain.
+    """
+    lengths = np.diff(starts, append=panel.n_rows)
+    length = float(np.median(lengths))
     parts = int(min(PARTS, length - max(-panel.valid_lags.min(), 0) * (panel.n_trials == 1)))
     if parts < 4:
-        return None
+        return None, None
     counts, sums = _totals(panel, starts, parts, None)
     if panel.n_trials > 1 and np.ptp(np.count_nonzero(panel.valid_lags >= 0, axis=1)):
         for _ in range(ROUNDS - 1):
             counts, sums = _totals(panel, starts, parts, sums.sum(axis=1) / counts.sum(axis=1).clip(min=1))
+    bounds = np.ceil(np.outer(lengths, np.arange(parts + 1)) / parts)
+    ages = (bounds[:, :-1] + bounds[:, 1:] - 1) / 2
+    course = Course.find(counts, sums, ages) if panel.n_trials == 1 else None
+    if course:
+        course.weights[:, panel.walks] = 0  # a walk's drift is no course
+        sums -= counts * course.at(ages.ravel()).reshape(counts.shape)
+    return _levels(counts, sums, panel.n_trials, length < SHORT), course
+
+
+def _levels(counts: Floats, sums: Floats, trials: int, short: bool) -> Floats | None:
     rows = counts.sum(axis=1)
     overall = sums.sum(axis=(0, 1)) / rows.sum(axis=0).clip(min=1)
     sums -= counts * overall
     levels = sums.sum(axis=1) / rows.clip(min=1)
     with np.errstate(invalid="ignore"):
         means = sums / counts
-    if (trials := panel.n_trials) > 1:  # the shared response took one trial's worth of the noise with it
+    if trials > 1:  # the shared response took one trial's worth of the noise with it
         means *= np.sqrt(trials / (trials - 1))
-    differ, share = _differ(means, levels, rows, length < SHORT)
+    differ, share = _differ(means, levels, rows, short)
     if not differ.any():
         return None
-    if length < SHORT:
+    if short:
         levels -= share * np.roll(_half_contrast(counts, sums), 1, axis=0)
     return np.asarray(levels * differ)
 

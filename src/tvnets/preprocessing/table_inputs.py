@@ -52,8 +52,10 @@ class TableInputs:
         own = self._within_recordings() if self.table.recordings else self
         response = own.fit_response(search.sample, search.at)
         baseline, position = _search_beside(response, search, thinned)
-        if baseline.curves:  # the response took whatever part of them the inputs happen to resemble
-            response = own.fit_response(search.sample, search.at, baseline.curves.terms(position[search.at]))
+        terms = [baseline.curves.terms(position[search.at])] if baseline.curves else []
+        terms += [baseline.course.terms(baseline.ages(search.at))] if baseline.course else []
+        if terms:  # the response took whatever part of them the inputs happen to resemble
+            response = own.fit_response(search.sample, search.at, np.hstack(terms))
             baseline, position = _search_beside(response, search, thinned)
         inputs = self if baseline.levels is None else own
         return replace(inputs, response=response.subset(search.kept)), baseline, position

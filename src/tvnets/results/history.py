@@ -126,11 +126,11 @@ class History:
         return deterministic + np.pad(levels, ((0, 0), (0, deterministic.shape[1] - levels.shape[1]), (0, 0)), "edge")
 
     def deterministic(self, future: pd.Index | None = None) -> Floats:
-        """The evoked response, trends and cycles."""
-        baseline = replace(self.recipe.baseline, levels=None)
+        """The evoked response, the recordings' course, trends and cycles."""
+        baseline = replace(self.recipe.baseline, starts=self.starts, levels=None)
         rows = np.arange(self.raw.shape[1] + (0 if future is None else len(future))) + (self.first_row or 0)
         if baseline.evoked is not None:
-            rows -= self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
+            rows = baseline.ages(rows)
         position = rows.astype(float) if baseline.curves is None else self._position(baseline.curves, rows, future)
         return baseline.at(rows, position) + np.zeros(len(self.recipe.kept))
 

@@ -22,7 +22,7 @@ def _with_recipe_keys(value: Any) -> Any:
     """Recipes lie at several depths."""
     if isinstance(value, dict):
         return {key: _with_recipe_keys(item) for key, item in value.items()} | (
-            {"profile": None}
+            {"profile": None, "course": None}
             if {"evoked", "curves"} <= value.keys()
             else {"inputs": None}
             if {"forms", "baseline"} <= value.keys()

@@ -7,6 +7,7 @@ from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.noise.garch import Garch
 from tvnets.noise.outlier_records import RECORD, OutlierList
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
+from tvnets.preprocessing.course import Course
 from tvnets.preprocessing.input_forms import InputRecipe
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.results.codec import Columns, Each, Fields, Record
@@ -27,6 +28,7 @@ RECIPE = Record(
         Baseline,
         "starts levels evoked means profile",
         curves=Record(DeterministicTerms, "origin step span frequencies weights"),
+        course=Record(Course, "span weights"),
     ),
 )
 OUTLIERS = Fields(RECORD)

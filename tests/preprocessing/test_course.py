@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import tvnets
+
+COURSES = {"line": lambda age: 4 * age / 90, "decay": lambda age: 4 * np.exp(-age / 18), "none": lambda age: 0 * age}
+LOADINGS = np.array([1.0, -0.8, 0.6, 1.2, -1.1, 0.7])
+
+
+def recordings(course, seed, count=20, root=0.4):
+    random = np.random.default_rng(seed)
+    return [
+        lfilter([1], [1, -root], random.standard_normal((rows + 100, 6)), axis=0)[100:]
+        + random.standard_normal(6)
+        + np.outer(COURSES[course](np.arange(rows)), LOADINGS)
+        for rows in random.integers(30, 90, count)
+    ]
+
+
+def has_course(result):
+    return "Removed the course" in result.summary()
+
+
+@pytest.mark.parametrize("course", ["line", "decay"])
+def test_a_course_that_unequal_recordings_share_makes_no_edges(course):
+    networks = [tvnets.fit(recordings(course, seed)) for seed in range(5)]
+    assert all(map(has_course, networks))
+    assert sum(len(network.edges("granger")) for network in networks) <= 1
+
+
+@pytest.mark.parametrize("root", [0.0, 0.9])
+def test_recordings_without_a_course_seldom_get_one(root):
+    assert sum(has_course(tvnets.fit(recordings("none", seed, 8, root))) for seed in range(40)) <= 1
+
+
+def test_an_edge_survives_the_course_and_its_gaps():
+    data, random = recordings("decay", 0), np.random.default_rng(1)
+    for part in data:
+        part[1:, 1] += 0.5 * part[:-1, 0]
+        part[random.random(part.shape) < 0.1] = np.nan
+    assert tvnets.fit(data).edges("granger")[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+
+
+def test_a_saved_forecast_follows_the_course_from_the_recordings_start(tmp_path):
+    tvnets.fit(recordings("line", 2, 40)).save(tmp_path / "network.tvn")
+    truth = np.outer(COURSES["line"](np.arange(60)), LOADINGS)
+    ahead = tvnets.load(tmp_path / "network.tvn").forecast(30, data=truth[:30])
+    assert np.abs(ahead.pivot(index="time", columns="series", values="mean").to_numpy() - truth[30:]).mean() < 0.2
+
+
+def test_a_group_and_an_inputs_effect_are_clear_of_the_course():
+    assert tvnets.group(recordings("decay", 3)).common.edges("granger").empty
+    data = recordings("line", 4)
+    tasks = [(np.arange(len(part)) // 15 % 2).astype(float) for part in data]
+    data = [
+        np.column_stack([part + np.outer(task, np.eye(6)[0]), task]) for part, task in zip(data, tasks, strict=True)
+    ]
+    network = tvnets.fit(data, inputs=[6])
+    assert network.edges("granger").empty
+    effects = network.input_effects()
+    assert effects.query("target == 0 and lag == 0")["weight"].item() == pytest.approx(1, abs=0.3)
