@@ -293,3 +293,22 @@ def test_the_capped_weights_of_a_drifting_network_are_those_of_least_squares():
     expected = np.linalg.lstsq(np.c_[data[:-1, sources], np.ones(2999)], data[1:, 0])[0]
     np.testing.assert_allclose(network.coef[0, 0, sources], expected[:-1], atol=0.02)
     assert network.estimate.model.intercept[0] == pytest.approx(5 * (1 - network.coef[0, 0].sum()), abs=0.1)
+
+
+def test_group_and_compare_find_a_band_passed_network_within_the_lags_given():
+    data = band(simulate.run([LINKED.truth], 7200, random_state=1).data, 0.02, 0.2)
+    subjects = [part * (1 + k % 3) + k for k, part in enumerate(np.split(data, 12))]
+    found = tvnets.group(subjects, lags=1)
+    comparisons = [
+        tvnets.compare(subjects[:6], subjects[6:], lags=1),
+        tvnets.compare(subjects, at=300, lags=1),
+        tvnets.compare(data, at=3600, lags=1),
+    ]
+    sides = [side for comparison in comparisons for side in comparison.networks]
+    for network in (found.common, found.subjects[3], *sides):
+        assert len(network.coef) == 1 and edge_f1(network.coef, LINKED.truth.coef) > 0.85
+    assert all(comparison.changes().empty for comparison in comparisons)
+    assert not np.array_equal(sides[2].coef, sides[3].coef)
+    sources = np.flatnonzero(found.subjects[3].coef[0, 0])
+    expected = np.linalg.lstsq(np.c_[subjects[3][:-1, sources], np.ones(599)], subjects[3][1:, 0])[0]
+    np.testing.assert_allclose(found.subjects[3].coef[0, 0, sources], expected[:-1], atol=0.05)

@@ -53,10 +53,9 @@ def test_a_group_and_an_inputs_effect_are_clear_of_the_course():
     assert tvnets.group(recordings("decay", 3)).common.edges("granger").empty
     data = recordings("line", 4)
     tasks = [(np.arange(len(part)) // 15 % 2).astype(float) for part in data]
-    data = [
-        np.column_stack([part + np.outer(task, np.eye(6)[0]), task]) for part, task in zip(data, tasks, strict=True)
-    ]
-    network = tvnets.fit(data, inputs=[6])
+    for part, task in zip(data, tasks, strict=True):
+        part[:, 0] += lfilter([1], [1, -0.4], task)
+    network = tvnets.fit([np.column_stack(both) for both in zip(data, tasks, strict=True)], inputs=[6])
     assert network.edges("granger").empty
     effects = network.input_effects()
     assert effects.query("target == 0 and lag == 0")["weight"].item() == pytest.approx(1, abs=0.3)

@@ -22,6 +22,7 @@ from tvnets.api.subjects import (
     prepare_sides,
     prepare_subjects,
     read_subjects,
+    rows_of,
 )
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
@@ -31,6 +32,7 @@ from tvnets.core.wording import listed
 from tvnets.data.table import Table
 from tvnets.fitting.em import fit_em
 from tvnets.fitting.factors import default_solver
+from tvnets.fitting.reporting import reported_changes
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.io.inputs import input_names
 from tvnets.population.cohort import Cohort
@@ -163,10 +165,10 @@ def compare(
             found, notes = _of_rows(prepared, design)
 
         context = prepared.context(call, notes)
-        own_filter, spans, split = prepared.own_filter, _spans(design), design.split
-        sides = [prepared.panel.between(*span) for span in spans] or [prepared.panel] * 2
+        spans, split = _spans(design), design.split
+        sides = [rows_of(prepared.panel, design.bounds, side) for side in (design.first, design.second)]
         estimates = list(map(prepared.reported, found.estimates, sides))
-        changes = [own_filter.unfiltered_change(change) if own_filter else change for change in found.changes]
+        changes = list(reported_changes(found.changes, *estimates) if prepared.prewhitening else found.changes)
         changes = [replace(one, row=split) for one in chain(changes, *long_run_changes(estimates, [(split, 0, 1)]))]
         contexts = [context_of_rows(context, prepared.table, *span) for span in spans] if spans else [context] * 2
         networks = tuple(Network(*parts) for parts in zip(estimates, contexts, strict=True))

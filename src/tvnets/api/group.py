@@ -103,16 +103,17 @@ def group(
         notes = [f"These subjects have too few rows, and got the common network: {listed(short)}."] * bool(short)
         context = prepared.context(call, [*prepared.notes_on(cohort.pilot, takes_factors=False), *notes])
         edges = prepared.band_edges(common.estimate.model)
+        reported = prepared.unfiltered(common.estimate, edges)
+        own = {k: prepared.unfiltered(own[k], edges, prepared.panel.between(*bounds[k : k + 2])) for k in own}
         subjects = {
             name: Network(
-                prepared.unfiltered(own.get(k, common.estimate), edges),
+                own.get(k, reported),
                 context_of_rows(context, prepared.table, int(bounds[k]), int(bounds[k + 1])),
             )
             for k, name in enumerate(table.recordings)
         }
         between = _between(means_between(prepared, bounds), context, options.fdr)
-        network = Network(prepared.unfiltered(common.estimate, edges), context)
-        return Group(network, subjects, between, _spreads(prepared, cohort, common))
+        return Group(Network(reported, context), subjects, between, _spreads(prepared, cohort, common))
 
 
 def _spreads(prepared: PreparedData, cohort: Cohort, common: CommonNetwork) -> dict[str, Floats]:
@@ -122,7 +123,7 @@ def _spreads(prepared: PreparedData, cohort: Cohort, common: CommonNetwork) -> d
     if common.granger:
         granger = (np.sqrt(common.granger.between) * np.linalg.norm(cohort.contrasts, axis=1)).reshape(n, n)
     return {
-        "granger": granger * prepared.own_filter.gain if prepared.own_filter else granger,
+        "granger": granger * prepared.own_filter.gain if prepared.own_filter and not prepared.options.lags else granger,
         "contemporaneous": cohort.symmetric(np.sqrt(common.contemporaneous.between)) * (1 - correlation**2),
     }
 

@@ -99,12 +99,24 @@ def _inputs(first: Table, second: Table) -> Inputs | None:
 
 def prepare_subjects(table: Table, options: SharedOptions) -> PreparedData:
     """One preparation for all, in which each subject is divided by its gain. The table has any inputs."""
-    return prepare_data(_without_blank_rows(table), replace(options, inputs=None), methods_of("fit")[0], unlike=1)
+    return _prepared(_without_blank_rows(table), options, [], unlike=1)
 
 
 def prepare_sides(table: Table, options: SharedOptions, split: int) -> PreparedData:
     """One preparation for two records, the second from row `split` on. Each keeps its scale, which is to be tested."""
-    return prepare_data(table, replace(options, inputs=None), methods_of("fit")[0], [split], unlike=np.inf)
+    return _prepared(table, options, [split], unlike=np.inf)
+
+
+def _prepared(table: Table, options: SharedOptions, breaks: list[int], unlike: float) -> PreparedData:
+    prepared = prepare_data(table, replace(options, inputs=None), methods_of("fit")[0], breaks, unlike)
+    return prepared.prewhitened(breaks) if options.lags else prepared
+
+
+def rows_of(panel: Panel, bounds: Ints, units: Ints) -> Panel:
+    """The rows of some of the units between `bounds`, which need not be neighbours."""
+    is_own = np.isin(np.arange(len(bounds) - 1), units).repeat(np.diff(bounds))
+    own = replace(panel, valid_lags=np.where(is_own, panel.valid_lags, -1))
+    return own.between(bounds[units.min()], bounds[units.max() + 1])
 
 
 def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints]) -> tuple[PreparedData, Cohort]:
@@ -120,11 +132,12 @@ def fit_cohort(prepared: PreparedData, bounds: Ints, pick: Callable[[Ints], Ints
         pilot = fit_em(panel, lags, default_solver(prepared.options.fdr))
         return Cohort(pilot, subjects_of(panel, pilot, bounds, members, gains, prepared.own_filter), members)
 
-    if prepared.options.lags is not None:
+    given = prepared.options.lags
+    if given is not None and not prepared.prewhitening:
         return prepared, at_order(prepared.lags)
     most = prepared.options.max_lags or max(prepared.panel.usable(0) // (len(bounds) - 1) // ROWS_PER_LAG, 1)
-    cohort = at_order(min(prepared.lags, most))
-    if (lags := max(cohort.lags_in_use(), min(prepared.preprocessed.least_lags, cohort.lags))) < cohort.lags:
+    cohort = at_order(max(min(prepared.lags, most), given or 0))
+    if (lags := max(cohort.lags_in_use(), min(given or prepared.preprocessed.least_lags, cohort.lags))) < cohort.lags:
         cohort = at_order(lags)
     notes = tuple(note for note in prepared.notes if lags == prepared.lags or "lag order" not in note)
     return replace(prepared, lags=lags, notes=notes), cohort
