@@ -75,7 +75,7 @@ def filters(runs: int, seed: int) -> Iterator[dict[str, object]]:
     for name in FILTERS:
         row: dict[str, object] = {"Filter": name}
         row |= {f"{rows:,} rows": _edges(name, rows, runs, seed) for rows in (200, 600, 3000, 20_000)}
-        with patch.object(band_edges, "MOST_PARAMETERS", 0):
+        with patch.object(band_edges, "band_spectra", lambda *_: None):
             yield row | {"3,000, prewhitened only": _edges(name, 3000, runs, seed)}
 
 

@@ -13,6 +13,7 @@ from tvnets.core.events import Change
 from tvnets.core.model import Model
 from tvnets.core.own_filter import OwnFilter, without_filter
 from tvnets.data.panel import Panel
+from tvnets.fitting import band_edges
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate, gather
 from tvnets.fitting.serial import serial_factors
@@ -312,3 +313,16 @@ def test_group_and_compare_find_a_band_passed_network_within_the_lags_given():
     sources = np.flatnonzero(found.subjects[3].coef[0, 0])
     expected = np.linalg.lstsq(np.c_[subjects[3][:-1, sources], np.ones(599)], subjects[3][1:, 0])[0]
     np.testing.assert_allclose(found.subjects[3].coef[0, 0, sources], expected[:-1], atol=0.05)
+
+
+def test_past_the_most_pairs_the_strongest_are_proven_and_the_rest_have_no_edge(monkeypatch):
+    monkeypatch.setattr(band_edges, "MOST_PAIRS", 11)
+    found, true = tvnets.fit(band(LINKED.data)).coef.any(axis=0), LINKED.truth.coef.any(axis=0)
+    assert found[~true].sum() <= 1 and found[true].mean() > 0.8
+
+
+def test_too_many_band_passed_series_are_refused_unless_no_lags_are_asked_for(monkeypatch):
+    monkeypatch.setattr(band_edges, "MOST_SERIES", 5)
+    with pytest.raises(tvnets.DataError, match="at most 5, not 6"):
+        tvnets.fit(band(LINKED.data))
+    assert tvnets.fit(band(LINKED.data), lags=0).lags == 0

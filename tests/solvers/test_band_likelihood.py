@@ -24,7 +24,7 @@ def test_the_likelihood_peaks_at_the_truth_with_the_curvature_that_is_given():
     expansion = model.expansion()
     np.testing.assert_allclose(expansion.score, 0, atol=1e-6)
     for step in 1e-4 * rng.standard_normal((5, 6)):
-        moved = replace(model, values=values + step, log_gains=model.log_gains + expansion.gain_slopes @ step)
+        moved = replace(model, values=values + step, log_gains=model.log_gains + expansion.gain_step(step))
         pull = expansion.information @ step
         np.testing.assert_allclose(model.log_likelihood - moved.log_likelihood, step @ pull / 2, rtol=0.01)
         np.testing.assert_allclose(moved.expansion().score, -pull, atol=0.01 * np.abs(pull).max())

@@ -12,6 +12,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.errors import DataError
+from tvnets.core.linalg import partial_correlation
 from tvnets.core.model import Estimate, Model
 from tvnets.data.panel import Panel
 from tvnets.fitting.band_spectra import band_spectra
@@ -22,7 +24,7 @@ from tvnets.solvers.restricted import restricted_precision
 
 OWN_LAGS = 3  # they matter only by their phase, since the gains take up each series' spectrum
 LAG_PARAMETERS = 400  # beyond lag 1, where the largest coefficients are. The time grows as the cube of all parameters.
-MOST_PARAMETERS = 3000
+MOST_PAIRS, MOST_SERIES = 1200, 500
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,28 @@ class BandEdges:
     ) -> BandEdges | None:
         """For the pairs that a model of the prewhitened `panel` links, and any `others`.
 
-        None with nothing to judge, or too much.
+        Past `MOST_PAIRS` the weakest are not tested, and so have no Granger edge. None with nothing to judge.
         """
         apart, edges = ~np.eye(model.n_series, dtype=bool), model.coef.any(axis=0)
         if model.with_factors or not (edges & apart).any():
             return None
-        tested = edges | (model.precision != 0) | others
-        tested = (tested | tested.T) & apart
-        places = _places(model, tested, panel.known.forbidden if panel.known else np.zeros_like(apart))
-        if places.shape[1] > MOST_PARAMETERS or not (spectra := band_spectra(panel, prewhitening, model.lags)):
+        if model.n_series > MOST_SERIES and len(prewhitening.stopped):
+            raise DataError(
+                f"The series are band-pass filtered, and Granger edges can then be proven among at most {MOST_SERIES}, "
+                f"not {model.n_series:,}. Give fewer or unfiltered series, or lags=0 for the contemporaneous network."
+            )
+        if model.n_series > MOST_SERIES or not (spectra := band_spectra(panel, prewhitening, model.lags)):
             return None
+        linked = edges | (model.precision != 0) | others
+        linked = (linked | linked.T) & apart
+        tested = _strongest(model, linked)
+        places = _places(model, tested, panel.known.forbidden if panel.known else np.zeros_like(apart))
         granger, contemporaneous = link_probabilities(spectra, places, model.precision != 0)
         proven = (granger > 1 - fdr) | (panel.known.required if panel.known else False)
         # An effect whose direction is in doubt is faster than the band resolves.
         doubtful = (granger + granger.T) * ~(proven | proven.T)
         return cls(
-            (1 - granger) * (tested & ~proven), (1 - contemporaneous) * tested * (contemporaneous + doubtful < 0.5)
+            (1 - granger) * (linked & ~proven), (1 - contemporaneous) * tested * (contemporaneous + doubtful < 0.5)
         )
 
     def applied(self, estimate: Estimate) -> Estimate:
@@ -73,11 +81,23 @@ class BandEdges:
         )
 
 
+def _sizes(model: Model) -> Floats:
+    """Of the effects at each lag, in the innovations' units, in the larger of each pair's directions."""
+    scales = np.sqrt(model.precision.diagonal())
+    sizes = np.abs(model.coef) * scales[:, None] / scales
+    return np.asarray(np.maximum(sizes, sizes.swapaxes(1, 2)))
+
+
+def _strongest(model: Model, linked: Bools) -> Bools:
+    sizes = np.maximum(_sizes(model).max(axis=0), np.abs(partial_correlation(model.precision)))
+    pairs, kept = np.flatnonzero(np.triu(linked)), np.zeros_like(linked)
+    kept.flat[pairs[np.argsort(-sizes.flat[pairs])[:MOST_PAIRS]]] = True
+    return kept | kept.T
+
+
 def _places(model: Model, linked: Bools, forbidden: Bools) -> Ints:
     """Own lags, and for each linked pair lag 0, lag 1 and the lags that the model uses, in both directions."""
-    n, scales = model.n_series, np.sqrt(model.precision.diagonal())
-    sizes = np.abs(model.coef[1:]) * scales[:, None] / scales * linked
-    sizes = np.maximum(sizes, sizes.swapaxes(1, 2))
+    n, sizes = model.n_series, _sizes(model)[1:] * linked
     deeper = sizes > np.sort(np.append(sizes, np.zeros(LAG_PARAMETERS)))[-LAG_PARAMETERS]
     lagged = np.concatenate([linked[None], deeper]) & ~forbidden
     lagged[:OWN_LAGS] |= np.eye(n, dtype=bool)

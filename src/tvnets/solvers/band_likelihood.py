@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.blas import dsyrk
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
@@ -41,12 +42,20 @@ class Expansion(NamedTuple):
 
     score: Floats
     information: Floats
-    gain_step: Floats
-    """(bins, series): that of the log gains if the values stay."""
-    gain_slopes: Floats
-    """(bins, series, values): what a step of the values adds to it."""
-    gain_rise: float
-    """What `gain_step` adds to the log likelihood."""
+    gain_roots: Floats
+    """(bins, series, series): the inverse roots of the log gains' information. The next two are in their units."""
+    gain_scores: Floats
+    between: Floats
+    """(bins, series, values): the information between log gains and values."""
+
+    @property
+    def gain_rise(self) -> float:
+        """What the log gains' step adds to the log likelihood if the values stay."""
+        return float(np.vdot(self.gain_scores, self.gain_scores) / 2)
+
+    def gain_step(self, step: Floats) -> Floats:
+        """(bins, series): that of the log gains after a step of the values."""
+        return np.asarray(np.einsum("fij,fj->fi", self.gain_roots, self.gain_scores - self.between @ step))
 
 
 @dataclass(frozen=True)
@@ -83,12 +92,9 @@ class BandModel:
         return gained, shocks, shocks @ _adjoint(transfer)
 
     @cached_property
-    def _signal(self) -> Complex:
-        return np.asarray(self._factors[2] * np.exp(self.log_gains)[:, None])
-
-    @cached_property
     def _inverse(self) -> Complex:
-        return np.linalg.inv(self._signal + self.spectra.noise[..., None] * np.eye(self.log_gains.shape[1]))
+        signal = self._factors[2] * np.exp(self.log_gains)[:, None]
+        return np.linalg.inv(signal + self.spectra.noise[..., None] * np.eye(self.log_gains.shape[1]))
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -98,27 +104,27 @@ class BandModel:
         return float(self.spectra.counts @ (np.linalg.slogdet(self._inverse)[1] - fit))
 
     def expansion(self) -> Expansion:
-        """Each parameter moves M by u v* + v u*, for columns u and v of five matrices, whose products give it all."""
+        """Each parameter moves M by u v* + v u*, for columns u and v of the `_factors` and of I."""
         (lags, targets, sources), (bins, n), size = self.places, self.log_gains.shape, len(self.values)
         u = np.r_[targets + n * (lags == 0), 3 * n : 4 * n]
-        v = np.r_[sources + n * np.where(lags == 0, 1, 2), 4 * n : 5 * n]
+        v = np.r_[sources + n * np.where(lags == 0, 1, 2), 2 * n : 3 * n]
         score, information, steps = np.zeros(size), np.zeros((size, size)), np.empty((bins, n))
         roots, between = np.empty((bins, n, n)), np.empty((bins, n, size))
         for f, (count, inverse) in enumerate(zip(self.spectra.counts, self._inverse, strict=True)):
-            columns = np.hstack([*(factor[f] for factor in self._factors), np.eye(n), self._signal[f]])
-            misfit = (inverse @ self.spectra.matrices[f] @ inverse - inverse) @ columns
-            turns = np.r_[np.where(lags == 0, -1, self._turns[f, lags]), np.ones(n)]  # which multiply u
-            scores = 2 * count * (turns * np.einsum("ia,ia->a", columns[:, v].conj(), misfit[:, u])).real
+            columns = np.hstack([factor[f] for factor in self._factors])
+            solved = np.hstack([inverse @ columns, inverse])
+            products = np.vstack([_adjoint(columns) @ solved, solved])
+            # Lag 0 takes its v from the second factor, and all others from the third.
+            misfit = _adjoint(self.spectra.matrices[f] @ solved[:, n : 3 * n] - columns[:, n:])
+            turns = np.r_[np.where(lags == 0, -1, self._turns[f, lags]), np.exp(self.log_gains[f])]  # which multiply u
+            scores = 2 * count * (turns * np.einsum("ai,ai->a", misfit[v - n], solved.T[u])).real
             of_gains = np.zeros((n, size + n))
-            _add_information(_adjoint(columns) @ (inverse @ columns), turns, 2 * count, u, v, information, of_gains)
+            _add_information(products, turns, 2 * count, u, v, information, of_gains)
             roots[f] = inverse_root(of_gains[:, size:], 1.0)  # the ridge is for gains in a stop band
             between[f], steps[f] = roots[f] @ of_gains[:, :size], roots[f] @ scores[size:]
             score += scores[:size] - steps[f] @ between[f]
-        explained = between.reshape(-1, size)
-        information += np.tril(information, -1).T - explained.T @ explained
-        return Expansion(
-            score, information, (roots @ steps[..., None])[..., 0], -roots @ between, np.vdot(steps, steps) / 2
-        )
+        dsyrk(-1.0, between.reshape(-1, size).T, 1.0, information.T, overwrite_c=True)
+        return Expansion(score, information + np.tril(information, -1).T, roots, steps, between)
 
 
 def _adjoint(matrices: Complex) -> Complex:

@@ -17,6 +17,7 @@ from tvnets.solvers.band_likelihood import BandModel, BandSpectra, Expansion
 COMBINATIONS = np.array(list(product([False, True], repeat=3)))  # contemporaneous, to the first series, to the second
 FIRST_VARIANCE = 0.1  # of an effect at lag 0 or 1, in the innovations' units. That at lag k starts at 1/k² of it.
 MOST_ROUNDS = 10  # where the model holds it takes 5 to 8
+PAIRS_AT_ONCE = 64
 
 
 def link_probabilities(spectra: BandSpectra, places: Ints, neighbours: Bools) -> tuple[Floats, Floats]:
@@ -27,7 +28,7 @@ def link_probabilities(spectra: BandSpectra, places: Ints, neighbours: Bools) ->
     (lags, targets, sources), n = places, len(neighbours)
     own, link = targets == sources, np.where(lags == 0, 0, 1 + (targets > sources))
     pair = np.minimum(targets, sources) * n + np.maximum(targets, sources)
-    members = [np.flatnonzero(pair == each) for each in np.unique(pair[~own])]
+    members: list[Ints] = [np.flatnonzero(pair == each) for each in np.unique(pair[~own])]
     kinds = np.unique(2 * lags + own, return_inverse=True)[1]
     variances = FIRST_VARIANCE / lags.clip(min=1) ** 2
     chosen, chances = own | ((lags == 0) & neighbours[targets, sources]), np.zeros(len(lags))
@@ -41,8 +42,9 @@ def link_probabilities(spectra: BandSpectra, places: Ints, neighbours: Bools) ->
         swept[-1, :-1] = swept[:-1, -1] = (expansion.score + expansion.information @ model.values) * roots
         _sweep(swept, np.flatnonzero(chosen), 1)
         odds = _prior_log_odds(pair[chosen & ~own], link[chosen & ~own], n)
-        for of_pair in members if done else ():
-            chances[of_pair] = _choose(swept, chosen, of_pair, link[of_pair], odds)
+        for first in range(0, len(members) if done else 0, PAIRS_AT_ONCE):
+            batch = members[first : first + PAIRS_AT_ONCE]
+            chances[np.concatenate(batch)] = _choose_in_turn(swept, chosen, batch, link, odds)
         values, determined = swept[-1, :-1] * roots * chosen, (1 + swept.diagonal()[:-1]) * chosen
         # MacKay's update, in which the last variance counts as half an effect.
         variances = (np.bincount(kinds, values**2)[kinds] + variances / 2) / (
@@ -64,6 +66,17 @@ def _prior_log_odds(pairs: Ints, links: Ints, n: int) -> Floats:
     return np.asarray(COMBINATIONS @ np.minimum(np.log(shares / (1 - shares)), 0))
 
 
+def _choose_in_turn(swept: Floats, chosen: Bools, batch: list[Ints], links: Ints, prior: Floats) -> Floats:
+    """`_choose` for some pairs. They need only their own block, so that the whole matrix is swept once for all."""
+    members = np.concatenate(batch)
+    block, was, now = swept[np.ix_([*members, -1], [*members, -1])], chosen[members], chosen[members]
+    places = np.split(np.arange(len(members)), np.cumsum([len(each) for each in batch[:-1]]))
+    chances = [_choose(block, now, own, links[members[own]], prior) for own in places]
+    _resweep(swept, members, was, now)
+    chosen[members] = now
+    return np.concatenate(chances)
+
+
 def _choose(swept: Floats, chosen: Bools, members: Ints, links: Ints, prior: Floats) -> Floats:
     """Give one pair its likeliest combination, and return the probability of each of its parameters' links."""
     block, was = swept[np.ix_([*members, -1], [*members, -1])], chosen[members]
@@ -75,9 +88,13 @@ def _choose(swept: Floats, chosen: Bools, members: Ints, links: Ints, prior: Flo
     possible = ~np.delete(COMBINATIONS, links, axis=1).any(axis=1)
     evidence = np.where(possible, (gains - np.linalg.slogdet(grams)[1]) / 2 + prior, -np.inf)
     chosen[members] = best = masks[evidence.argmax()]
-    _sweep(swept, members[was & ~best], -1)
-    _sweep(swept, members[best & ~was], 1)
+    _resweep(swept, members, was, best)
     return np.asarray(softmax(evidence) @ masks)
+
+
+def _resweep(swept: Floats, members: Ints, was: Bools, now: Bools) -> None:
+    _sweep(swept, members[was & ~now], -1)
+    _sweep(swept, members[now & ~was], 1)
 
 
 def _sweep(matrix: Floats, block: Ints, sign: int) -> None:
@@ -93,7 +110,7 @@ def _sweep(matrix: Floats, block: Ints, sign: int) -> None:
 
 def _towards(model: BandModel, expansion: Expansion, step: Floats) -> BandModel:
     """The model after that step, halved until the likelihood is about what the expansion foresees."""
-    gain_step = expansion.gain_step + expansion.gain_slopes @ step
+    gain_step = expansion.gain_step(step)
     slope = expansion.score @ step + 2 * expansion.gain_rise
     curvature = step @ expansion.information @ step + 2 * expansion.gain_rise
     for share in 0.5 ** np.arange(20) / max(np.abs(gain_step).max(), 1):
