@@ -294,6 +294,15 @@ def test_track_is_not_alarmed_by_an_inputs_first_move():
     assert_right(history.networks[-1], 10, 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_track_raises_a_break_that_comes_with_an_extreme_input(seed):
+    random, data = np.random.default_rng(seed), tvnets.simulate.jumping(8, 1200, 1, [900], random_state=seed).data
+    market = random.standard_normal((1200, 1))
+    market[900] = 40
+    alarms = tvnets.track(np.c_[data + market * random.standard_normal(8), market], inputs=[8]).breaks
+    assert alarms["raised"].between(900, 1000).tolist() == [True]
+
+
 @pytest.mark.parametrize("stimulus", [np.arange(500) // 25 % 2, np.arange(500) // 100 * 0.7])
 def test_a_young_stream_takes_no_part_of_the_response_for_a_trend(stimulus):
     for seed in range(4):

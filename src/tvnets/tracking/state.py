@@ -253,14 +253,16 @@ class TrackerState:
         cleaner, alarms, stop = fitted.cleaner, fitted.alarms, self.n_rows
         lagged = cleaner.lagged(stop - len(cleaned.errors), stop, fitted.ensemble.model.lags)
         jumped = alarms.watching and cleaned.jumps.max() >= 0  # the watch tells of it
-        # The response to an input's first move stays in what the regression leaves, and would pass for a break.
+        # The monitor's fit has not seen how the series respond to such inputs, and would take that for a break.
         unforeseen = bool(cleaner.exogenous) and bool(np.isnan(lagged.cells[:, ERROR]).all(axis=1).any())
         alarm = None if jumped or unforeseen else alarms.advance(lagged, cleaner, self.settings.false_alarm_every)
         fitted.ensemble.advance(lagged, cleaner, alarms.calm and not (jumped or unforeseen or alarm), unforeseen)
         if cleaner.exogenous:
             cleaner.exogenous.settle(cleaner.raw_lagged, lagged.lags)
-        if jumped or unforeseen:
+        if jumped:
             alarms.restart(stop)
+        elif unforeseen:
+            alarms.renew_at = stop
         if not alarm:
             return None
         self.regime_start = alarm.found.row
