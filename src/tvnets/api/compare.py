@@ -23,6 +23,7 @@ from tvnets.api.subjects import (
     prepare_subjects,
     read_subjects,
     rows_of,
+    with_shared_gaps,
 )
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
@@ -149,9 +150,7 @@ def compare(
         given = _rows_of_second(table, design)
         if paired and not design.has_subjects:
             raise DataError("paired=True needs subjects on both sides, and each side is one recording. Drop it.")
-        prepared = (
-            prepare_subjects(table, options) if design.has_subjects else prepare_sides(table, options, design.split)
-        )
+        prepared = _prepared(table, options, design)
         design = design_of(prepared.table)  # which may have lost rows that repeat others
         if given and not _rows_of_second(prepared.table, design):
             raise DataError("The second side only repeats rows of the first. Give two sides that share no rows.")
@@ -183,6 +182,17 @@ def _read_side(name: str, data: Data, inputs: Any, read_options: Mapping[str, An
         return read_subjects(data, inputs, read_options)
     except DataError as error:
         raise DataError(f"In side {name}: {error}") from error
+
+
+def _prepared(table: Table, options: SharedOptions, design: _Design) -> PreparedData:
+    def prepare(table: Table) -> PreparedData:
+        if design.has_subjects:
+            return prepare_subjects(table, options, [start for start, _ in _spans(design)[1:]])
+        return prepare_sides(table, options, design.split)
+
+    prepared = prepare(table)
+    shared = with_shared_gaps(table, design.bounds, design.first, design.second) if prepared.prewhitening else table
+    return prepared if shared is table else prepare(shared)
 
 
 def _joined(table: Table, first: Table, second: Table, paired: bool) -> _Design:

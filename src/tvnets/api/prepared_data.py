@@ -149,7 +149,7 @@ def prepare_data(
     use_workers(table.panel.source.workers())
     check_size(len(table.names), 1 if lags is None else lags, table.panel.usable(0))
     known = KnownEdges.of(options.forbid, options.require, table.names)
-    preprocessed = prepare(table, options.transform, clean=not method.textbook)
+    preprocessed = prepare(table, options.transform, not method.textbook, breaks or ())
     starts, gains, notes = preprocessed.table.recording_starts, None, []
     if len(starts) > 1 and not method.textbook:
         panel = preprocessed.panel

@@ -1,7 +1,8 @@
 """The tables that `group` and `compare` take: subjects one after another, and two sides as one table."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,28 @@ def _blank_rows(block: Block) -> Bools:
     return np.asarray(np.isnan(block.values[0, block.own]).all(axis=1))
 
 
+def with_shared_gaps(table: Table, bounds: Ints, first: Ints, second: Ints) -> Table:
+    """Each unit of one side also gets the gaps of a unit of the other, so that both sides have as many.
+
+    A gap costs a filtered series what its stop band held, and so changes the dynamics that prewhitening leaves.
+    """
+    panel, units = table.panel, list(map(slice, bounds[:-1], bounds[1:]))
+    if not isinstance(panel.source, Memory):
+        return table
+    values, valid_lags = panel.source.values[0].astype(float), panel.valid_lags[0].copy()
+    for own, others in ((first, second), (second, first)):
+        for unit, other in zip(own, cycle(others)):
+            rows, lacks = values[units[unit]], np.isnan(panel.source.values[0, units[other]])
+            rows[np.resize(lacks & ~lacks.all(axis=0), rows.shape)] = np.nan
+            if (np.diff(past := panel.valid_lags[0, units[other]]) < 0).any():
+                valid_lags[units[unit]] = np.minimum(valid_lags[units[unit]], np.resize(past, len(rows)))
+    if np.array_equal(values, panel.source.values[0], equal_nan=True) and (valid_lags == panel.valid_lags).all():
+        return table
+    note = "Gaps change the dynamics of filtered series, so each side was also given the gaps of the other."
+    panel = replace(panel, source=Memory(values[None]), valid_lags=valid_lags[None])
+    return replace(table, panel=panel, notes=(*table.notes, note))
+
+
 def one_table(sides: Mapping[str, Table]) -> Table:
     """The rows of one side and then the other's, so that both are prepared alike. Series are matched by name."""
     (first_name, first), (second_name, second) = sides.items()
@@ -97,9 +120,15 @@ def _inputs(first: Table, second: Table) -> Inputs | None:
     return Inputs(names[0], np.concatenate([first.inputs.values, ordered], axis=1))
 
 
-def prepare_subjects(table: Table, options: SharedOptions) -> PreparedData:
-    """One preparation for all, in which each subject is divided by its gain. The table has any inputs."""
-    return _prepared(_without_blank_rows(table), options, [], unlike=1)
+def prepare_subjects(table: Table, options: SharedOptions, breaks: Sequence[int] = ()) -> PreparedData:
+    """One preparation for all, in which each subject is divided by its gain. The table has any inputs.
+
+    `breaks` has the first row of any second group. Blank rows become gaps, unless long filters must reach across them.
+    """
+    prepared = _prepared(table, options, breaks, unlike=1)
+    if prepared.prewhitening or (with_gaps := _without_blank_rows(table)) is table:
+        return prepared
+    return _prepared(with_gaps, options, breaks, unlike=1)
 
 
 def prepare_sides(table: Table, options: SharedOptions, split: int) -> PreparedData:
@@ -107,7 +136,7 @@ def prepare_sides(table: Table, options: SharedOptions, split: int) -> PreparedD
     return _prepared(table, options, [split], unlike=np.inf)
 
 
-def _prepared(table: Table, options: SharedOptions, breaks: list[int], unlike: float) -> PreparedData:
+def _prepared(table: Table, options: SharedOptions, breaks: Sequence[int], unlike: float) -> PreparedData:
     prepared = prepare_data(table, replace(options, inputs=None), methods_of("fit")[0], breaks, unlike)
     return prepared.prewhitened(breaks) if options.lags else prepared
 

@@ -102,9 +102,10 @@ class Baseline:
     def __bool__(self) -> bool:
         return any(part is not None for part in (self.levels, self.evoked, self.curves, self.course))
 
-    def ages(self, rows: Ints) -> Ints:
-        """The rows since the start of each one's recording."""
-        return rows - self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
+    def places(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Each row's recording, and the rows since that began."""
+        recordings = np.searchsorted(self.starts, rows, side="right") - 1
+        return recordings, rows - self.starts[recordings]
 
     def between(self, start: int, stop: int) -> Self:
         """The part that rows `start` to `stop` need, with rows counted from `start`."""
@@ -112,18 +113,19 @@ class Baseline:
         several = self.levels is not None and len(self.starts) > 1
         levels = self.levels[first - 1 : last] if self.levels is not None and several else self.levels
         evoked = None if self.evoked is None else self.evoked[start:stop]
-        return replace(self, starts=self.starts[first - 1 : last] - start, levels=levels, evoked=evoked)
+        course = self.course and self.course.of_recordings(slice(first - 1, last))
+        return replace(self, starts=self.starts[first - 1 : last] - start, levels=levels, evoked=evoked, course=course)
 
     def at(self, rows: Ints, position: Floats) -> Floats:
         """(trials or 1, rows, series) at those rows, whose places on the curves' grid are `position`."""
         total = np.zeros((1, len(rows), 1))
         if self.levels is not None:
             by_trial = self.levels.reshape(-1, len(self.starts), self.levels.shape[1])
-            total = total + by_trial[:, np.searchsorted(self.starts, rows, side="right") - 1]
+            total = total + by_trial[:, self.places(rows)[0]]
         if self.evoked is not None:
             total = total + self.evoked[np.minimum(rows, len(self.evoked) - 1)] * (rows < len(self.evoked))[:, None]
         if self.course is not None:
-            total = total + self.course.at(self.ages(rows))
+            total = total + self.course.at(*self.places(rows))
         if self.profile is not None:
             total = total + self.profile[np.rint(position).astype(int) % len(self.profile)]
         return total if self.curves is None else total + self.curves.at(position)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,17 +32,20 @@ class BaselineSearch:
     kept: Ints
     at: Ints
     """The sample's rows in the table."""
+    breaks: Sequence[int] = ()
+    """Rows that part the recordings into groups, each of which may have a course of its own."""
 
     def run(self, thinned: tuple[Floats, ...]) -> tuple[Baseline, Floats]:
         """The baseline, and each row's place in time. A long table comes with its `Screened.thinned` rows."""
         panel, starts = self.panel, self.table.recording_starts
         numbers = np.arange(panel.n_rows, dtype=float)
-        levels, course = levels_and_course(panel, starts) if self.table.recordings else (None, None)
-        baseline = Baseline(starts, levels, means=self.sample.stats.mean[self.kept])
+        firsts = np.unique(starts.searchsorted([0, *self.breaks], "right") - 1)
+        levels, course = levels_and_course(panel, starts, firsts) if self.table.recordings else (None, None)
+        baseline = Baseline(starts, levels, means=self.sample.stats.mean[self.kept], course=course)
         if panel.n_trials > 1:
             return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
         if panel.n_rows < cycles.FEWEST_ROWS or panel.n_series < 2:  # too brief for trends and cycles
-            return replace(baseline, course=course), numbers
+            return baseline, numbers
         grid = Grid.of(self.table.times)
         position = grid.positions(self.table.times)
         position = numbers if position is None else position
@@ -56,8 +60,9 @@ class BaselineSearch:
             )
         if baseline.curves and (period := sharp_period(baseline.curves)):
             baseline = replace(baseline, profile=find_profile(self._less(baseline, position), position, period))
-        if baseline.curves and course:  # a cycle that keeps step with the recordings has passed for one
-            levels, course = levels_and_course(self._less(replace(baseline, levels=None), position), starts)
+        if baseline.curves and course:  # a cycle that keeps step with the recordings is partly in it
+            rest = self._less(replace(baseline, levels=None, course=None), position)
+            levels, course = levels_and_course(rest, starts, firsts)
         return replace(baseline, levels=levels, course=course), position
 
     def _less(self, baseline: Baseline, position: Floats) -> Panel:

@@ -47,10 +47,10 @@ class Pieces:
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
 
 
-def levels_and_course(panel: Panel, starts: Ints) -> tuple[Floats | None, Course | None]:
+def levels_and_course(panel: Panel, starts: Ints, firsts: Ints) -> tuple[Floats | None, Course | None]:
     """What to take from each recording and series, and from each of a recording's rows.
 
-    There are no levels if the means differ no more than the dynamics explain.
+    There are no levels if the means differ no more than the dynamics explain. `firsts` is as for `Course.find`.
     """
     lengths = np.diff(starts, append=panel.n_rows)
     length = float(np.median(lengths))
@@ -62,11 +62,10 @@ def levels_and_course(panel: Panel, starts: Ints) -> tuple[Floats | None, Course
         for _ in range(ROUNDS - 1):
             counts, sums = _totals(panel, starts, parts, sums.sum(axis=1) / counts.sum(axis=1).clip(min=1))
     bounds = np.ceil(np.outer(lengths, np.arange(parts + 1)) / parts)
-    ages = (bounds[:, :-1] + bounds[:, 1:] - 1) / 2
-    course = Course.find(counts, sums, ages) if panel.n_trials == 1 else None
+    course = Course.find(counts, sums, bounds, firsts) if panel.n_trials == 1 else None
     if course:
-        course.weights[:, panel.walks] = 0  # a walk's drift is no course
-        sums -= counts * course.at(ages.ravel()).reshape(counts.shape)
+        course.weights[..., panel.walks] = 0  # a walk's drift is no course
+        sums -= counts * course.in_pieces(bounds)
     return _levels(counts, sums, panel.n_trials, length < SHORT), course
 
 

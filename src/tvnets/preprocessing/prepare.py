@@ -67,10 +67,13 @@ class PreprocessedTable:
         return self.inputs.without_response(self.panel) if self.inputs else self.panel
 
 
-def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> PreprocessedTable:
+def prepare(
+    table: Table, transform: Transform = "auto", clean: bool = True, breaks: Sequence[int] = ()
+) -> PreprocessedTable:
     """Transform a table, and drop the series that make least squares impossible.
 
     With `clean`, also hold slower series, leave out repeated rows, blank outliers, and take out the baseline.
+    `breaks` is as for `BaselineSearch`.
     """
     size = max(SAMPLE_CELLS // len(table.names), SAMPLE_ROWS) // table.panel.n_trials
     size = max(size, 16 * STRETCHES)
@@ -101,7 +104,7 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
 
     screened = _screened(source, raw, transformed, forms, whole, clean)
     if clean and (shorter := without_repeats(table, screened.probes)):
-        return prepare(shorter, transform)
+        return prepare(shorter, transform, breaks=breaks)
     if clean and inputs:
         screened = inputs.fit_response(transformed, at).excusing(screened, source.source, forms)
     recipe, cleaned = _recipe(screened, raw, transformed, forms, rows, clean), transformed
@@ -128,7 +131,7 @@ def prepare(table: Table, transform: Transform = "auto", clean: bool = True) -> 
     walks, held, levels, pulsed = (tuple(np.flatnonzero(kind[kept]).tolist()) for kind in kinds)
     panel = replace(panel, table_width=len(forms), walks=walks, held=held, slower=levels, pulsed=pulsed)
     if clean:
-        search = BaselineSearch(table, panel, cleaned, kept, at)
+        search = BaselineSearch(table, panel, cleaned, kept, at, breaks)
         inputs, baseline, position = (
             inputs.baseline(search, screened.thinned) if inputs else (None, *search.run(screened.thinned))
         )

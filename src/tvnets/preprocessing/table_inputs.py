@@ -53,7 +53,7 @@ class TableInputs:
         response = own.fit_response(search.sample, search.at)
         baseline, position = _search_beside(response, search, thinned)
         terms = [baseline.curves.terms(position[search.at])] if baseline.curves else []
-        terms += [baseline.course.terms(baseline.ages(search.at))] if baseline.course else []
+        terms += [baseline.course.terms(*baseline.places(search.at))] if baseline.course else []
         if terms:  # the response took whatever part of them the inputs happen to resemble
             response = own.fit_response(search.sample, search.at, np.hstack(terms))
             baseline, position = _search_beside(response, search, thinned)

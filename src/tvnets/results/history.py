@@ -127,10 +127,13 @@ class History:
 
     def deterministic(self, future: pd.Index | None = None) -> Floats:
         """The evoked response, the recordings' course, trends and cycles."""
-        baseline = replace(self.recipe.baseline, starts=self.starts, levels=None)
+        baseline = replace(self.recipe.baseline, levels=None)
+        if self.first_row is None:
+            course = baseline.course and baseline.course.of_new(len(self.starts))
+            baseline = replace(baseline, starts=self.starts, course=course)
         rows = np.arange(self.raw.shape[1] + (0 if future is None else len(future))) + (self.first_row or 0)
         if baseline.evoked is not None:
-            rows = baseline.ages(rows)
+            rows = baseline.places(rows)[1]
         position = rows.astype(float) if baseline.curves is None else self._position(baseline.curves, rows, future)
         return baseline.at(rows, position) + np.zeros(len(self.recipe.kept))
 

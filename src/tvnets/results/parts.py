@@ -16,7 +16,9 @@ def context_of_rows(context: Context, table: Table, start: int, stop: int) -> Co
     starts, baseline = table.recording_starts[first : last + 1], context.recipe.baseline
     levels = None if baseline.levels is None else baseline.levels[first : last + 1]
     tail = np.arange(max(start, starts[-1], stop - max(len(context.tail), TAIL_ROWS)), stop)
-    recipe, inputs = replace(context.recipe, baseline=replace(baseline, starts=starts, levels=levels)), table.inputs
+    course = baseline.course and baseline.course.of_recordings(slice(first, last + 1))
+    baseline = replace(baseline, starts=starts, levels=levels, course=course)
+    recipe, inputs = replace(context.recipe, baseline=baseline), table.inputs
     if inputs and recipe.inputs and recipe.inputs.level is not None:
         own = slice(starts[-1], np.append(table.recording_starts, table.panel.stop)[last + 1])
         values = recipe.inputs.apply(inputs.values[0, own], table.panel.valid_lags[0, own])

@@ -28,7 +28,7 @@ RECIPE = Record(
         Baseline,
         "starts levels evoked means profile",
         curves=Record(DeterministicTerms, "origin step span frequencies weights"),
-        course=Record(Course, "span weights"),
+        course=Record(Course, "knots weights loadings"),
     ),
 )
 OUTLIERS = Fields(RECORD)
