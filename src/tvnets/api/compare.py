@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from math import comb
 from typing import Any
 
@@ -28,6 +27,8 @@ from tvnets.api.subjects import (
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.docstrings import with_shared_docs
 from tvnets.core.errors import DataError
+from tvnets.core.events import Change
+from tvnets.core.model import Estimate
 from tvnets.core.threads import using_threads
 from tvnets.core.wording import listed
 from tvnets.data.table import Table
@@ -168,7 +169,7 @@ def compare(
         sides = [rows_of(prepared.panel, design.bounds, side) for side in (design.first, design.second)]
         estimates = list(map(prepared.reported, found.estimates, sides))
         changes = list(reported_changes(found.changes, *estimates) if prepared.prewhitening else found.changes)
-        changes = [replace(one, row=split) for one in chain(changes, *long_run_changes(estimates, [(split, 0, 1)]))]
+        changes = [replace(one, row=split) for one in (*changes, *_long_run_changes(estimates, changes))]
         contexts = [context_of_rows(context, prepared.table, *span) for span in spans] if spans else [context] * 2
         networks = tuple(Network(*parts) for parts in zip(estimates, contexts, strict=True))
         row = split if other is None else None
@@ -193,6 +194,12 @@ def _prepared(table: Table, options: SharedOptions, design: _Design) -> Prepared
     prepared = prepare(table)
     shared = with_shared_gaps(table, design.bounds, design.first, design.second) if prepared.prewhitening else table
     return prepared if shared is table else prepare(shared)
+
+
+def _long_run_changes(estimates: list[Estimate], direct: list[Change]) -> Iterator[Change]:
+    """Those at a series that has a `direct` change. Elsewhere the sides differ only in which edges each could prove."""
+    moved = {series for change in direct for series in (change.source, change.target)}
+    return (one for one in next(long_run_changes(estimates, [(0, 0, 1)])) if moved & {one.source, one.target})
 
 
 def _joined(table: Table, first: Table, second: Table, paired: bool) -> _Design:
