@@ -326,3 +326,28 @@ def test_too_many_band_passed_series_are_refused_unless_no_lags_are_asked_for(mo
     with pytest.raises(tvnets.DataError, match="at most 5, not 6"):
         tvnets.fit(band(LINKED.data))
     assert tvnets.fit(band(LINKED.data), lags=0).lags == 0
+
+
+def band_passed_subjects(seed, blank=0.0):
+    random, data = np.random.default_rng(seed), simulate.run([LINKED.truth], 3600, random_state=seed).data
+    return np.split(np.where(random.random((3600, 1)) < blank, np.nan, band(data, 0.02, 0.2)), 12)
+
+
+def test_band_passed_subjects_with_scrubbed_rows_are_still_prewhitened():
+    common = tvnets.group(band_passed_subjects(0, 0.07)).common
+    assert len(common.coef) > common.lags and edge_f1(common.coef, LINKED.truth.coef) > 0.9
+
+
+def test_more_scrubbed_rows_in_one_band_passed_group_are_no_difference():
+    found = [tvnets.compare(band_passed_subjects(seed), band_passed_subjects(9 + seed, 0.05)) for seed in range(3)]
+    assert np.median([each.p_value for each in found]) > 0.05
+    assert sum(len(each.changes()) for each in found) <= 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_response_that_a_zero_phase_filter_moved_before_its_input_gives_no_edges(seed):
+    random = np.random.default_rng(seed)
+    task = (random.random(700) < 0.3).repeat(5) * 1.0
+    driven = random.standard_normal((3500, 6)) + np.outer(task, [2, 0, 2, 0, 0, 2])
+    data = band(signal.lfilter([1], [1, -0.3], driven, axis=0), 0.02, 0.2)
+    assert count_edges(tvnets.fit(np.c_[data, task], inputs=[6])) <= 1

@@ -8,13 +8,13 @@ COURSES = {"line": lambda age: 4 * age / 90, "decay": lambda age: 4 * np.exp(-ag
 LOADINGS = np.array([1.0, -0.8, 0.6, 1.2, -1.1, 0.7])
 
 
-def recordings(course, seed, count=20, root=0.4):
+def recordings(course, seed, count=20, root=0.4, lengths=(30, 90)):
     random = np.random.default_rng(seed)
     return [
         lfilter([1], [1, -root], random.standard_normal((rows + 100, 6)), axis=0)[100:]
         + random.standard_normal(6)
         + np.outer(COURSES[course](np.arange(rows)), LOADINGS)
-        for rows in random.integers(30, 90, count)
+        for rows in random.integers(*lengths, count)
     ]
 
 
@@ -59,3 +59,29 @@ def test_a_group_and_an_inputs_effect_are_clear_of_the_course():
     assert network.edges("granger").empty
     effects = network.input_effects()
     assert effects.query("target == 0 and lag == 0")["weight"].item() == pytest.approx(1, abs=0.3)
+
+
+def test_a_forecast_from_the_last_rows_puts_the_course_where_their_recording_is():
+    data = recordings("line", 5, 30)
+    data[-1] = data[-1][:20]
+    for network in (tvnets.fit(data), tvnets.group(data).subjects[29]):
+        np.testing.assert_allclose(network.forecast(5)["mean"], network.forecast(5, data=data[-1])["mean"], atol=0.3)
+
+
+VARIED = {
+    "gains": lambda data, random: [part * random.lognormal(0, 0.7) for part in data],
+    "one long": lambda data, _: [*data, *recordings("line", 99, 1, lengths=(400, 401))],
+    "nearly equal": lambda _, random: recordings("line", random.integers(100), lengths=(85, 95)),
+}
+
+
+@pytest.mark.parametrize("name", VARIED)
+def test_the_course_is_found_among_unlike_recordings(name):
+    found = [tvnets.group(VARIED[name](recordings("line", seed), np.random.default_rng(seed))) for seed in range(4)]
+    assert all(has_course(each) and "cycle" not in each.summary() for each in found)
+    assert sum(len(each.common.edges("granger")) for each in found) <= 1
+
+
+def test_compared_groups_each_have_their_own_course():
+    found = [tvnets.compare(recordings("line", seed), recordings("decay", 50 + seed)) for seed in range(4)]
+    assert np.mean([len(side.edges("granger")) for each in found for side in each.networks]) < 0.5

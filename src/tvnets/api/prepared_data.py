@@ -75,7 +75,7 @@ class PreparedData:
     def prewhitened(self, breaks: Sequence[int] | None = ()) -> Self:
         """With the series prewhitened that need it, if there are more of them. `breaks` is as for `prepare_data`."""
         before = self.prewhitening
-        after = choose_prewhitening(self.preprocessed.without_response, self.options.max_lags, breaks)
+        after = _prewhitening(self.preprocessed, self.options.max_lags, breaks)
         if not after or (before and np.isin(after.series, before.series).all()):
             return self
         panel, lags = replace(after.applied(self.preprocessed.panel), lags_given=False), self.lags
@@ -87,8 +87,7 @@ class PreparedData:
         """Which edges of the default method's model the pass band proves, in some `rows` of `panel` or in all."""
         if not self.prewhitening:
             return None
-        rows = replace(rows or self.panel, source=self._without_response.source)
-        return BandEdges.of(rows, self.prewhitening, model, self.options.fdr)
+        return BandEdges.of(rows or self.panel, self.prewhitening, model, self.options.fdr)
 
     def reported(self, estimate: Estimate, rows: Panel | None = None) -> Estimate:
         """The default method's estimate from those rows, `unfiltered` and with only its `band_edges`."""
@@ -110,11 +109,6 @@ class PreparedData:
             default_solver(self.options.fdr, self.factors),
         )
         return fit_em(panel, self.options.lags or 0, solver).working
-
-    @cached_property
-    def _without_response(self) -> Panel:
-        assert self.prewhitening
-        return self.prewhitening.applied(self.preprocessed.without_response) if self.preprocessed.inputs else self.panel
 
     def notes_on(self, fit: RobustFit, takes_factors: bool = True) -> list[str]:
         """What a fit of all the rows did to them, and saw in them."""
@@ -149,7 +143,7 @@ def prepare_data(
     use_workers(table.panel.source.workers())
     check_size(len(table.names), 1 if lags is None else lags, table.panel.usable(0))
     known = KnownEdges.of(options.forbid, options.require, table.names)
-    preprocessed = prepare(table, options.transform, not method.textbook, breaks or ())
+    preprocessed = _preprocessed(table, options, not method.textbook, breaks or ())
     starts, gains, notes = preprocessed.table.recording_starts, None, []
     if len(starts) > 1 and not method.textbook:
         panel = preprocessed.panel
@@ -163,9 +157,7 @@ def prepare_data(
     if lags is None:
         limit = search_limit(panel, options.max_lags)
         check_size(panel.n_series, limit, table.panel.usable(0))
-        prewhitening = (
-            None if method.textbook else choose_prewhitening(preprocessed.without_response, options.max_lags, breaks)
-        )
+        prewhitening = None if method.textbook else _prewhitening(preprocessed, options.max_lags, breaks)
         panel = prewhitening.applied(panel) if prewhitening else panel
     if inputs and table.inputs:
         input_lags = 0 if method.textbook else input_order(panel, inputs.values, lags, options.max_lags)
@@ -189,6 +181,26 @@ def prepare_data(
     if options.factors != 0:
         notes.append(f"{factors} common factor{' was' if factors == 1 else 's were'} held fixed.")
     return PreparedData(preprocessed, options, lags, factors, tuple(notes), panel, prewhitening, gains)
+
+
+def _preprocessed(table: Table, options: SharedOptions, clean: bool, breaks: Sequence[int]) -> PreprocessedTable:
+    """Series with a stop band keep their course. Taking out its straight pieces would fill that band."""
+    found = prepare(table, options.transform, clean, breaks)
+    if found.recipe.baseline.course:
+        bare = prepare(table, options.transform, breaks=None)
+        if (filters := choose_prewhitening(bare.panel, options.max_lags)) and len(filters.stopped):
+            return bare
+    return found
+
+
+def _prewhitening(data: PreprocessedTable, max_lags: int | None, breaks: Sequence[int] | None) -> Prewhitening | None:
+    """Chosen without the response to any inputs, unless taking out that unfiltered response fills in a stop band."""
+    found = choose_prewhitening(data.without_response, max_lags, breaks)
+    if found and data.inputs and (plain := choose_prewhitening(data.panel, max_lags, breaks)):
+        series, here, there = np.intersect1d(plain.series, found.series, return_indices=True)
+        if (np.isin(series, plain.stopped) & (plain.lowest[here] < found.lowest[there] / 2)).any():
+            return plain
+    return found
 
 
 def _equalised(preprocessed: PreprocessedTable, gains: Gains) -> PreprocessedTable:

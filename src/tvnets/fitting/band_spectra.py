@@ -14,6 +14,7 @@ from tvnets.solvers.autoregression import peak_heights
 from tvnets.solvers.band_likelihood import BandSpectra, Complex
 
 BINS, BINS_PER_LAG = 32, 2  # so that an effect's phase turns little within one
+RESPONSE_TERMS = 3  # for an input in a bin
 # benchmarks/calibration/band.py shows what other values of these three would do.
 LEAST_COUNT = 8  # of Fourier coefficients in a bin, which has a gain for each series to estimate
 LEAKAGE = 0.1  # of the prewhitened series' variance: noise added to empty bins, to cover what leaks into them
@@ -25,7 +26,7 @@ def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int) -> BandSpe
 
     None if there are none, or if the series have neither a stop band nor a hum.
     """
-    values, valid_lags = panel.joined(panel.stretches(panel.sample_rows))
+    values, valid_lags = panel.joined(stretches := panel.stretches(panel.sample_rows))
     usable, n, filtered = (valid_lags >= lags).ravel(), panel.n_series, prewhitening.series
     bins = min(max(BINS, BINS_PER_LAG * lags), int(usable.sum()) // (2 * LEAST_COUNT))
     if bins < 2:
@@ -36,6 +37,9 @@ def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int) -> BandSpe
         _fourier(values, taper, taps),
         np.linspace(0, len(values) // 2, bins + 1).astype(int),
     )
+    if panel.inputs is not None:
+        inputs = panel.inputs[:, np.concatenate(stretches), 0].reshape(len(usable), -1)[usable]
+        fourier = _given_inputs(fourier, _fourier(inputs, taper, np.ones((1, inputs.shape[1])))[0], bounds)
     found, gains = _binned(fourier, taper, bounds), _means(fine_gains, bounds)
     levels = found.powers / gains
     lowest = levels <= levels.min(axis=0) * np.exp(4 / np.sqrt(found.counts.mean()))  # within sampling error
@@ -69,6 +73,21 @@ def _fourier(values: Floats, taper: Floats, taps: Floats) -> tuple[Complex, Floa
     response = np.fft.rfft(taps / scales, len(values), axis=0)[1:]
     fourier = np.fft.rfft(values / scales, axis=0)[1:] * np.exp(-1j * np.angle(response)) / np.linalg.norm(taper)
     return fourier, np.abs(response) ** 2
+
+
+def _given_inputs(fourier: Complex, inputs: Complex, bounds: Ints) -> Complex:
+    """Less what the inputs explain in each bin, by a response that is a polynomial in the frequency.
+
+    After a zero-phase filter the series move before their inputs do, which no lags of those can hold.
+    """
+    left = fourier.copy()
+    for start, stop in pairwise(bounds):
+        if terms := min((stop - start) // (2 * inputs.shape[1]), RESPONSE_TERMS):
+            powers = np.vander(np.linspace(-1, 1, stop - start), terms)
+            columns = (inputs[start:stop, :, None] * powers[:, None]).reshape(stop - start, -1)
+            left[start:stop] -= columns @ np.linalg.lstsq(columns, left[start:stop])[0]
+            left[start:stop] /= np.sqrt(1 - columns.shape[1] / len(columns))
+    return left
 
 
 def _binned(fourier: Complex, taper: Floats, bounds: Ints) -> BandSpectra:

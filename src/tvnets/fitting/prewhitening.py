@@ -39,11 +39,15 @@ class Prewhitening:
     def order(self) -> int:
         return len(self.slopes) - 1
 
+    @property
+    def lowest(self) -> Floats:
+        """About the lowest level of each one's spectrum."""
+        return np.asarray(self.variances[-1] / (1 + (self.slopes[-1] ** 2).sum(axis=0)))
+
     @cached_property
     def stopped(self) -> Ints:
         """The series with a stop band, whose lowest level is at most that of the data's floor and the added one."""
-        lowest = self.variances[-1] / (1 + (self.slopes[-1] ** 2).sum(axis=0))
-        return np.asarray(self.series[lowest < 2 * MOST_FLOOR * self.variances[1]])
+        return np.asarray(self.series[self.lowest < 2 * MOST_FLOOR * self.variances[1]])
 
     def note(self, which: str, in_coef: bool = True) -> str:
         coef = "and `coef` includes it" if in_coef else "but `coef` stops at the lags that were given"

@@ -12,6 +12,7 @@ from tvnets.data.panel import STRETCHES, Panel
 from tvnets.data.table import Table
 from tvnets.preprocessing import cycles
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
+from tvnets.preprocessing.course import Course
 from tvnets.preprocessing.grid import Grid
 from tvnets.preprocessing.levels import evoked_response, levels_and_course
 from tvnets.preprocessing.profiles import find_profile, sharp_period
@@ -32,15 +33,14 @@ class BaselineSearch:
     kept: Ints
     at: Ints
     """The sample's rows in the table."""
-    breaks: Sequence[int] = ()
-    """Rows that part the recordings into groups, each of which may have a course of its own."""
+    breaks: Sequence[int] | None = ()
+    """Rows that part the recordings into groups, each of which may have a course of its own. With None, none has."""
 
     def run(self, thinned: tuple[Floats, ...]) -> tuple[Baseline, Floats]:
         """The baseline, and each row's place in time. A long table comes with its `Screened.thinned` rows."""
         panel, starts = self.panel, self.table.recording_starts
         numbers = np.arange(panel.n_rows, dtype=float)
-        firsts = np.unique(starts.searchsorted([0, *self.breaks], "right") - 1)
-        levels, course = levels_and_course(panel, starts, firsts) if self.table.recordings else (None, None)
+        levels, course = self._by_recording(panel)
         baseline = Baseline(starts, levels, means=self.sample.stats.mean[self.kept], course=course)
         if panel.n_trials > 1:
             return replace(baseline, evoked=evoked_response(panel, baseline.levels)), numbers
@@ -62,8 +62,15 @@ class BaselineSearch:
             baseline = replace(baseline, profile=find_profile(self._less(baseline, position), position, period))
         if baseline.curves and course:  # a cycle that keeps step with the recordings is partly in it
             rest = self._less(replace(baseline, levels=None, course=None), position)
-            levels, course = levels_and_course(rest, starts, firsts)
+            levels, course = self._by_recording(rest)
         return replace(baseline, levels=levels, course=course), position
+
+    def _by_recording(self, panel: Panel) -> tuple[Floats | None, Course | None]:
+        if not self.table.recordings:
+            return None, None
+        starts = self.table.recording_starts
+        firsts = None if self.breaks is None else np.unique(starts.searchsorted([0, *self.breaks], "right") - 1)
+        return levels_and_course(panel, starts, firsts)
 
     def _less(self, baseline: Baseline, position: Floats) -> Panel:
         recipe = replace(Recipe.plain(self.panel.n_series), baseline=baseline)

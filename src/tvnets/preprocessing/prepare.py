@@ -68,7 +68,7 @@ class PreprocessedTable:
 
 
 def prepare(
-    table: Table, transform: Transform = "auto", clean: bool = True, breaks: Sequence[int] = ()
+    table: Table, transform: Transform = "auto", clean: bool = True, breaks: Sequence[int] | None = ()
 ) -> PreprocessedTable:
     """Transform a table, and drop the series that make least squares impossible.
 
