@@ -1,4 +1,4 @@
-"""Chooses the constants of breaks and alarms, by trying each at half and at twice its value on the same records.
+"""Tests the constants of breaks and alarms, by trying each at half and at twice its value on the same records.
 
 A value is replaced by one that is "better": it wins a sign test over the records, and has no more false detections.
 Run it with `python -m benchmarks.calibration.break_constants`, and again on another seed after a change.

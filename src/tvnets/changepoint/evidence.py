@@ -33,8 +33,8 @@ GROUPS = (
     ("level", LEVELS),
 )
 
-# The prior on what a break does. Any prior gives valid p-values, and benchmarks/calibration/break_constants.py shows
-# how little the power depends on this one.
+# The prior on what a break does. Any prior gives valid p-values, and benchmarks/calibration/break_constants.py finds
+# none with more power near this one.
 GROUP_PRIOR = 0.3
 EDGE_EFFECT = 0.1  # the variance of a changed edge's jump in correlation, summed over its lags
 COUPLING_EFFECT = 0.3

@@ -8,7 +8,7 @@ import numpy as np
 
 from tvnets.core.arrays import Floats
 
-# benchmarks/calibration/break_constants.py shows what each of these is worth.
+# benchmarks/calibration/break_constants.py tests each of these against its half and its double.
 SPELL = 30.0  # observations
 SPELL_DF = 4.0
 LASTING = 8.0  # bins: a jump in drift that fades more slowly than this is a break, and not a passing shock

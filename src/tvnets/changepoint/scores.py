@@ -15,7 +15,7 @@ from tvnets.core.linalg import inverse_root
 from tvnets.core.model import Model
 from tvnets.noise.volatility import filtered_variances
 
-# These trade power between kinds of record. benchmarks/calibration/break_constants.py shows what each is worth.
+# These trade power between kinds of record. benchmarks/calibration/break_constants.py finds no better values.
 VOLATILITY_RATE = 0.06  # not estimated, because a change in scale would set it
 TAIL_DF = 6.0
 MEAN_RATE = 0.125
