@@ -32,8 +32,7 @@ LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and th
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
 PRIOR_SERIES = 0.2
 EM_STEPS = 10
-# Bins over which a jump may build up, or twice as many for a level, which a persistent series is slow to reach.
-RAMP = 2
+RAMP = 2  # bins over which a jump may build up; with more, the smooth swings of a persistent series would pass for one
 
 
 @dataclass(frozen=True)
@@ -103,9 +102,7 @@ class SeriesFamily:
         filters = np.array(np.nonzero(likely))
         shapes = [Shape(), Shape(RAMP)]
         lasting = self.models.timescales[filters[0]] > LASTING
-        if not self.is_scale:
-            shapes += [Shape(2 * RAMP)]
-        elif lasting.any():
+        if self.is_scale and lasting.any():
             shapes += [shape._replace(stays=False) for shape in shapes]
         found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places, shapes)
         possible = np.array([shape.stays for shape in shapes])[:, None] | lasting
