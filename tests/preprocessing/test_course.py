@@ -85,3 +85,21 @@ def test_the_course_is_found_among_unlike_recordings(name):
 def test_compared_groups_each_have_their_own_course():
     found = [tvnets.compare(recordings("line", seed), recordings("decay", 50 + seed)) for seed in range(4)]
     assert np.mean([len(side.edges("granger")) for each in found for side in each.networks]) < 0.5
+
+
+def test_each_of_a_few_recordings_loses_its_own_trend():
+    edges = 0
+    for seed in range(4):
+        first, second = recordings("none", seed, 2, lengths=(300, 400))
+        first += np.outer(np.linspace(0, 5, len(first)), LOADINGS)
+        second += np.outer(np.linspace(0, 5, len(second)), LOADINGS[::-1])
+        networks = tvnets.fit([first, second]), *tvnets.compare(first, second).networks
+        edges += sum(len(network.edges("granger")) for network in networks)
+    assert edges <= 2
+
+
+def test_a_level_shift_in_one_of_two_recordings_stays_a_break():
+    first, second = recordings("none", 0, 2, lengths=(400, 401))
+    first[200:] += 3 * LOADINGS
+    history = tvnets.segment([first, second])
+    assert not has_course(history) and history.breaks["row"].between(195, 205).any()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tvnets.data.panel import STRETCHES, Panel
 from tvnets.data.table import Table
 from tvnets.preprocessing import cycles
 from tvnets.preprocessing.baseline import Baseline, DeterministicTerms
-from tvnets.preprocessing.course import Course
+from tvnets.preprocessing.course import Candidates, Course
 from tvnets.preprocessing.grid import Grid
 from tvnets.preprocessing.levels import evoked_response, levels_and_course
 from tvnets.preprocessing.profiles import find_profile, sharp_period
@@ -20,7 +21,9 @@ from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slow_cycles import find_slow, has_peaks, without_aliases
 from tvnets.preprocessing.source import preprocessed
-from tvnets.preprocessing.trends import DEGREE
+from tvnets.preprocessing.trends import DEGREE, plain_trends
+
+FEW_RECORDINGS = 8  # too few to prove a course that they share, or for their own trends to average out
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,20 @@ class BaselineSearch:
     def _by_recording(self, panel: Panel) -> tuple[Floats | None, Course | None]:
         if not self.table.recordings:
             return None, None
+        return levels_and_course(panel, self.table.recording_starts, self._candidates)
+
+    @cached_property
+    def _candidates(self) -> Candidates | None:
         starts = self.table.recording_starts
-        firsts = None if self.breaks is None else np.unique(starts.searchsorted([0, *self.breaks], "right") - 1)
-        return levels_and_course(panel, starts, firsts)
+        if self.breaks is None or self.panel.n_trials > 1:
+            return None
+        trended = np.zeros((len(starts), self.panel.n_series), bool)
+        if len(starts) <= FEW_RECORDINGS:
+            for own, part in zip(
+                trended, np.split(np.arange(len(self.at)), self.at.searchsorted(starts[1:])), strict=True
+            ):
+                own[:] = plain_trends(self.sample.rows[part][:, self.kept], self.at[part])
+        return Candidates(np.unique(starts.searchsorted([0, *self.breaks], "right") - 1), trended)
 
     def _less(self, baseline: Baseline, position: Floats) -> Panel:
         recipe = replace(Recipe.plain(self.panel.n_series), baseline=baseline)

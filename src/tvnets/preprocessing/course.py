@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtr
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.linalg import JITTER
 from tvnets.core.moments import standard_deviations
 
 LEVEL = 0.01  # the share of tables without a course in which one is found, at most
 # The shares of all rows that come before each knot. The first terms hold most of any smooth course, and are tested.
 KNOT_SHARES, TESTED = (0.75, 0.25, 0.5, 0.1, 1.0), 2
+
+
+class Candidates(NamedTuple):
+    firsts: Ints
+    """The first recording of each group that may share a course."""
+    trended: Bools
+    """(recordings, series): which have a trend by themselves. If no course is shared, each of these is one."""
 
 
 @dataclass(frozen=True)
@@ -29,19 +36,21 @@ class Course:
     """(recordings, groups)."""
 
     @classmethod
-    def find(cls, counts: Floats, sums: Floats, bounds: Floats, firsts: Ints) -> Self | None:
-        """From the (recordings, pieces, series) totals between `bounds`. Each group begins at one of the `firsts`."""
+    def find(cls, counts: Floats, sums: Floats, bounds: Floats, candidates: Candidates) -> Self | None:
+        """From the (recordings, pieces, series) totals between `bounds`."""
         order, rows = np.argsort(bounds[:, 1:], axis=None), counts.sum(axis=2)
         knots = np.interp(KNOT_SHARES, rows.flat[order].cumsum() / max(rows.sum(), 1), bounds[:, 1:].flat[order])
         terms = _piece_terms(bounds, knots)
         columns = _within(counts, np.broadcast_to(terms[:, :, None], (*counts.shape, len(knots))))
         values = _within(counts, (sums / counts.clip(min=1))[..., None])
-        groups = [slice(*ends) for ends in pairwise([*firsts, len(counts)])]
-        alike, tested = _equalised(values), groups + [slice(None)] * (len(groups) > 1)
+        firsts, alike, moves = candidates.firsts, _equalised(values), np.ones((1, 1, 1), bool)
+        tested = _groups(firsts, len(counts)) + [slice(None)] * (len(firsts) > 1)
         if min(_p_value(columns[:, own], alike[:, own]) for own in tested) > LEVEL / len(tested):
-            return None
-        slopes = np.array([_slopes(columns[:, own], values[:, own]) for own in groups])
-        members = np.eye(len(groups))[firsts.searchsorted(np.arange(len(counts)), "right") - 1]
+            if not candidates.trended.any():
+                return None
+            firsts, moves = np.arange(len(counts)), candidates.trended[:, None]
+        slopes = moves * np.array([_slopes(columns[:, own], values[:, own]) for own in _groups(firsts, len(counts))])
+        members = np.eye(len(firsts))[firsts.searchsorted(np.arange(len(counts)), "right") - 1]
         loadings = _loadings(np.einsum("jrpk,gkj->jrpg", columns, slopes), values[..., 0], members)
         means = np.einsum("rpj,rpk->kj", counts, terms) / counts.sum(axis=(0, 1)).clip(min=1)
         return cls(knots, np.concatenate([slopes, -(slopes * means).sum(axis=1, keepdims=True)], axis=1), loadings)
@@ -69,6 +78,10 @@ class Course:
     def _loaded(self, recordings: Ints, terms: Floats) -> Floats:
         terms = np.pad(terms, ((0, 0), (0, 1)), constant_values=1)
         return np.hstack([terms * own[:, None] for own in self.loadings[recordings].T])
+
+
+def _groups(firsts: Ints, recordings: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([*firsts, recordings])]
 
 
 def _piece_terms(bounds: Floats, knots: Floats) -> Floats:

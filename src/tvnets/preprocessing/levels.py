@@ -11,7 +11,7 @@ from scipy.special import betaincinv, fdtrc
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.data.panel import Block, Panel
-from tvnets.preprocessing.course import Course
+from tvnets.preprocessing.course import Candidates, Course
 
 PARTS = 12  # pieces of a recording, whose means give the long-run variance of its own mean
 SHORT = 50  # rows, below which taking out a recording's mean biases its lags noticeably (Nickell's bias)
@@ -47,10 +47,10 @@ class Pieces:
         return cls(int(recording[0]), totals.reshape(2, -1, parts, n))
 
 
-def levels_and_course(panel: Panel, starts: Ints, firsts: Ints | None) -> tuple[Floats | None, Course | None]:
+def levels_and_course(panel: Panel, starts: Ints, candidates: Candidates | None) -> tuple[Floats | None, Course | None]:
     """What to take from each recording and series, and from each of a recording's rows.
 
-    There are no levels if the means differ no more than the dynamics explain. `firsts` is as for `Course.find`.
+    There are no levels if the means differ no more than the dynamics explain. With no `candidates` there is no course.
     """
     lengths = np.diff(starts, append=panel.n_rows)
     length = float(np.median(lengths))
@@ -62,7 +62,7 @@ def levels_and_course(panel: Panel, starts: Ints, firsts: Ints | None) -> tuple[
         for _ in range(ROUNDS - 1):
             counts, sums = _totals(panel, starts, parts, sums.sum(axis=1) / counts.sum(axis=1).clip(min=1))
     bounds = np.ceil(np.outer(lengths, np.arange(parts + 1)) / parts)
-    course = Course.find(counts, sums, bounds, firsts) if panel.n_trials == 1 and firsts is not None else None
+    course = Course.find(counts, sums, bounds, candidates) if candidates else None
     if course:
         course.weights[..., panel.walks] = 0  # a walk's drift is no course
         sums -= counts * course.in_pieces(bounds)

@@ -113,7 +113,7 @@ def _baseline(recipe: Recipe, names: Sequence[Hashable]) -> Iterator[str]:
         which = named(names, recipe.kept[baseline.levels.any(axis=0)])
         yield f"Removed the differences in level between the {len(baseline.levels):,} recordings from {which}."
     if baseline.course:
-        yield "Removed the course that the recordings share from their first rows on."
+        yield "Removed the course that the recordings take from their first rows on."
     if baseline.evoked is not None:
         yield "Removed the response that the aligned trials share, which uses up one trial's worth of rows."
     if (curves := baseline.curves) is None:

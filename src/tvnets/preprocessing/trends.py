@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.moments import standard_deviations
 
 BLOCKS = 32  # the means of this many stretches are nearly independent unless a series is persistent
 FEWEST_ROWS = 2 * BLOCKS
@@ -67,6 +68,15 @@ def find_trends(scores: Floats, seen: Floats | None, position: Floats) -> Trends
     degree[tried] = _degrees(means[:, tried], weights[:, tried], fixed, terms)
     block = ((np.arange(len(scores)) - len(scores) % BLOCKS) // size).clip(min=0)
     return Trends(degree, fixed[block, 1:]) if degree.any() else none
+
+
+def plain_trends(values: Floats, rows: Ints) -> Bools:
+    """Which series have a trend in these rows of one recording. None counts beside level shifts."""
+    seen = ~np.isnan(values)
+    scores = np.where(seen, values - np.nansum(values, axis=0) / seen.sum(axis=0).clip(min=1), 0)
+    scores /= standard_deviations((scores**2).sum(axis=0) / max(len(rows), 1))
+    found = find_trends(scores, None if seen.all() else seen.astype(float), (rows - rows[:1]).astype(float))
+    return np.asarray((found.degree > 0) & (not found.shifts.shape[1]))
 
 
 def _common_shifts(means: Floats, terms: Floats) -> Floats:
