@@ -27,3 +27,12 @@ def test_a_series_that_falls_quiet_soon_after_a_crisis_began_gets_its_own_date()
         data[600:, 2] *= 0.15
         errors.append(np.abs(tvnets.segment(data).breaks["row"] - 600).min())
     assert np.mean(np.array(errors) <= 10) >= 0.85
+
+
+def test_a_resonance_is_dated_where_it_began_and_not_where_its_swings_have_built_up():
+    calm = np.multiply.outer([1.13, -0.49], np.eye(6))
+    ringing = calm.copy()
+    ringing[:, 0, 0], ringing[0, 1:4, 0] = (1.77, -0.9), 0.3
+    models = [tvnets.simulate.Model(coef, np.zeros(6), np.eye(6)) for coef in (calm, ringing)]
+    found = [tvnets.segment(tvnets.simulate.run(models, 2400, [1500], random_state=k).data).breaks for k in range(10)]
+    assert sum(((each["earliest"] <= 1500) & (each["latest"] >= 1500)).any() for each in found) >= 9

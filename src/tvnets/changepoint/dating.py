@@ -52,7 +52,8 @@ def date_likelihood(
     for name in [name for name in scales if name in units]:
         changed = np.flatnonzero(chances[name] * units[name] > 0.01)
         likelihoods = _scale_likelihoods(at, _beside_the_rest(scales[name], units[name])[:, changed], rows)
-        total += _if_changed(likelihoods, chances[name] * units[name][changed]).sum(axis=1)
+        own = _if_changed(likelihoods, chances[name] * units[name][changed]).sum(axis=1)
+        total += _after_a_delay(own, chances.get("granger", 0.0)) if name == "swing_scale" else own
 
     chance = np.array([sum(chances.get(name, 0.0) for name in names) for names in (EQUATIONS, CORRELATIONS)])
     if chance.max() > 0.01:
@@ -64,6 +65,15 @@ def date_likelihood(
             likelihood = _if_changed(_network_likelihoods(design, date.row, rows, pairs), chance).sum(axis=1)
         total += likelihood
     return total
+
+
+def _after_a_delay(likelihood: Floats, chance: float) -> Floats:
+    """Under new lagged effects, which have that `chance`, swings build up over a delay whose scale is unknown."""
+    delays = 1 / np.arange(1, len(likelihood) + 1)
+    delays *= chance / delays.sum()
+    delays[0] += 1 - chance
+    densities = np.correlate(np.exp(likelihood - likelihood.max()), delays, "full")[len(delays) - 1 :]
+    return np.log(densities.clip(min=1e-300))
 
 
 def _changed_pairs(n_series: int, found: Description) -> Floats:

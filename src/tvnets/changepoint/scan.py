@@ -155,9 +155,10 @@ class BreakScan:
         reach = max(min(FIT_REACH * self.length, FIT_CELLS // width), SCALE_REACH * self.length)
         for k, (candidate, description) in enumerate(zip(candidates, descriptions, strict=True)):
             start, split, stop = ends[k : k + 3].tolist()
-            first, last = boundaries[[candidate.first, candidate.last]] + DATING_MARGIN * self.length * np.array(
-                [-1, 1]
-            )
+            # Swings that new lagged effects built up put the peak late.
+            late = description.families.get("swing_scale", 0.0) * description.families.get("granger", 0.0)
+            margin = DATING_MARGIN * self.length
+            first, last = boundaries[candidate.first] - round(margin * (1 + late)), boundaries[candidate.last] + margin
             ranges.append(np.arange(max(first, start + 1, split - reach), min(last, stop - 1, split + reach) + 1))
             # Fits hold a date near the split that they were made at, so a broad peak gets several.
             broad = candidate.last - candidate.first > 2 * DATING_MARGIN
