@@ -73,7 +73,7 @@ def _after_a_delay(likelihood: Floats, chance: float) -> Floats:
     delays *= chance / delays.sum()
     delays[0] += 1 - chance
     densities = np.correlate(np.exp(likelihood - likelihood.max()), delays, "full")[len(delays) - 1 :]
-    return np.log(densities.clip(min=1e-300))
+    return np.asarray(np.log(densities.clip(min=1e-300)))
 
 
 def _changed_pairs(n_series: int, found: Description) -> Floats:
