@@ -256,6 +256,13 @@ def test_a_filtered_network_keeps_its_edges_and_gains_none(name):
     assert not network.precision[(LINKED.truth.precision == 0) & ~true & ~true.T].any()
 
 
+def test_series_that_hum_out_of_phase_do_not_drive_one_another():
+    rng, wide = np.random.default_rng(0), simulate.stationary(20, 3000, random_state=0)
+    phases = np.cumsum(rng.normal(1.2, 0.01, (3000, 1)), axis=0) + rng.uniform(0, 2 * np.pi, 20)
+    network = tvnets.fit(wide.data + rng.uniform(1, 3, 20) * np.sin(phases))
+    assert edge_f1(network.coef, wide.truth.coef) > 0.95
+
+
 @pytest.mark.parametrize("verb", [tvnets.segment, tvnets.smooth, tvnets.track])
 def test_the_other_verbs_find_a_band_passed_network_within_the_lags_given(verb, tmp_path):
     data = band(LINKED.data, 0.02, 0.2)

@@ -30,7 +30,7 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     """Prewhiten the series that need more lags of their own than the search would try, if any do.
 
     Breaks mimic long lags, so each regime is taken in its own units. If `breaks` is None they are yet to be sought,
-    and prewhitening could hide them. It is then only for series with a stop band or a hum.
+    and prewhitening could hide them. It is then only for series with a stop band.
     """
     reach = max(search_limit(panel), max_lags or 0)
     most = search_limit(panel, min(MOST_OWN_LAGS, panel.usable(1) // ROWS_PER_LAG))
@@ -69,9 +69,9 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
         certain[j] = left[-1, k] / (taps @ taps) < most_floor[j]
         # A splice or a spike may be all that a stop band holds. Amplified, those few rows would decide every test.
         floor[j] = LEAST_FLOOR + min(_outlying_part(squares) / (taps @ taps) / (NEGLIGIBLE - 1), most_floor[j])
-    # Neither a break nor a persistent source makes a stop band or a hum.
-    certain[candidates] |= peak_heights(np.vstack([np.ones(len(candidates)), -slopes[-1]]), 16).max(axis=0) > 1
     needed = _reach_further(gains, counts, reach) & (certain | (breaks is not None))
+    # Series that hum out of phase predict one another, as sources would. A peak in the lowest bin is a slow swing.
+    certain[candidates] |= peak_heights(np.vstack([np.ones(len(candidates)), -slopes[-1]]), 16)[1:].max(axis=0) > 1
     if len(doubtful := np.flatnonzero(needed & ~certain)):
         own_errors = (left[-1] * variance[candidates])[np.searchsorted(candidates, doubtful)]
         needed[doubtful] = ~_are_driven(values - mean, valid_lags, doubtful, own_errors, reach, most)
