@@ -14,6 +14,7 @@ import tvnets
 from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
 from tvnets.fitting import band_edges, band_spectra
+from tvnets.preprocessing import transients
 from tvnets.solvers import autoregression
 
 Filter = Callable[[Floats, Generator], Floats]
@@ -47,6 +48,10 @@ FILTERS: dict[str, Filter] = {
     "Causal low-pass, 0.3": _butter(4, 0.3, "low", signal.sosfilt),
     "Zero-phase high-pass, 0.2": _butter(4, 0.2, "high"),
     "Zero-phase high-pass, 0.005": _butter(4, 0.005, "high"),
+    "Zero-phase high-pass, 0.04": _butter(4, 0.04, "high"),
+    "Causal high-pass, 0.005, with offsets": lambda data, random: _butter(4, 0.005, "high", signal.sosfilt)(
+        data + random.normal(0, 10, data.shape[1]), random
+    ),
     "FIR, 101 taps": lambda data, _: signal.lfilter(signal.firwin(101, [0.05, 0.4], pass_zero=False), 1, data, axis=0),
     "Ideal": _ideal,
     "Then 10% noise": _noisy,
@@ -58,11 +63,14 @@ VARIANTS = [
     (band_spectra, "CLIFF", [2, 16]),
     (autoregression, "LINE", [1.5, 10]),
     (band_edges, "LAG_PARAMETERS", [20]),
+    (transients, "TERMS", [6, 12]),
+    (transients, "DECAYS", [14, 24]),
 ]
 
 
 def _edges(name: str, rows: int, runs: int, seed: int) -> str:
     counts = []
+    transients._basis.cache_clear()
     for random in np.random.default_rng(seed).spawn(runs):
         made = tvnets.simulate.stationary(10, rows, random_state=random)
         found, true = (each.coef.any(axis=0) for each in (tvnets.fit(FILTERS[name](made.data, random)), made.truth))
@@ -82,6 +90,7 @@ def filters(runs: int, seed: int) -> Iterator[dict[str, object]]:
 def constants(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """The same at 2,000 rows."""
     names = ["Zero-phase, 0.04 to 0.16", "Ideal", "Then 10% noise", "A shared hum"]
+    names += ["Zero-phase high-pass, 0.005", "Causal high-pass, 0.005, with offsets"]
     yield {"Constant": "as they are"} | {name: _edges(name, 2000, runs, seed) for name in names}
     for module, constant, values in VARIANTS:
         for value in values:

@@ -36,6 +36,7 @@ REASONS = {
 }
 MISSING = "Filled in {count} missing {cells} from the fitted network, in {names}."
 STALE = "Took the stale cells of {names} as missing: they repeat the last value, or are returns of exactly zero."
+TRANSIENTS = "Removed a swing that dies away from the first or the last rows, such as a high-pass filter leaves."
 BLANKED = {
     SPIKE: "Treated {count} {cells} as missing where a series spiked and came back, in {names}.",
     JUMP: "Left {count} {steps} out of the fit where a series jumped to a new level, in {names}.",

@@ -23,7 +23,7 @@ from tvnets.preprocessing.baseline_search import BaselineSearch
 from tvnets.preprocessing.cointegration import keep_cointegrated, least_order
 from tvnets.preprocessing.collinearity import Dependence, find_copies, find_sums
 from tvnets.preprocessing.input_forms import for_series, forms_with_inputs
-from tvnets.preprocessing.notes import cointegration_notes, recipe_notes, slower_notes
+from tvnets.preprocessing.notes import TRANSIENTS, cointegration_notes, recipe_notes, slower_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.repeats import probed, probes, without_repeats
 from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, screen, worth_listing
@@ -39,6 +39,7 @@ from tvnets.preprocessing.transforms import (
     orders_of,
     rows_lost,
 )
+from tvnets.preprocessing.transients import find_transients, without_transients
 from tvnets.preprocessing.unusable import find_unusable
 
 SAMPLE_CELLS = 2**21  # 16 MB
@@ -72,7 +73,8 @@ def prepare(
 ) -> PreprocessedTable:
     """Transform a table, and drop the series that make least squares impossible.
 
-    With `clean`, also hold slower series, leave out repeated rows, blank outliers, and take out the baseline.
+    With `clean`, also hold slower series, leave out repeated rows, blank outliers, and take out the baseline and
+    any filter's transients.
     `breaks` is as for `BaselineSearch`.
     """
     size = max(SAMPLE_CELLS // len(table.names), SAMPLE_ROWS) // table.panel.n_trials
@@ -138,16 +140,21 @@ def prepare(
         if baseline:
             recipe, valid_lags = replace(recipe, baseline=baseline), _without_last_trial(valid_lags)
             panel = replace(panel, source=PreprocessedSource(source, recipe, position), valid_lags=valid_lags)
+    panel, transients = materialised(panel), []
+    if clean and panel.n_trials == 1:
+        left = inputs.without_response(panel) if inputs else panel
+        transients = list(find_transients(left, stretches, table.recording_starts))
 
     notes = (
         *slower_notes(slower, kept[regular[kept]], table.names),
         *cointegration_notes(cointegrated, table.names),
         *recipe_notes(recipe, table.names, (differenced & automatic).tolist()),
+        *[TRANSIENTS] * bool(transients),
     )
     least_lags = least_order(values, cleaned.valid_lags, np.array(walks)) if walks else 0
     outliers = worth_listing(screened.outliers, recipe)
     recipe = replace(recipe, inputs=inputs.recipe) if inputs else recipe
-    return PreprocessedTable(table, materialised(panel), recipe, notes, outliers, least_lags, inputs)
+    return PreprocessedTable(table, without_transients(panel, transients), recipe, notes, outliers, least_lags, inputs)
 
 
 def choose_forms(

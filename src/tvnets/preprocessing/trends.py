@@ -147,7 +147,7 @@ class TrendFits:
 
     def lead_over_shifts(self) -> Floats:
         """Twice the log-likelihood ratio of each trend to the best level shifts, both penalised for their terms."""
-        ratio = (_shift_errors(self.means, self.weights) / self.error).clip(min=1e-9)
+        ratio = (shift_errors(self.means, self.weights) / self.error).clip(min=1e-9)
         shifts = np.count_nonzero(self.weights, axis=0) * np.log(ratio) + SHIFT_COST * np.arange(1, SHIFTS + 1)[:, None]
         return np.asarray(shifts.min(axis=0) - 2 - 4 * (self.degree - 1))
 
@@ -159,7 +159,7 @@ def _residuals(means: Floats, weights: Floats, terms: Floats) -> Floats:
     return np.asarray((means - terms @ coef.T) * np.sqrt(weights))
 
 
-def _shift_errors(means: Floats, weights: Floats) -> Floats:
+def shift_errors(means: Floats, weights: Floats) -> Floats:
     """The least squared error of 1 to SHIFTS level shifts, by dynamic programming."""
     count, total = (np.pad(part.cumsum(axis=0), ((1, 0), (0, 0))) for part in (weights, weights * means))
     later = np.tri(BLOCKS + 1, dtype=bool)[:, :, None]
