@@ -174,8 +174,9 @@ class Search:
                 for k, candidate in enumerate(found, 1)
                 if evidence[k] >= threshold or not evidence[k - 1] > evidence[k] <= evidence[k + 1]
             ]
-            if len(kept) == len(found):
-                return found
+            if len(kept) == len(found):  # some neighbours have moved since
+                ends = [0, *splits, self.n_bins]
+                return [replace(one, start=ends[k], stop=ends[k + 2]) for k, one in enumerate(found)]
             splits = [candidate.split for candidate in kept]
 
     def _test(self, likelihood: Likelihood, window: tuple[int, int, int]) -> Candidate:
