@@ -60,6 +60,12 @@ def test_transients_are_found_in_the_sample_of_a_long_table(monkeypatch):
     assert false_edges(network) <= 3 and NOTE in network.summary()
 
 
+def test_transients_are_found_beside_an_input():
+    pulses = np.random.default_rng(0).standard_normal((3000, 1))
+    network = tvnets.fit(zero_phase(MADE.data) + pulses, inputs=pulses)
+    assert false_edges(network) <= 3 and NOTE in network.summary()
+
+
 def test_an_input_keeps_its_effect_when_it_dies_away():
     warming = np.exp(-np.arange(3000) / 100)[:, None]
     network = tvnets.fit(MADE.data + 5 * warming, inputs=warming)

@@ -26,6 +26,7 @@ from tvnets.preprocessing.input_forms import for_series, forms_with_inputs
 from tvnets.preprocessing.notes import TRANSIENTS, cointegration_notes, recipe_notes, slower_notes
 from tvnets.preprocessing.recipe import DroppedSeries, Recipe
 from tvnets.preprocessing.repeats import probed, probes, without_repeats
+from tvnets.preprocessing.response import WithoutResponse
 from tvnets.preprocessing.screening import Screened, is_clean, outlier_limits, screen, worth_listing
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import SlowerSeries, find_held, find_spacings
@@ -142,7 +143,8 @@ def prepare(
             panel = replace(panel, source=PreprocessedSource(source, recipe, position), valid_lags=valid_lags)
     panel, transients = materialised(panel), []
     if clean and panel.n_trials == 1:
-        left = inputs.without_response(panel) if inputs else panel
+        response = inputs and inputs.response  # that of all rows, since local fits would take the swings too
+        left = replace(panel, source=WithoutResponse(panel.source, response)) if response else panel
         transients = list(find_transients(left, stretches, table.recording_starts))
 
     notes = (
