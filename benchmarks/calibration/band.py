@@ -13,7 +13,7 @@ from scipy import signal
 import tvnets
 from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
-from tvnets.fitting import band_edges, band_spectra
+from tvnets.fitting import band_edges, band_spectra, slow_band
 from tvnets.preprocessing import transients
 from tvnets.solvers import autoregression
 
@@ -39,6 +39,16 @@ def _hum(data: Floats, random: Generator) -> Floats:
     return data + random.uniform(1, 3, data.shape[1]) * np.sin(phases)
 
 
+def _walks(data: Floats, random: Generator, count: int) -> Floats:
+    """Levels that wander by a twenty-fifth of a shock in each row, with a memory of 1,000 rows."""
+    levels = signal.lfilter([0.04], [1, -0.999], random.standard_normal((len(data), count)), axis=0)
+    return data + levels * random.standard_normal(data.shape[1])
+
+
+def _shift(data: Floats, random: Generator) -> Floats:
+    return data + (np.arange(len(data)) > len(data) / 3)[:, None] * random.standard_normal(data.shape[1])
+
+
 WIDE = _butter(4, [0.05, 0.4])
 FILTERS: dict[str, Filter] = {
     "None": lambda data, _: data,
@@ -56,6 +66,9 @@ FILTERS: dict[str, Filter] = {
     "Ideal": _ideal,
     "Then 10% noise": _noisy,
     "A shared hum": _hum,
+    "Each level drifts": lambda data, random: _walks(data, random, data.shape[1]),
+    "Levels drift together": lambda data, random: _walks(data, random, 1),
+    "Levels shift once": _shift,
 }
 VARIANTS = [
     (band_spectra, "LEAST_COUNT", [4, 16]),
@@ -63,6 +76,7 @@ VARIANTS = [
     (band_spectra, "CLIFF", [2, 16]),
     (autoregression, "LINE", [1.5, 10]),
     (band_edges, "LAG_PARAMETERS", [20]),
+    (slow_band, "SLOW_SHARE", [1 / 16, 1 / 64]),
     (transients, "TERMS", [6, 12]),
     (transients, "DECAYS", [14, 24]),
 ]
@@ -83,14 +97,14 @@ def filters(runs: int, seed: int) -> Iterator[dict[str, object]]:
     for name in FILTERS:
         row: dict[str, object] = {"Filter": name}
         row |= {f"{rows:,} rows": _edges(name, rows, runs, seed) for rows in (200, 600, 3000, 20_000)}
-        with patch.object(band_edges, "band_spectra", lambda *_: None):
-            yield row | {"3,000, prewhitened only": _edges(name, 3000, runs, seed)}
+        with patch.object(band_edges, "band_spectra", lambda *_: None), patch.object(slow_band, "SLOW_SHARE", 0):
+            yield row | {"3,000, without the tests": _edges(name, 3000, runs, seed)}
 
 
 def constants(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """The same at 2,000 rows."""
     names = ["Zero-phase, 0.04 to 0.16", "Ideal", "Then 10% noise", "A shared hum"]
-    names += ["Zero-phase high-pass, 0.005", "Causal high-pass, 0.005, with offsets"]
+    names += ["Zero-phase high-pass, 0.005", "Causal high-pass, 0.005, with offsets", "Each level drifts"]
     yield {"Constant": "as they are"} | {name: _edges(name, 2000, runs, seed) for name in names}
     for module, constant, values in VARIANTS:
         for value in values:

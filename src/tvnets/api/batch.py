@@ -13,6 +13,7 @@ from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
 from tvnets.fitting.recordings import allowing_for_recordings
 from tvnets.fitting.robust_tests import with_robust_tests
+from tvnets.fitting.slow_band import SLOW_BAND_NOTE
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
 
@@ -54,6 +55,10 @@ class BatchFit:
     def reported(self) -> Estimate:
         """`estimate`, as a result shows it."""
         return (self.data.reported if self.is_default else self.data.unfiltered)(self.estimate())
+
+    def notes(self) -> list[str]:
+        """What the fit did to the rows and to its edges."""
+        return [*self.data.notes_on(self.pilot), *[SLOW_BAND_NOTE] * (self.is_default and self.data.has_slow_suspects)]
 
     @property
     def is_default(self) -> bool:

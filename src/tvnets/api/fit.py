@@ -86,5 +86,5 @@ def fit(
             return quantile_network(runner, prepared, call)
         batch = BatchFit.of(prepared, chosen, alpha).prewhitened()
         batch = (batch.allowing_for_volatility() if chosen.textbook else batch).allowing_for_recordings()
-        context = replace(batch.data.context(call, prepared.notes_on(batch.pilot)), fitted_evenly=True)
+        context = replace(batch.data.context(call, batch.notes()), fitted_evenly=True)
         return Network(batch.reported(), context)

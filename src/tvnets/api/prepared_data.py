@@ -26,6 +26,7 @@ from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import WorkingModel, accumulate
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.fitting.reporting import as_reported
+from tvnets.fitting.slow_band import SlowBand
 from tvnets.io.inputs import table_with_inputs
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import named
@@ -83,11 +84,35 @@ class PreparedData:
             lags = max(choose_order(panel), lags)
         return replace(self, panel=panel, prewhitening=after, lags=lags)
 
+    @property
+    def may_lose_edges(self) -> bool:
+        """Whether `reported` can differ from the estimate that it is given."""
+        return bool(self.prewhitening) or self.has_slow_suspects
+
+    @cached_property
+    def has_slow_suspects(self) -> bool:
+        """Whether edges are tested without the slow band. With a stop band they have a test of their own."""
+        if not self.lags or (self.prewhitening and len(self.prewhitening.stopped)):
+            return False
+        return bool((band := self._slow_band(self.panel)) and band.suspects.any())
+
     def band_edges(self, model: Model, rows: Panel | None = None) -> BandEdges | None:
-        """Which edges of the default method's model the pass band proves, in some `rows` of `panel` or in all."""
-        if not self.prewhitening:
-            return None
-        return BandEdges.of(rows or self.panel, self.prewhitening, model, self.options.fdr)
+        """Which edges of the default method's model hold in the frequencies that show the network.
+
+        It is judged on some `rows` of `panel`, or on all.
+        """
+        rows, options = rows or self.panel, self.options
+        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, model, options.fdr)):
+            return edges
+        band = self._slow_band(rows) if self.has_slow_suspects else None
+        return band.edges(options.lags, options.max_lags, options.fdr, self.factors) if band else None
+
+    def _slow_band(self, rows: Panel) -> SlowBand | None:
+        """On the table's own sample, which takes no read."""
+        return SlowBand.of(self._plain(rows), self.panel.stretches(self.panel.sample_rows))
+
+    def _plain(self, rows: Panel) -> Panel:
+        return replace(rows, source=self.preprocessed.panel.source, floor=None)
 
     def reported(self, estimate: Estimate, rows: Panel | None = None) -> Estimate:
         """The default method's estimate from those rows, `unfiltered` and with only its `band_edges`."""
@@ -96,8 +121,8 @@ class PreparedData:
     def unfiltered(self, estimate: Estimate, edges: BandEdges | None = None, rows: Panel | None = None) -> Estimate:
         """An estimate from some `rows` of `panel` or from all, written for the series before they were prewhitened."""
         if not self.own_filter:
-            return estimate
-        plain, lags = replace(rows or self.panel, source=self.preprocessed.panel.source, floor=None), self.options.lags
+            return edges.applied(estimate) if edges else estimate
+        plain, lags = self._plain(rows or self.panel), self.options.lags
         moments = accumulate(plain, lags, self._plain_working) if lags else None
         return as_reported(estimate, self.own_filter, edges, moments)
 

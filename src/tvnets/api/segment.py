@@ -147,7 +147,7 @@ def segment(
             found = _dense(found, prepared)
         elif automatic or capped:
             prepared, found = _prewhitened(prepared, found, build(lags="auto"))
-        if prepared.prewhitening:
+        if prepared.may_lose_edges:
             found = _reported(found, prepared, default)
         return series_of(found, prepared.context(call, prepared.notes_on(pilot)))
 

@@ -117,7 +117,7 @@ def smooth(
         prepared, panel, times = batch.data, batch.data.panel, prepared.table.times
         if chosen.textbook:
             batch = batch.allowing_for_volatility(drift.span(times))
-        pilot, tune, notes = batch.pilot, batch.solver_near, prepared.notes_on(batch.pilot)
+        pilot, tune, notes = batch.pilot, batch.solver_near, batch.notes()
         if window is None and drift.bandwidth is None:
             second = METHODS.get(FOR_RESIDUALS.get(method, ""))
             residual = replace(batch, runner=second.build(lags=0, fdr=fdr)) if second else batch
@@ -147,10 +147,10 @@ def _reported(
 ) -> Iterator[Estimate]:
     """The networks at `rows` as a result shows them. `firsts` are where their windows start, if they have any.
 
-    Neighbours rest on much the same rows, so they share one test of the pass band. A window's looks only back.
+    Neighbours rest on much the same rows, so they share one test of their frequencies. A window's looks only back.
     """
     data, panel = batch.data, batch.data.panel
-    if not (batch.is_default and data.prewhitening):
+    if not (batch.is_default and data.may_lose_edges):
         yield from map(data.unfiltered, estimates)
         return
     done = 0

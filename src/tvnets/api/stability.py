@@ -123,7 +123,7 @@ class _Bootstrap:
     solver: Solver
     seed: int
     proven: BandEdges | None
-    """What a stop band spreads is the same in every draw, so no draw keeps it."""
+    """What a stop band or a drifting level adds is the same in every draw, so no draw keeps it."""
 
 
 def _block_bounds(panel: Panel, lags: int, count: int | None) -> Ints:

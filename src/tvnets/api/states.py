@@ -141,7 +141,7 @@ def _changes(
     moments = [factor_free_moments(fit.moments, fit.estimate, factors) if factors else fit.moments for fit in fits]
     for (row, a, b), long_run in zip(pairs, long_run_changes(estimates, pairs), strict=True):
         direct = find_changes(row, [fits[a], fits[b]], [moments[a], moments[b]], prepared.options.fdr)
-        shown = reported_changes(direct, estimates[a], estimates[b]) if prepared.prewhitening else direct
+        shown = reported_changes(direct, estimates[a], estimates[b]) if prepared.may_lose_edges else direct
         changes.append([*shown, *long_run])
     return changes
 

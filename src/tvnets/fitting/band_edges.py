@@ -29,7 +29,7 @@ MOST_PAIRS, MOST_SERIES = 1200, 500
 
 @dataclass(frozen=True)
 class BandEdges:
-    """For each pair, the chance that its edge is false where the band does not prove it, and otherwise 0."""
+    """For each pair, the chance that its edge is false where the frequencies do not prove it, and otherwise 0."""
 
     granger: Floats
     contemporaneous: Floats
@@ -43,7 +43,7 @@ class BandEdges:
         Past `MOST_PAIRS` the weakest are not tested, and so have no Granger edge. None with nothing to judge.
         """
         apart, edges = ~np.eye(model.n_series, dtype=bool), model.coef.any(axis=0)
-        if model.with_factors or not (edges & apart).any():
+        if not (edges & apart).any():
             return None
         if model.n_series > MOST_SERIES and len(prewhitening.stopped):
             raise DataError(
@@ -68,6 +68,8 @@ class BandEdges:
         """Without the unproven edges. They do help to predict the filtered series, so the whole model keeps them."""
         model, tests, kept = estimate.model, estimate.evidence, self.granger == 0
         links = (model.precision != 0) & (self.contemporaneous == 0)
+        if not (model.coef * ~kept).any() and (links == (model.precision != 0)).all():
+            return estimate
         precision = restricted_precision(model.covariance, links, CLOSE)
         evidence = replace(
             tests,

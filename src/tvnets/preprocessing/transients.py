@@ -14,8 +14,7 @@ import numpy as np
 from numpy.polynomial.laguerre import lagvander
 
 from tvnets.core.arrays import Floats, Ints
-from tvnets.core.linalg import JITTER
-from tvnets.core.moments import standard_deviations
+from tvnets.core.moments import standard_deviations, whitening_root
 from tvnets.data.panel import Panel
 from tvnets.data.source import Derived
 from tvnets.preprocessing.source import materialised
@@ -72,7 +71,7 @@ def _of_recording(values: Floats, rows: Ints, start: int, stop: int) -> list[Tra
         return []
     lengths, places = lengths[sampled], places[sampled]
     tested = _centred(values[:, :: -(-values.shape[1] // TESTED_SERIES)])
-    whitened = _whitened(tested)
+    whitened = tested @ whitening_root(tested.T @ tested)
     effects = _basis().T @ (means := _block_means(whitened, places))
     best = (lengths * np.linalg.eigvalsh(effects @ effects.mT)[..., -1].sum(axis=1)).argmax()
     found: list[Transient] = []
@@ -92,15 +91,15 @@ def _of_recording(values: Floats, rows: Ints, start: int, stop: int) -> list[Tra
     return found
 
 
-def _noise_beside_one_swing(means: Floats, end: int, series: Floats, whitened: Floats, places: Ints) -> float:
-    """The noise's variance in the (ends, blocks, series) `means` of `whitened`, or 0 unless that end has one swing."""
+def _noise_beside_one_swing(means: Floats, end: int, series: Floats, whitened: Floats, places: Ints) -> float | None:
+    """The noise's variance in the (ends, blocks, series) `means` of `whitened`, if that end has one swing."""
     basis, n = _basis(), means.shape[2]
     left, noise = _residuals(means)
     curves, strengths, directions = np.linalg.svd(basis.T @ means[end] / noise, full_matrices=False)
     # Chevet's inequality bounds the largest singular value of normal noise, by that of the root of its covariance.
     chance = np.sqrt(TERMS) + np.sqrt(-2 * np.log(LEVEL))
     if strengths[0] < chance + np.sqrt(n):
-        return 0.0
+        return None
     left, curve, own = left / noise, basis @ curves[:, 0], _block_means(series, places)
     chance *= max((np.linalg.norm(left.reshape(-1, n), 2) - np.sqrt(n)) / np.sqrt(2 * (BLOCKS - TERMS)), 1)
     # Of all series, and of the swing's own direction, which wanders all along if it is a slow common factor's.
@@ -109,11 +108,10 @@ def _noise_beside_one_swing(means: Floats, end: int, series: Floats, whitened: F
     )
     loudness = _block_means((np.diff(whitened, axis=0, prepend=whitened[:1]) ** 2).sum(axis=1)[:, None], places)[..., 0]
     inflation = max(4 / min(durbin_watson, along) - 1, 1) * max(curve**2 @ loudness[end] / loudness.mean(), 1)
-    return float(inflation * np.mean(noise**2)) * bool(
-        strengths[1] < chance + np.sqrt(n) < strengths[0] / np.sqrt(inflation)
-        and durbin_watson > LEAST_DURBIN_WATSON  # or the series swing slowly all along
-        and np.median((curve @ own[end] / _residuals(own)[1]) ** 2) > 2  # most have it, by Akaike's criterion
-    )
+    is_alone = strengths[1] < chance + np.sqrt(n) < strengths[0] / np.sqrt(inflation)
+    is_shared = np.median((curve @ own[end] / _residuals(own)[1]) ** 2) > 2  # by Akaike's criterion
+    dies_away = durbin_watson > LEAST_DURBIN_WATSON  # or the series swing slowly all along
+    return float(inflation * np.mean(noise**2)) if is_alone and is_shared and dies_away else None
 
 
 def _beats_shifts(pattern: Floats, basis: Floats, noise: float) -> bool:
@@ -156,13 +154,6 @@ def _centred(values: Floats) -> Floats:
     centred = values - np.divide(np.nansum(middle, axis=0), count, out=np.full(len(count), np.nan), where=count > 0)
     centred[np.isnan(centred)] = 0
     return np.asarray(centred)
-
-
-def _whitened(centred: Floats) -> Floats:
-    gram = centred.T @ centred
-    scales = standard_deviations(gram.diagonal())
-    root = np.linalg.cholesky(gram / np.outer(scales, scales) + JITTER * np.eye(len(gram)))
-    return np.asarray(centred @ (np.linalg.inv(root) / scales).T)
 
 
 def _block_means(values: Floats, places: Ints) -> Floats:

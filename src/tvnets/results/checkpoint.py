@@ -224,6 +224,7 @@ SETTINGS = Record(
     Settings,
     "lags half_life method max_lags transform fdr factors refit false_alarm_every warm_up codes inputs forbid require",
 )
+BAND_EDGES = Record(BandEdges, "granger contemporaneous")
 STATE = Record(
     TrackerState,
     "names half_life longest_step usual_step reselect_at age_from regime_start repeating breaks repairs",
@@ -241,7 +242,8 @@ STATE = Record(
         ensemble=ENSEMBLE,
         alarms=Record(Alarms, "since renew_at look_at", monitor=MONITOR, screen=SCREEN),
         prewhitening=PREWHITENING,
-        band_edges=Record(BandEdges, "granger contemporaneous"),
+        band_edges=BAND_EDGES,
+        slow_edges=BAND_EDGES,
         garch=GARCH,
     ),
 )

@@ -126,6 +126,7 @@ def _fitted(old: Content) -> Content:
         },
         "prewhitening": None,
         "band_edges": None,
+        "slow_edges": None,
         "garch": None,
         "sparse_only": True,
     }

@@ -15,6 +15,7 @@ from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.fitting.slow_band import SlowBand
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
@@ -25,6 +26,7 @@ from tvnets.tracking.cleaning import FILLED, RECORDING, Cleaner
 from tvnets.tracking.ensemble import ForgettingEnsemble
 from tvnets.tracking.inputs import InputRows, expected_under, fit_response
 from tvnets.tracking.reselection import BufferRefit, Rows
+from tvnets.tracking.settings import Settings
 from tvnets.tracking.trend_forecast import has_terms, succeeding, was_hum
 from tvnets.tracking.volatility import recent_garch
 
@@ -45,6 +47,8 @@ class FittedState:
     """Whether it is as format 1 saved it, before there were whole models."""
     band_edges: BandEdges | None = None
     """Which edges a pass band proved at the last reselection."""
+    slow_edges: BandEdges | None = None
+    """Which edges held without the slow band, when that was last looked at."""
     _latest: tuple[Estimate, Estimate] | None = field(default=None, init=False)
 
     def estimate(self) -> Estimate:
@@ -67,6 +71,15 @@ class FittedState:
             # Before the next test the rows may double, and so may any statistic.
             rising = 2 * estimate.evidence.granger > critical(estimate.model.lags, fdr / estimate.model.n_series)
             self.band_edges = BandEdges.of(regime, prewhitening, estimate.model, fdr, rising)
+
+    def test_slow_band(self, rows: Rows, settings: Settings) -> None:
+        """Judge all pairs by the regime's `rows`, since false edges come and go before the next test."""
+        panel, ensemble = self._plain(rows), self.ensemble
+        band = SlowBand.of(panel, panel.stretches(panel.n_rows))
+        self.slow_edges = None
+        if band and band.suspects.any():
+            band = replace(band, share=min(panel.n_rows / ensemble.estimate().evidence.rows, 1))
+            self.slow_edges = band.edges(settings.lags, settings.max_lags, settings.fdr, ensemble.factors)
 
     def plain_moments(self, rows: Rows, count: float, lags: int, fdr: float) -> Moments:
         """Of the last `count` of the buffer's `rows` that have that much past, before prewhitening."""

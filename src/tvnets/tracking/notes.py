@@ -3,6 +3,7 @@
 import numpy as np
 
 from tvnets.core.wording import listed
+from tvnets.fitting.slow_band import SLOW_BAND_NOTE
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import STALE
 from tvnets.tracking.reselection import COUNTER, DORMANT, OF_INPUTS
@@ -39,6 +40,8 @@ def tracking_notes(state: TrackerState) -> tuple[str, ...]:
                 listed(names[k] for k in fitted.recipe.kept[prewhitening.series]), state.settings.lags is None
             )
         )
+    if fitted.slow_edges:
+        notes.append(SLOW_BAND_NOTE)
     if state.inputs:
         notes.append(inputs_note(state.settings.inputs, fitted.input_forms, fitted.input_lags))
     if state.known:

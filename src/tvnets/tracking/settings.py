@@ -77,6 +77,11 @@ class Settings:
         settings._check_together()
         return settings
 
+    @property
+    def is_default(self) -> bool:
+        """Whether the networks are the default method's."""
+        return self.method == "subset" and not self.refit
+
     def _check_together(self) -> None:
         if self.warm_up > BUFFER:
             raise DataError(f"warm_up can be at most {BUFFER:,} rows, not {self.warm_up:,}.")

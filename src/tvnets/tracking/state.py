@@ -35,6 +35,7 @@ from tvnets.tracking.watching.watch import Cleaned, Findings, Watch
 BLOCK = 16  # rows worked on at once: the monitor's alarms come half of this later than they could
 CHECK_ROWS = 128  # rows between looks at the clock and at dormant series
 TREND_REFIT_ROWS = 128  # for which trends and cycles are extrapolated before they are fitted again
+SLOW_BAND_ROWS = 256  # rows between tests of the edges without the slowest frequencies
 LONGEST_WAIT = 4096  # rows between reselections, at most
 
 
@@ -130,12 +131,14 @@ class TrackerState:
                 self.reselect_at = stop
             else:
                 update_trends(self.fitted, refit)
-        if stop == self.reselect_at:
+        if reselecting := stop == self.reselect_at:
             self._reselect()
             if self.fitted:
                 self.fitted.refit_garch()
         if self.fitted:
             self._renew_monitor(self.fitted)
+            if reselecting or stop % SLOW_BAND_ROWS == 0:
+                self._test_slow_band(self.fitted)
         return findings
 
     def pending(self) -> Findings | None:
@@ -167,13 +170,14 @@ class TrackerState:
             kept = estimate.residuals
             kept = kept and replace(kept, mean=kept.mean + np.tile(offset, kept.lags))
             estimate = replace(estimate, model=_shifted(estimate.model, offset), residuals=kept)
+        edges = self.fitted.band_edges or self.fitted.slow_edges
         if not prewhitening:
-            return estimate
+            return edges.applied(estimate) if edges else estimate
         fitted, plain = self.fitted, None
         if lags := self.settings.lags:
             rows = self.rows(max(self.raw.oldest, fitted.cleaner.oldest))
             plain = fitted.plain_moments(rows, estimate.evidence.rows, lags, self.settings.fdr)
-        return as_reported(estimate, prewhitening.own_filter(len(offset)), fitted.band_edges, plain)
+        return as_reported(estimate, prewhitening.own_filter(len(offset)), edges, plain)
 
     def repaired(self) -> Floats:
         """For each series, how many outliers, gaps and stuck cells have been filled."""
@@ -211,6 +215,13 @@ class TrackerState:
         if fitted.cleaner.stop >= fitted.alarms.renew_at and self.settings.false_alarm_every < np.inf:
             raw = self.raw.last(self.n_rows - fitted.alarms.since)
             fitted.alarms.renew(fitted.cleaner, fitted.ensemble.estimate(), raw)
+
+    def _test_slow_band(self, fitted: FittedState) -> None:
+        """On the regime's rows. An alarm may be about a swing in level, which only the rows before it show up."""
+        stopped = fitted.band_edges or (fitted.prewhitening and len(fitted.prewhitening.stopped))
+        if self.settings.is_default and fitted.ensemble.model.lags and not stopped:
+            start = min(self.regime_start, self.n_rows - 2 * SLOW_BAND_ROWS)
+            fitted.test_slow_band(self.rows(max(start, fitted.cleaner.oldest)), self.settings)
 
     def _read_clock(self) -> None:
         steps = self.steps.last(4 * CHECK_ROWS)
@@ -266,6 +277,10 @@ class TrackerState:
         if not alarm:
             return None
         self.regime_start = alarm.found.row
+        if (
+            "granger" in alarm.found.kinds and "level" not in alarm.found.kinds
+        ):  # the last test would hide the new edges
+            fitted.slow_edges = None
         if cleaner.exogenous:
             cleaner.exogenous.begin_regime(self.regime_start)
         if known := cleaner.known:
@@ -321,7 +336,7 @@ class TrackerState:
         filtered = fitted and fitted.prewhitening
         lags, factors = search.order(rough, bool(filtered and same))
         rough.serial = None if filtered and same else search.serial(rough, factors)
-        default = self.settings.method == "subset" and not self.settings.refit
+        default = self.settings.is_default
         suspect = self.settings.lags is None or bool(default and lags and (filtered or rough.serial is not None))
         long_past = suspect and search.prewhitening(rough, rough.cells.held[:, VALUE]) is not None
         self.proposal = Proposal(asked, lags, factors, long_past)

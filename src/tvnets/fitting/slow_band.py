@@ -1,0 +1,124 @@
+"""Which edges hold without the slowest frequencies, where those do not belong to the series' dynamics.
+
+Drifting levels, shifts, a shared course and a high-pass all show there: the spectrum is flat, and then rises or falls
+away towards 0. Series then help to predict each other's level, which makes false edges and a long lag order.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import dct, idct
+from scipy.special import chdtrc, fdtri
+
+from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.data.panel import Panel
+from tvnets.data.source import Memory
+from tvnets.fitting.band_edges import BandEdges
+from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
+from tvnets.fitting.factors import default_solver
+from tvnets.fitting.lags import choose_order
+
+FALSE_ALARM = 0.01  # the chance of a suspect among series with short memories
+SLOW_SHARE = 1 / 32  # of all frequencies; benchmarks/calibration/band.py shows what other values would do
+# A spectrum as steep as 1/f doubles from one octave to the next. An AR(1)'s then rises by half again on its way to 0.
+STEEP, STILL_TO_RISE = 2.0, 1.5
+SLOW_BAND_NOTE = (
+    "The slowest frequencies do not fit the rest, as with drifting levels, a shift or a high-pass. "
+    "Granger edges that rest on those alone were left out."
+)
+
+
+@dataclass(frozen=True)
+class SlowBand:
+    """Of a sample of a panel."""
+
+    sample: Panel
+    """Its trials are stretches of the panel's."""
+    values: Floats
+    share: float
+    """Of the panel's rows."""
+
+    @classmethod
+    def of(cls, panel: Panel, stretches: list[Ints]) -> SlowBand | None:
+        """From those of the equally long `stretches` that lie in the panel, or the part of the only one that does."""
+        if len(stretches) == 1:
+            stretches = [np.arange(panel.start, panel.stop)]
+        stretches = [
+            rows for rows in stretches if len(rows) * SLOW_SHARE > 1 and panel.start <= rows[0] <= rows[-1] < panel.stop
+        ]
+        if not stretches or panel.n_series < 2:
+            return None
+        (values, valid_lags), length = panel.joined(stretches), len(stretches[0])
+        values, valid_lags = values.reshape(-1, length, panel.n_series), valid_lags.reshape(-1, length)
+        inputs = panel.inputs
+        if inputs is not None:
+            inputs = inputs[:, np.concatenate(stretches)].reshape(-1, length, *inputs.shape[2:])
+        sample = replace(panel, source=Memory(values), valid_lags=valid_lags, start=0, stop=length, inputs=inputs)
+        return cls(sample, values, length * len(stretches) / panel.n_rows)
+
+    @cached_property
+    def suspects(self) -> Bools:
+        """The series with a flat spectrum above the slow band, if that does not account for some one's power within it.
+
+        The others are persistent, and their real edges may rest on the slow band alone.
+        """
+        block = round(1 / (8 * SLOW_SHARE))  # sums of blocks keep the three octaves above the band
+        stretches, count = len(self.values), self.sample.n_rows // block
+        values = _centred(self.values) if np.isnan(self.values.sum()) else self.values
+        sums = np.einsum("sbtj->sbj", values[:, : count * block].reshape(stretches, count, block, -1))
+        totals = (dct(sums, axis=1)[:, 1:] ** 2).mean(axis=0).cumsum(axis=0)
+        width = _width(self.sample.n_rows)
+        tops, ends = width >> np.arange(width.bit_length()), np.minimum([width, 2 * width, 4 * width], len(totals))
+        first, second = np.diff(totals[ends - 1], axis=0) / np.diff(ends)[:, None]
+        above, flat = (first + 2 * second) / 3, first < STEEP * second
+        slow, level = totals[tops - 1] / tops[:, None], FALSE_ALARM / (2 * len(tops) * len(first))
+        low, high = (fdtri(stretches * tops[:, None], stretches * 3 * width, q) for q in (level, 1 - level))
+        apart = (slow > high * np.maximum(first, above) * STILL_TO_RISE) | (slow < low * above / STILL_TO_RISE)
+        return np.asarray(flat & (apart & flat).any())
+
+    def edges(self, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
+        """Which Granger edges from the suspects a fit without the slow band bears out. None with nothing to judge.
+
+        An edge was selected already, so it need only be significant by itself.
+        """
+        if not self.suspects.any():
+            return None
+        inputs, known = self.sample.inputs, self.sample.known
+        if inputs is not None:
+            inputs = _replaced(inputs.reshape(*inputs.shape[:2], -1)).reshape(inputs.shape)
+        panel = replace(self.sample, source=Memory(_replaced(self.values)), inputs=inputs)
+        lags = lags or choose_order(panel, max_lags)
+        if panel.usable(lags) < LEAST_FIT_ROWS + lags:
+            return None
+        tests = fit_em(panel, lags, default_solver(fdr, factors), volatility=False).estimate.evidence
+        judged = self.suspects & ~np.eye(panel.n_series, dtype=bool) & (~known.required if known else True)
+        p_values = chdtrc(lags, tests.granger / self.share)  # the statistic of a real edge grows with the rows
+        return BandEdges(np.where(judged & (p_values > fdr), p_values, 0.0), np.zeros(judged.shape))
+
+
+def _width(rows: int) -> int:
+    """The cosines in the slow band, without the constant."""
+    return int(rows * SLOW_SHARE) + 1
+
+
+def _centred(values: Floats) -> Floats:
+    """With 0 in missing cells."""
+    seen = ~np.isnan(values)
+    means = np.where(seen, values, 0).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(min=1)
+    return np.where(seen, values - means, 0)
+
+
+def _replaced(values: Floats) -> Floats:
+    """(stretches, rows, series) whose slow band is the mirror image of the next octave, which has a like covariance.
+
+    An empty band would be a high-pass, and make false edges of its own.
+    """
+    missing, width, centred = np.isnan(values), _width(values.shape[1]) + 1, _centred(values)
+    cosines = dct(centred, axis=1)
+    if missing.any():  # at the level of their time, or each gap would be a spike
+        cosines = dct(np.where(missing, idct(cosines[:, :width], n=values.shape[1], axis=1), centred), axis=1)
+    cosines[:, 1:width] = cosines[:, width : 2 * width - 1][:, ::-1]
+    return np.where(missing, np.nan, idct(cosines, axis=1))
