@@ -80,7 +80,7 @@ def test_inputs_and_required_edges_stay():
 
 @pytest.mark.parametrize("verb", [tvnets.segment, tvnets.smooth, tvnets.track])
 def test_networks_over_time_have_few_false_edges(verb):
-    assert false_edges(verb(pd.DataFrame(together(MADE.data))).at(row=2900)) <= 8
+    assert false_edges(verb(pd.DataFrame(together(MADE.data))).at(row=2900)) <= 4
 
 
 def test_a_resumed_tracker_keeps_its_test(tmp_path):

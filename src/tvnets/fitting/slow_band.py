@@ -20,6 +20,7 @@ from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
 from tvnets.fitting.lags import choose_order
+from tvnets.solvers.cutoff import edge_cutoff
 
 FALSE_ALARM = 0.01  # the chance of a suspect among series with short memories
 SLOW_SHARE = 1 / 32  # of all frequencies; benchmarks/calibration/band.py shows what other values would do
@@ -80,10 +81,7 @@ class SlowBand:
         return np.asarray(flat & (apart & flat).any())
 
     def edges(self, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
-        """Which Granger edges from the suspects a fit without the slow band bears out. None with nothing to judge.
-
-        An edge was selected already, so it need only be significant by itself.
-        """
+        """Which Granger edges from the suspects a fit without the slow band bears out. None with nothing to judge."""
         if not self.suspects.any():
             return None
         inputs, known = self.sample.inputs, self.sample.known
@@ -95,8 +93,9 @@ class SlowBand:
             return None
         tests = fit_em(panel, lags, default_solver(fdr, factors), volatility=False).estimate.evidence
         judged = self.suspects & ~np.eye(panel.n_series, dtype=bool) & (~known.required if known else True)
-        p_values = chdtrc(lags, tests.granger / self.share)  # the statistic of a real edge grows with the rows
-        return BandEdges(np.where(judged & (p_values > fdr), p_values, 0.0), np.zeros(judged.shape))
+        statistics = tests.granger / self.share  # that of a real edge grows with the rows
+        unproven = judged & (statistics < edge_cutoff(tests.granger, lags, fdr))
+        return BandEdges(chdtrc(lags, statistics) * unproven, np.zeros(judged.shape))
 
 
 def _width(rows: int) -> int:
