@@ -61,6 +61,7 @@ def test_a_filter_that_is_longer_than_the_record():
 
 def test_steady_levels_are_not_tested():
     assert NOTE not in tvnets.fit(MADE.data).summary()
+    assert NOTE not in tvnets.fit([part + k for k, part in enumerate(np.split(MADE.data, 10))]).summary()
 
 
 def test_a_persistent_source_keeps_its_slow_effect():

@@ -168,7 +168,7 @@ def compare(
         spans, split = _spans(design), design.split
         sides = [rows_of(prepared.panel, design.bounds, side) for side in (design.first, design.second)]
         estimates = list(map(prepared.reported, found.estimates, sides))
-        changes = list(reported_changes(found.changes, *estimates) if prepared.may_lose_edges else found.changes)
+        changes = list(reported_changes(found.changes, *estimates) if prepared.prewhitening else found.changes)
         changes = [replace(one, row=split) for one in (*changes, *_long_run_changes(estimates, changes))]
         contexts = [context_of_rows(context, prepared.table, *span) for span in spans] if spans else [context] * 2
         networks = tuple(Network(*parts) for parts in zip(estimates, contexts, strict=True))

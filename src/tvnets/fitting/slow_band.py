@@ -77,6 +77,9 @@ class SlowBand:
         above, flat = (first + 2 * second) / 3, first < STEEP * second
         slow, level = totals[tops - 1] / tops[:, None], FALSE_ALARM / (2 * len(tops) * len(first))
         low, high = (fdtri(stretches * tops[:, None], stretches * 3 * width, q) for q in (level, 1 - level))
+        # Taking out each recording's level empties as many cosines.
+        starts = np.count_nonzero(np.diff(self.sample.valid_lags, axis=1) < 0) / stretches
+        low *= (1 - starts / tops[:, None]).clip(min=0) ** 2
         apart = (slow > high * np.maximum(first, above) * STILL_TO_RISE) | (slow < low * above / STILL_TO_RISE)
         return np.asarray(flat & (apart & flat).any())
 
