@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from tvnets.changepoint.mixtures import (
     normal_jump_factors,
 )
 from tvnets.core.arrays import Floats
+from tvnets.core.compiled import compiled
 
 COLUMN_DF = 16.0  # for each row: 1/2ρ², where the whitened past has an autocorrelation ρ of about 0.2
 SAMPLED_BINS = 64
@@ -83,7 +85,7 @@ class EdgeFamily:
         return cls(sparsity, effects, weight, models, noise, inflation_df, np.zeros_like(noise))
 
     def with_curves(self, n_bins: int) -> Self:
-        return replace(self, curves=Curves.of(n_bins, self.effects * self.weight / self.noise.mean()))
+        return replace(self, curves=Curves.of(n_bins, self.effects * self.weight / self._mean_noise))
 
     def likelihood(self, binned: Binned, lengths: Floats) -> Floats:
         """(3, models): the squares, the log determinants and the degrees of freedom. Those of separate regimes add."""
@@ -147,8 +149,8 @@ class EdgeFamily:
         factors = self._unit_factors(scores, information, scales[k])[0][0]
         probabilities = self.sparsity.probabilities(factors)
         by_lag = scores[0].reshape(len(self.effects), -1, scores.shape[-1])
-        shifts = by_lag / (information[0] + self.noise.mean() * scales[k] / self.effects[:, None, None])
-        return Jump(factors, probabilities, probabilities * (shifts**2).sum(axis=0).ravel() / self.noise.mean())
+        shifts = by_lag / (information[0] + self._mean_noise * scales[k] / self.effects[:, None, None])
+        return Jump(factors, probabilities, probabilities * (shifts**2).sum(axis=0).ravel() / self._mean_noise)
 
     def drift_probability(self, likelihood: Floats) -> float:
         """Of drift that lasts."""
@@ -179,14 +181,29 @@ class EdgeFamily:
     def _unit_factors(self, scores: Floats, information: Floats, scale: float) -> tuple[Floats, Floats]:
         places, noise = len(scores), self.noise * np.float32(scale)
         factors, inflation = np.zeros((places, self.sparsity.hubs.shape[1]), np.float32), np.empty((places, 2))
-        effects = self.effects / float(noise.mean())
-        # Longer means average out what inflates the local ones.
-        rows = np.maximum(information.mean(axis=1), SPELL_DF)
-        df = np.outer(np.maximum(rows / (self.weight * LOCAL_WINDOW / 2), 1.0), self.inflation_df[:2])
-        # Few rows also inflate a column by chance, as far as the lagged values resemble those of the next row.
-        df[:, 1] = 1 / (1 / df[:, 1] + 1 / (COLUMN_DF * rows) + 1 / self.inflation_df[2])
+        effects, df = self.effects / (self._mean_noise * scale), _place_dfs(information, self.weight, self.inflation_df)
         normal_jump_factors(scores, information, noise, effects, self.vanishing, df, factors, inflation)
         return factors, inflation
+
+    @cached_property
+    def _mean_noise(self) -> float:
+        return float(self.noise.mean())
+
+
+@compiled
+def _place_dfs(information: Floats, weight: float, inflation_df: Floats) -> Floats:
+    """(places, 2), as `normal_jump_factors` takes them."""
+    df = np.empty((len(information), 2))
+    for t in range(len(df)):
+        total = 0.0
+        for j in range(information.shape[1]):
+            total += information[t, j]
+        rows = max(total / information.shape[1], SPELL_DF)
+        longer = max(rows / (weight * LOCAL_WINDOW / 2), 1.0)  # longer means average out what inflates the local ones
+        df[t, 0] = longer * inflation_df[0]
+        # Few rows also inflate a column by chance, as far as the lagged values resemble those of the next row.
+        df[t, 1] = 1 / (1 / (longer * inflation_df[1]) + 1 / (COLUMN_DF * rows) + 1 / inflation_df[2])
+    return df
 
 
 def _inflation_dfs(binned: Binned, noise: Floats) -> Floats:

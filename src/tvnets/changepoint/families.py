@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tvnets.core.arrays import Floats
+from tvnets.core.compiled import compiled
 
 # benchmarks/calibration/break_constants.py tests each of these against its half and its double.
 SPELL = 30.0  # observations
@@ -57,8 +58,23 @@ class Setting(NamedTuple):
         Real drift has heavy tails, and so have all scores where volatility drifts. If one side is short, a passing
         spell can fill it, and only more rows average it out. `drifting` is the chance that the family drifts at all.
         """
-        before = np.cumsum(self.lengths)
-        sides = before + self.beyond[0], before[-1] - before + self.beyond[1]
-        shorter = np.minimum(*sides)[self.places.start : self.places.stop]
-        df = SPELL_DF + (weight * shorter / max(self.spell, 1e-3)) ** 2
-        return np.asarray(np.minimum(df / np.maximum([[self.volatile], [drifting]], 1e-9), NORMAL_DF))
+        spells = weight / max(self.spell, 1e-3)
+        return _tail_df(
+            self.lengths, *self.beyond, self.places.start, self.places.stop, spells, self.volatile, drifting
+        )
+
+
+@compiled
+def _tail_df(
+    lengths: Floats, earlier: int, later: int, first: int, stop: int, spells: float, volatile: float, drifting: float
+) -> Floats:
+    found, total, before = np.empty((2, stop - first)), 0.0, 0.0
+    for length in lengths:
+        total += length
+    for place in range(stop):
+        before += lengths[place]
+        if place >= first:
+            df = SPELL_DF + (spells * min(before + earlier, total - before + later)) ** 2
+            found[0, place - first] = min(df / max(volatile, 1e-9), NORMAL_DF)
+            found[1, place - first] = min(df / max(drifting, 1e-9), NORMAL_DF)
+    return found

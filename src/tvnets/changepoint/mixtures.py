@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import log
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from tvnets.core.compiled import compiled
 from tvnets.core.fast_math import f32, fast_exp, fast_log
 
 LARGEST_EXPONENT = 60.0  # beyond it a mixture is linear in a log Bayes factor, and single precision would overflow
+UNDERFLOW = 37.0  # a term that is this much smaller in its log is lost in rounding
 TRIMMED_AT, TRIMMED_MEAN = 2.0, 0.7422  # E min(χ²₁, 2): an estimate of variance that the jumps hardly move
 
 
@@ -27,9 +30,13 @@ class Sparsity:
 
     def log_bayes_factors(self, unit_factors: Floats) -> Floats:
         """From (places, units) of log Bayes factors, one for each place."""
-        totals = np.zeros((len(unit_factors), len(self.rates) + 1))
-        _mix(unit_factors, self.rates, self.hubs, f32(self.hub_rate), np.zeros(self.hubs.max() + 1), totals)
-        return log_mean_exp(totals, axis=1)
+        totals = np.empty((len(self.rates) + 1, len(unit_factors)))
+        _mix(unit_factors, self.rates, self.hubs, f32(self.hub_rate), np.empty(self._n_hubs), totals)
+        return log_mean_exp(totals)
+
+    @cached_property
+    def _n_hubs(self) -> int:
+        return int(self.hubs.max()) + 1
 
     def probabilities(self, unit_factors: Floats) -> Floats:
         """The chance that each unit changed, under these hypotheses, from their log Bayes factors at one place."""
@@ -46,15 +53,33 @@ class Sparsity:
         return np.asarray(weights[: len(rates)] @ np.exp(np.log(rates) + unit_factors - scattered) + within_hub)
 
 
-def log_sum_exp(logs: Any, axis: int = 0) -> Floats:
-    """SciPy's takes ten times as long on the small arrays that come here."""
-    logs = np.asarray(logs, float)
-    most = logs.max(axis=axis, keepdims=True)
-    return np.asarray((most + np.log(np.exp(logs - most).sum(axis=axis, keepdims=True))).squeeze(axis))
+def log_sum_exp(logs: Any) -> Floats:
+    """Over the first axis. NumPy's and SciPy's take many times as long on the small arrays that come here."""
+    logs = np.ascontiguousarray(logs, float)
+    return _log_totals(logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
 
 
-def log_mean_exp(logs: Any, axis: int = 0) -> Floats:
-    return np.asarray(log_sum_exp(logs, axis) - np.log(np.shape(logs)[axis]))
+def log_mean_exp(logs: Any) -> Floats:
+    return log_sum_exp(logs) - log(len(logs))
+
+
+@compiled
+def log_total(logs: Floats) -> float:
+    """log Σ exp, of one axis."""
+    most, total = logs[0], 0.0
+    for k in range(len(logs)):
+        most = max(most, logs[k])
+    for k in range(len(logs)):
+        total += 1.0 if logs[k] == most else 0.0 if logs[k] < most - UNDERFLOW else np.exp(logs[k] - most)
+    return float(most + np.log(total))
+
+
+@compiled
+def _log_totals(logs: Floats) -> Floats:
+    totals = np.empty(logs.shape[1])
+    for j in range(len(totals)):
+        totals[j] = log_total(logs[:, j])
+    return totals
 
 
 @compiled
@@ -70,7 +95,7 @@ def _mix(factors: Floats, rates: Floats, hubs: Ints, hub_rate: np.float32, by_hu
             total = f32(0)
             for k in range(units):
                 total += excess[k] + fast_log(f32(1) - rates[h, k] + rates[h, k] * odds[k])
-            totals[t, h] = total
+            totals[h, t] = total
         for k in range(units):
             odds[k] = excess[k] + fast_log(f32(1) - hub_rate + hub_rate * odds[k])
         for h in range(len(by_hub)):
@@ -83,7 +108,7 @@ def _mix(factors: Floats, rates: Floats, hubs: Ints, hub_rate: np.float32, by_hu
             most = max(most, by_hub[h])
         for h in range(len(by_hub)):
             total += fast_exp(f32(by_hub[h] - most))
-        totals[t, len(rates)] = most + np.log(total / len(by_hub))
+        totals[len(rates), t] = most + np.log(total / len(by_hub))
 
 
 @compiled
@@ -218,20 +243,3 @@ def _log_sums(logs: Floats, series: Ints, work: Floats, totals: Floats, found: F
         totals[np.uintp(series[k])] += terms[k]
     for j in range(len(totals)):
         found[j] += fast_log(totals[j])
-
-
-@compiled
-def mixing_shares(densities: Floats, prior: Floats, prior_count: float, steps: int) -> Floats:
-    """EM for the shares of components with these `densities` (components, items). The `prior` counts as more items."""
-    shares, (components, items) = prior.copy(), densities.shape
-    for _ in range(steps):
-        totals = np.zeros(items)
-        for k in range(components):
-            for j in range(items):
-                totals[j] += shares[k] * densities[k, j]
-        for k in range(components):
-            count = 0.0
-            for j in range(items):
-                count += densities[k, j] / totals[j]
-            shares[k] = (shares[k] * count + prior_count * prior[k]) / (items + prior_count)
-    return shares

@@ -6,7 +6,7 @@ from bisect import bisect
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import chain, pairwise
 from typing import Self
 
@@ -239,4 +239,4 @@ def peak_around(evidence: Floats, place: int) -> tuple[int, int]:
 
 def _sum(parts: Iterable[Likelihood]) -> Likelihood:
     parts = list(parts)
-    return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+    return {name: reduce(np.add, [part[name] for part in parts]) for name in parts[0]}

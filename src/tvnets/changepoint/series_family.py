@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import log
 
 import numpy as np
 from scipy.special import chdtri, expit
@@ -19,19 +21,19 @@ from tvnets.changepoint.families import (
     Setting,
 )
 from tvnets.changepoint.kalman import Shape
-from tvnets.changepoint.mixtures import (
-    Sparsity,
-    cauchy_jump_factors,
-    log_mean_exp,
-    log_sum_exp,
-    mixing_shares,
+from tvnets.changepoint.mixtures import Sparsity, cauchy_jump_factors
+from tvnets.changepoint.posteriors import (
+    drift_evidence,
+    learned_odds,
+    learned_prior,
+    likely_filters,
+    log_likelihoods,
+    posterior,
 )
-from tvnets.core.arrays import Floats
+from tvnets.core.arrays import Bools, Floats
 
 LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and the noise do in the same time
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
-PRIOR_SERIES = 0.2
-EM_STEPS = 10
 RAMP = 2  # bins over which a jump may build up; with more, the smooth swings of a persistent series would pass for one
 
 
@@ -90,68 +92,39 @@ class SeriesFamily:
 
     def _unit_factors(self, binned: Binned, setting: Setting) -> tuple[Floats, Floats]:
         """The log Bayes factors (places, series), and the log weights (models, series) with the break."""
-        logs = self._log_likelihoods(setting.null)
+        logs = known = log_likelihoods(setting.null, self.least_noise)
         if setting.split is None:  # a prior learned without the break would learn that its series drift
-            logs = fitted = _posterior(logs, self.models.log_prior)
+            logs = fitted = posterior(logs, self.models.log_prior)[0]
         else:
-            fitted = self._log_likelihoods(setting.split)
-            prior = (_learned_prior if self.is_scale else _learned_odds)(fitted, self.models.log_prior)
-            logs, fitted = _posterior(logs, prior), _posterior(fitted, prior)
+            known = log_likelihoods(setting.split, self.least_noise)
+            prior = (learned_prior if self.is_scale else learned_odds)(known, self.models.log_prior)
+            logs, fitted = posterior(logs, prior)[0], posterior(known, prior)[0]
         likely = np.maximum(logs, fitted) > (NEGLIGIBLE_UNPLACED if setting.split is None else NEGLIGIBLE)
-        likely[0] = True
-        filters = np.array(np.nonzero(likely))
-        shapes = [Shape(), Shape(RAMP)]
-        lasting = self.models.timescales[filters[0]] > LASTING
-        if self.is_scale and lasting.any():
-            shapes += [shape._replace(stays=False) for shape in shapes]
+        filters, noise, weights = likely_filters(likely, logs, setting.null, self.least_noise, self._may_fade, 2)
+        shapes = [Shape(), Shape(RAMP), Shape(0, False), Shape(RAMP, False)][: len(weights)]
         found = kalman.jumps(binned, setting.lengths, self.models, filters, setting.places, shapes)
-        possible = np.array([shape.stays for shape in shapes])[:, None] | lasting
-        weights = np.where(possible, logs[likely] - np.log(possible.sum(axis=0)), -1e4)
-        noise = np.array([self._squares(setting.null)[likely], setting.null[2][likely]], np.float32)
         factors = np.empty((len(setting.places), logs.shape[1]), np.float32)
-        tail_df = setting.tail_df(self.weight, self.drift_probability(setting.known))
-        weights = weights.astype(np.float32)
+        tail_df = setting.tail_df(self.weight, _drift_probability(known))
         cauchy_jump_factors(*found, filters, noise, weights, self.effect, LEAST_RATIO, tail_df, factors)
         return factors, fitted
 
     def drift_probability(self, likelihood: Floats) -> float:
         """That the scores drift by amounts that matter, at prior odds of `DRIFT_ODDS`."""
-        logs = self._log_likelihoods(likelihood)
-        return float(expit(np.sum(log_mean_exp(logs) - logs[0]) + np.log(DRIFT_ODDS)))
+        return _drift_probability(log_likelihoods(likelihood, self.least_noise))
 
     def chance_alike(self, first: Floats, second: Floats) -> Floats:
         """By series, that two likelihoods are of one noise and one drift. A second noise costs Schwarz's penalty."""
-        both = np.stack([first, second, first + second], axis=1)
-        df = np.maximum(both[2, :, 0], 1)
-        logs = log_sum_exp(self._log_likelihoods(both) + self.models.log_prior[:, None], axis=1)
-        logs += both[2, :, 0] * np.log(df) / 2
-        return np.asarray(expit(logs[2] - logs[0] - logs[1] + np.log(df[0] * df[1] / df[2]) / 2))
+        parts = first, second, first + second
+        logs = np.array([posterior(log_likelihoods(one, self.least_noise), self.models.log_prior)[1] for one in parts])
+        counts = np.array([one[2, 0] for one in parts])
+        log_df = np.log(np.maximum(counts, 1))
+        logs += (counts - 1) * log_df / 2
+        return np.asarray(expit(logs[2] - logs[0] - logs[1]))
 
-    def _log_likelihoods(self, likelihood: Floats) -> Floats:
-        _, determinants, df = likelihood
-        return np.asarray(-(determinants + df * np.log(self._squares(likelihood))) / 2)
-
-    def _squares(self, likelihood: Floats) -> Floats:
-        return np.asarray(np.maximum(likelihood[0], self.least_noise * likelihood[2]) + 1e-12)
+    @cached_property
+    def _may_fade(self) -> Bools:
+        return (self.models.timescales > LASTING) & self.is_scale
 
 
-def _posterior(logs: Floats, log_prior: Floats) -> Floats:
-    logs = logs + log_prior[:, None]
-    return logs - log_sum_exp(logs)
-
-
-def _learned_prior(logs: Floats, log_prior: Floats) -> Floats:
-    """The shares of the models among the series, by EM. The fixed prior counts as `PRIOR_SERIES` more."""
-    if logs.shape[1] == 1:
-        return log_prior
-    prior = np.exp(log_prior)
-    return np.log(mixing_shares(np.exp(logs - logs.max(axis=0)), prior, PRIOR_SERIES, EM_STEPS))
-
-
-def _learned_odds(logs: Floats, log_prior: Floats) -> Floats:
-    """Only the share of the series that drift. How one level does, such as a temperature, says little of the next."""
-    drifting = log_sum_exp(log_prior[1:])
-    within = log_prior[1:] - drifting
-    either = np.array([logs[0], log_sum_exp(logs[1:] + within[:, None])])
-    shares = _learned_prior(either, np.array([log_prior[0], drifting]))
-    return np.append(shares[0], shares[1] + within)
+def _drift_probability(logs: Floats) -> float:
+    return float(expit(drift_evidence(logs) + log(DRIFT_ODDS)))
