@@ -13,7 +13,7 @@ EM_STEPS = 10
 @compiled
 def log_likelihoods(likelihood: Floats, least_noise: float) -> Floats:
     """From the squares, log determinants and degrees of freedom, with each series' noise at its likeliest."""
-    logs = np.empty_like(likelihood[0])
+    logs: Floats = np.empty_like(likelihood[0])
     for k in range(len(logs)):
         for j in range(logs.shape[1]):
             squares = _squares(likelihood, least_noise, k, j)

@@ -38,12 +38,14 @@ class BandEdges:
     def of(
         cls, panel: Panel, prewhitening: Prewhitening, model: Model, fdr: float, others: Bools | bool = False
     ) -> BandEdges | None:
-        """For the pairs that a model of the prewhitened `panel` links, and any `others`.
+        """For the pairs that a model of the prewhitened `panel` links, and any `others`, if one end is filtered.
 
         Past `MOST_PAIRS` the weakest are not tested, and so have no Granger edge. None with nothing to judge.
         """
         apart, edges = ~np.eye(model.n_series, dtype=bool), model.coef.any(axis=0)
-        if not (edges & apart).any():
+        filtered = np.isin(range(model.n_series), prewhitening.series)
+        judged = (filtered | filtered[:, None]) & apart
+        if not (edges & judged).any():
             return None
         if model.n_series > MOST_SERIES and len(prewhitening.stopped):
             raise DataError(
@@ -54,15 +56,15 @@ class BandEdges:
             return None
         linked = edges | (model.precision != 0) | others
         linked = (linked | linked.T) & apart
-        tested = _strongest(model, linked)
+        near = (linked & judged).any(axis=0)  # links between these can make those of a filtered series indirect
+        tested = _strongest(model, linked & near & near[:, None])
         places = _places(model, tested, panel.known.forbidden if panel.known else np.zeros_like(apart))
         granger, contemporaneous = link_probabilities(spectra, places, model.precision != 0)
         proven = (granger > 1 - fdr) | (panel.known.required if panel.known else False)
         # An effect whose direction is in doubt is faster than the band resolves.
         doubtful = (granger + granger.T) * ~(proven | proven.T)
-        return cls(
-            (1 - granger) * (linked & ~proven), (1 - contemporaneous) * tested * (contemporaneous + doubtful < 0.5)
-        )
+        unlikely = tested & (contemporaneous + doubtful < 0.5)
+        return cls((1 - granger) * (judged & linked & ~proven), (1 - contemporaneous) * (judged & unlikely))
 
     def applied(self, estimate: Estimate) -> Estimate:
         """Without the unproven edges. They do help to predict the filtered series, so the whole model keeps them."""
