@@ -1,5 +1,8 @@
 """Filtered, humming and seasonal series."""
 
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -14,6 +17,7 @@ from tvnets.core.model import Model
 from tvnets.core.own_filter import OwnFilter, without_filter
 from tvnets.data.panel import Panel
 from tvnets.fitting import band_edges
+from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import accumulate, gather
 from tvnets.fitting.serial import serial_factors
@@ -254,6 +258,16 @@ def test_a_filtered_network_keeps_its_edges_and_gains_none(name):
     found, true = network.coef.any(axis=0), LINKED.truth.coef.any(axis=0)
     assert not found[~true].any() and len(network.edges()) >= {"ideal": 8, "noisy": 11}.get(name, 12)
     assert not network.precision[(LINKED.truth.precision == 0) & ~true & ~true.T].any()
+
+
+def test_the_band_says_nothing_of_edges_between_unfiltered_series():
+    weak = simulate.run([replace(LINKED.truth, coef=LINKED.truth.coef / 4)], 3000, random_state=0).data
+    both = np.hstack([band(LINKED.data), weak])
+    network = tvnets.fit(both)
+    with patch.object(BandEdges, "of", return_value=None):
+        untested = tvnets.fit(both)
+    assert network.coef[:, :6, :6].any(axis=0).sum() < untested.coef[:, :6, :6].any(axis=0).sum()
+    np.testing.assert_array_equal(network.coef[:, 6:, 6:], untested.coef[:, 6:, 6:])
 
 
 def test_series_that_hum_out_of_phase_do_not_drive_one_another():
