@@ -77,6 +77,7 @@ VARIANTS = [
     (autoregression, "LINE", [1.5, 10]),
     (band_edges, "LAG_PARAMETERS", [20]),
     (slow_band, "SLOW_SHARE", [1 / 16, 1 / 64]),
+    (slow_band, "LEAST_RATIO", [2, 8]),
     (transients, "TERMS", [6, 12]),
     (transients, "DECAYS", [14, 24]),
 ]

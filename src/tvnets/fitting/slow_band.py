@@ -23,12 +23,14 @@ from tvnets.fitting.lags import choose_order
 from tvnets.solvers.cutoff import edge_cutoff
 
 FALSE_ALARM = 0.01  # the chance of a suspect among series with short memories
-SLOW_SHARE = 1 / 32  # of all frequencies; benchmarks/calibration/band.py shows what other values would do
+# benchmarks/calibration/band.py shows what other values of these two would do.
+SLOW_SHARE = 1 / 32  # of all frequencies
+LEAST_RATIO = 4.0  # of powers, since on long records any departure from an AR(1) is significant
 # A spectrum as steep as 1/f doubles from one octave to the next. An AR(1)'s then rises by half again on its way to 0.
 STEEP, STILL_TO_RISE = 2.0, 1.5
 SLOW_BAND_NOTE = (
     "The slowest frequencies do not fit the rest, as with drifting levels, a shift or a high-pass. "
-    "Granger edges that rest on those alone were left out."
+    "So Granger edges had to hold without them too."
 )
 
 
@@ -80,7 +82,8 @@ class SlowBand:
         # Taking out each recording's level empties as many cosines.
         starts = np.count_nonzero(np.diff(self.sample.valid_lags, axis=1) < 0) / stretches
         low *= (1 - starts / tops[:, None]).clip(min=0) ** 2
-        apart = (slow > high * np.maximum(first, above) * STILL_TO_RISE) | (slow < low * above / STILL_TO_RISE)
+        high, low = np.maximum(high * STILL_TO_RISE, LEAST_RATIO), np.minimum(low / STILL_TO_RISE, 1 / LEAST_RATIO)
+        apart = (slow > high * np.maximum(first, above)) | (slow < low * above)
         return np.asarray(flat & (apart & flat).any())
 
     def edges(self, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:

@@ -51,7 +51,8 @@ def looks_like(cells: Column, pattern: str = DATE) -> bool:
 
 def is_clock(cells: Column) -> bool:
     """Whether a column holds times of day or elapsed times. 18.00.00 is one, since no date has a month 00."""
-    dotted = is_text(cells) and pc.any(pc.match_substring_regex(cells[:3600], r"^\d\d?\.00\.\d\d$")).as_py()
+    short = cells[:3600].filter(pc.less_equal(pc.binary_length(cells[:3600]), 8)) if is_text(cells) else ()
+    dotted = len(short) and pc.any(pc.match_substring_regex(short, r"^\d\d?\.00\.\d\d$")).as_py()
     return bool(dotted) or looks_like(cells, f"(?i)^{CLOCK}$")
 
 

@@ -16,11 +16,10 @@ STACKED = 3  # codes at one end, as where a survey tells skipped from refused an
 FAR = 3  # ranges between such a code and the other values, where nothing else speaks for it
 
 
-def sentinels(columns: Sequence[Floats]) -> list[str]:
-    """The codes that stand far from the rest of some series, and lie amid the values of none."""
-    ends = list(map(_ends, columns))
+def sentinels(columns: Sequence[Floats], ends: Sequence[tuple[float, float]]) -> list[str]:
+    """The codes that stand far from the rest of some series, and lie amid the values of none. `ends` are each one's."""
     found = {code for values, pair in zip(columns, ends, strict=True) for end in pair for code in _codes(end, values)}
-    ends = [_ends(values[~np.isin(values, list(found))]) for values in columns] if found else ends
+    ends = [ends_of(values[~np.isin(values, list(found))]) for values in columns] if found else ends
     return [
         str(code).removesuffix(".0")
         for code in sorted(found)
@@ -28,7 +27,7 @@ def sentinels(columns: Sequence[Floats]) -> list[str]:
     ]
 
 
-def _ends(values: Floats) -> tuple[float, float]:
+def ends_of(values: Floats) -> tuple[float, float]:
     return float(np.fmin.reduce(values, initial=np.nan)), float(np.fmax.reduce(values, initial=np.nan))
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,7 @@ def arrow_column(name: Hashable, series: pd.Series) -> Column:
 
 
 def _of_floats(values: Floats) -> Column:
-    return pa.array(values, from_pandas=bool(np.isnan(values).any()))
+    return pa.array(values, from_pandas=isnan(values.min(initial=0.0)))
 
 
 def text_columns(rows: Sequence[Row], heading: Heading, first_line: int, ragged: bool = True) -> list[Column]:

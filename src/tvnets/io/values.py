@@ -24,7 +24,7 @@ from tvnets.io.numbers import (
     without_codes,
     written_numbers,
 )
-from tvnets.io.sentinels import sentinels
+from tvnets.io.sentinels import ends_of, sentinels
 from tvnets.io.sheet import Column, Sheet
 
 NUMERIC = 0.2  # a column with this share of numbers is a series with faulty cells, and not a column of text
@@ -35,6 +35,7 @@ class Numbers:
 
     def __init__(self, sheet: Sheet, names: Iterable[Hashable], known: NumberFormat) -> None:
         self.sheet, self.missing, self._known = sheet, list(known.missing), known
+        self._ends: dict[Hashable, tuple[float, float]] = {}
         columns = {name: sheet.columns[name] for name in names}
         bare = {name: cells for name, cells in columns.items() if not (known.units.get(name) and is_text(cells))}
         commas = {
@@ -95,16 +96,24 @@ class Numbers:
         table = np.empty((len(names), len(self.sheet.lines)))
         for name, values in zip(names, table, strict=True):
             values[:] = self._checked(name)
-        if len(beyond := np.flatnonzero(too_large(table).any(axis=1))):
+        if len(beyond := np.flatnonzero(too_large(self._extremes(names, table)).any(axis=1))):
             rows = np.flatnonzero(too_large(table[beyond[0]]))
             raise self.sheet.bad_cells(names[beyond[0]], rows, INFINITE, INFINITE_ADVICE)
         return table.T
 
     def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
         """Count as missing the codes that these series give away, and return them."""
-        found = sentinels([without_codes(self[name], self.missing) for name in names if name in self.found])
-        self.missing += found
+        columns = {name: without_codes(self[name], self.missing) for name in names if name in self.found}
+        ends = {name: ends_of(values) for name, values in columns.items()}
+        found = sentinels(list(columns.values()), list(ends.values()))
+        self.missing, self._ends = self.missing + found, {} if found else ends
         return found
+
+    def _extremes(self, names: Sequence[Hashable], table: Floats) -> Floats:
+        """Each series' least and greatest value, which the search for codes may have found already."""
+        if all(name in self._ends for name in names):
+            return np.array([self._ends[name] for name in names])
+        return np.column_stack([each.reduce(table, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)])
 
     def _checked(self, name: Hashable) -> Floats:
         if name not in self.found:
