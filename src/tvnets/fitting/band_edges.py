@@ -18,6 +18,7 @@ from tvnets.core.model import Estimate, Model
 from tvnets.data.panel import Panel
 from tvnets.fitting.band_spectra import band_spectra
 from tvnets.fitting.prewhitening import Prewhitening
+from tvnets.solvers.band_likelihood import BandSpectra
 from tvnets.solvers.band_selection import link_probabilities
 from tvnets.solvers.precision import CLOSE
 from tvnets.solvers.restricted import restricted_precision
@@ -59,7 +60,7 @@ class BandEdges:
         near = (linked & judged).any(axis=0)  # links between these can make those of a filtered series indirect
         tested = _strongest(model, linked & near & near[:, None])
         places = _places(model, tested, panel.known.forbidden if panel.known else np.zeros_like(apart))
-        granger, contemporaneous = link_probabilities(spectra, places, model.precision != 0)
+        granger, contemporaneous = _among(near, spectra, places, model.precision != 0)
         proven = (granger > 1 - fdr) | (panel.known.required if panel.known else False)
         # An effect whose direction is in doubt is faster than the band resolves.
         doubtful = (granger + granger.T) * ~(proven | proven.T)
@@ -83,6 +84,16 @@ class BandEdges:
         return replace(
             estimate, model=Model(model.coef * kept, model.intercept, precision, model.whole), evidence=evidence
         )
+
+
+def _among(near: Bools, spectra: BandSpectra, places: Ints, neighbours: Bools) -> Floats:
+    """`link_probabilities`, without the work for series that have no tested link."""
+    places, (rows, columns) = places[:, near[places[1]]], np.ix_(near, near)
+    places[1:] = np.cumsum(near)[places[1:]] - 1
+    spectra = replace(spectra, matrices=spectra.matrices[:, rows, columns], noise=spectra.noise[:, near])
+    found = np.zeros((2, len(near), len(near)))
+    found[:, rows, columns] = link_probabilities(spectra, places, neighbours[rows, columns])
+    return found
 
 
 def _sizes(model: Model) -> Floats:
