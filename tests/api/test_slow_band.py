@@ -59,6 +59,16 @@ def test_a_filter_that_is_longer_than_the_record():
     assert false <= 5
 
 
+def test_no_edge_is_lost_to_the_second_fit_itself(monkeypatch):
+    random = np.random.default_rng(0)
+    alike = drifting(MADE.data[:400] @ (np.eye(20) + random.standard_normal((20, 20))))
+    monkeypatch.setattr(slow_band, "_replaced", lambda values: values)
+    monkeypatch.setattr(slow_band.SlowBand, "suspects", np.ones(20, bool))
+    tested = tvnets.fit(alike)
+    monkeypatch.setattr(slow_band, "SLOW_SHARE", 0)
+    np.testing.assert_array_equal(tested.coef, tvnets.fit(alike).coef)
+
+
 def test_steady_levels_are_not_tested():
     assert NOTE not in tvnets.fit(MADE.data).summary()
     assert NOTE not in tvnets.fit([part + k for k, part in enumerate(np.split(MADE.data, 10))]).summary()

@@ -105,7 +105,7 @@ class PreparedData:
         if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, model, options.fdr)):
             return edges
         band = self._slow_band(rows) if self.has_slow_suspects else None
-        edges = band.edges(options.lags, options.max_lags, options.fdr, self.factors) if band else None
+        edges = band.edges(model, options.lags, options.max_lags, options.fdr, self.factors) if band else None
         # Other pairs may be linked in one subject or draw, which all the rows together cannot refute.
         return edges and replace(edges, granger=edges.granger * model.coef.any(axis=0))
 

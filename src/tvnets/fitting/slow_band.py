@@ -14,6 +14,8 @@ from scipy.fft import dct, idct
 from scipy.special import chdtrc, fdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
+from tvnets.core.known_edges import KnownEdges
+from tvnets.core.model import Model
 from tvnets.data.panel import Panel
 from tvnets.data.source import Memory
 from tvnets.fitting.band_edges import BandEdges
@@ -86,22 +88,33 @@ class SlowBand:
         apart = (slow > high * np.maximum(first, above)) | (slow < low * above)
         return np.asarray(flat & (apart & flat).any())
 
-    def edges(self, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
-        """Which Granger edges from the suspects a fit without the slow band bears out. None with nothing to judge."""
-        if not self.suspects.any():
+    def edges(self, model: Model, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
+        """Which Granger edges from the suspects fail without the slow band, as do all that the `model` lacks.
+
+        Among many alike series a new fit loses edges by chance. So it is given the model's, and one fails only if it
+        also loses its significance or half of its log p-value, against such fits with the band. None if not judged.
+        """
+        if not (model.lags and self.suspects.any()):
             return None
-        inputs, known = self.sample.inputs, self.sample.known
+        apart, inputs, known = ~np.eye(model.n_series, dtype=bool), self.sample.inputs, self.sample.known
         if inputs is not None:
             inputs = _replaced(inputs.reshape(*inputs.shape[:2], -1)).reshape(inputs.shape)
-        panel = replace(self.sample, source=Memory(_replaced(self.values)), inputs=inputs)
-        lags = lags or choose_order(panel, max_lags)
-        if panel.usable(lags) < LEAST_FIT_ROWS + lags:
+        fast = replace(self.sample, source=Memory(_replaced(self.values)), inputs=inputs)
+        lags, linked = lags or choose_order(fast, max_lags), model.coef.any(axis=0)
+        if fast.usable(deepest := max(lags, model.lags)) < LEAST_FIT_ROWS + deepest:
             return None
-        tests = fit_em(panel, lags, default_solver(fdr, factors), volatility=False).estimate.evidence
-        judged = self.suspects & ~np.eye(panel.n_series, dtype=bool) & (~known.required if known else True)
-        statistics = tests.granger / self.share  # that of a real edge grows with the rows
-        unproven = judged & (statistics < edge_cutoff(tests.granger, lags, fdr))
-        return BandEdges(chdtrc(lags, statistics) * unproven, np.zeros(judged.shape))
+        given, solver = KnownEdges(apart & ~linked, apart & linked), default_solver(fdr, factors)
+
+        def tests(panel: Panel, order: int) -> Floats:
+            return fit_em(replace(panel, known=given), order, solver, volatility=False).estimate.evidence.granger
+
+        without = tests(fast, lags)
+        whole = np.min([chdtrc(order, tests(self.sample, order)) for order in {lags, model.lags}], axis=0)
+        statistics = without / self.share  # that of a real edge grows with the rows
+        weakened = chdtrc(lags, without) > np.where(whole < fdr, np.minimum(np.sqrt(whole), fdr), np.sqrt(whole))
+        failed = (statistics < edge_cutoff(without, lags, fdr)) & (weakened | ~linked)
+        judged = self.suspects & (apart & ~known.required if known else apart)
+        return BandEdges(chdtrc(lags, statistics) * (failed & judged), np.zeros(apart.shape))
 
 
 def _width(rows: int) -> int:

@@ -78,8 +78,11 @@ class FittedState:
         band = SlowBand.of(panel, panel.stretches(panel.n_rows))
         self.slow_edges = None
         if band and band.suspects.any():
-            band = replace(band, share=min(panel.n_rows / ensemble.estimate().evidence.rows, 1))
-            self.slow_edges = band.edges(settings.lags, settings.max_lags, settings.fdr, ensemble.factors)
+            estimate = ensemble.estimate()
+            band = replace(band, share=min(panel.n_rows / estimate.evidence.rows, 1))
+            self.slow_edges = band.edges(
+                estimate.model, settings.lags, settings.max_lags, settings.fdr, ensemble.factors
+            )
 
     def plain_moments(self, rows: Rows, count: float, lags: int, fdr: float) -> Moments:
         """Of the last `count` of the buffer's `rows` that have that much past, before prewhitening."""
