@@ -39,7 +39,7 @@ class SegmentMethod(Protocol):
     """What `segment` asks of a method's class. `Scan` documents each."""
 
     @staticmethod
-    def search_lags(lags: int, n_series: int) -> int: ...
+    def search_lags(panel: Panel, lags: int) -> int: ...
 
     def segment(self, panel: Panel, pilot: RobustFit, lags: int, outliers: Records) -> Segmentation: ...
 
@@ -121,7 +121,7 @@ def segment(
     with using_threads(n_jobs):
         prepared = prepare_data(data, options, chosen, breaks=None)
         panel, automatic = _searched(prepared), prepared.options.lags is None
-        order = chosen.load().search_lags(prepared.lags, panel.n_series) if automatic else prepared.lags
+        order = chosen.load().search_lags(panel, prepared.lags) if automatic else prepared.lags
         shortest = _shortest(prepared, prepared.lags if refit else order, min_length, refit)
         pilot, default = (
             fit_em(panel, order, default_solver(options.fdr, prepared.factors)),

@@ -23,8 +23,9 @@ from tvnets.core.events import Break
 from tvnets.core.progress import steps
 from tvnets.core.threads import each
 from tvnets.data.panel import Block, Panel
+from tvnets.fitting.delays import RoughResiduals, longest_delay
 from tvnets.fitting.em import RobustFit
-from tvnets.fitting.passes import WorkingModel, design
+from tvnets.fitting.passes import WorkingModel, accumulate, design
 from tvnets.noise.outlier_records import JUMP, SHOCK, Records
 
 # By Markov's inequality, 1/(Bayes factor) is a p-value, and a loose one. benchmarks/calibration/thresholds.py measures
@@ -47,6 +48,20 @@ LEAST_SCANNED_LAGS = 4
 def scanned_lags(lags: int, n_series: int) -> int:
     """Breaks mimic deep lags when one order is chosen for all rows, and every lag dilutes the tests."""
     return min(lags, max(LEAST_SCANNED_LAGS, SCANNED_COLUMNS // n_series))
+
+
+def search_order(panel: Panel, lags: int) -> int:
+    """The first few of the `lags` that suit all the rows, unless they leave a clear effect, as of a delay or a season.
+
+    Deep lags that only refine the first few each earn about their price. So their number changes with a few rows more
+    or less, and every score and bin with it.
+    """
+    most = scanned_lags(lags, panel.n_series)
+    if most <= LEAST_SCANNED_LAGS:
+        return most
+    sample = panel.sample(most)
+    coef = continuous_fit(accumulate(sample, LEAST_SCANNED_LAGS)).coef
+    return most if longest_delay(RoughResiduals.of(sample, coef), coef, most, any_pair=True) else LEAST_SCANNED_LAGS
 
 
 @dataclass(frozen=True)

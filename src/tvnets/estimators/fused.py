@@ -74,15 +74,15 @@ class FusedEstimator(SeriesEstimator):
         return self
 
     @staticmethod
-    def search_lags(lags: int, n_series: int) -> int:
+    def search_lags(panel: Panel, lags: int) -> int:
         """The order at which `tvnets.segment` has this method look for breaks.
 
         Parameters
         ----------
+        panel : Panel
+            The prepared rows.
         lags : int
-            The order that was chosen for all the rows.
-        n_series : int
-            The number of series.
+            The order that was chosen for all of them.
 
         Returns
         -------

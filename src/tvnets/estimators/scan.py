@@ -5,7 +5,7 @@ from functools import partial
 
 from tvnets.changepoint.limits import RegimeLimits
 from tvnets.changepoint.regimes import Segmentation, fit_regimes
-from tvnets.changepoint.scan import BreakScan, scanned_lags
+from tvnets.changepoint.scan import BreakScan, search_order
 from tvnets.data.panel import Panel
 from tvnets.fitting.em import RobustFit, fit_em
 from tvnets.fitting.factors import default_solver
@@ -28,9 +28,9 @@ class Scan:
     factors: int
 
     @staticmethod
-    def search_lags(lags: int, n_series: int) -> int:
+    def search_lags(panel: Panel, lags: int) -> int:
         """The order at which to look for breaks, where `lags` was chosen for all the rows."""
-        return scanned_lags(lags, n_series)
+        return search_order(panel, lags)
 
     def segment(self, panel: Panel, pilot: RobustFit, lags: int, outliers: Records) -> Segmentation:
         """`pilot` is the default fit of all the rows at the search's order, and `lags` is the order that suits them."""

@@ -51,8 +51,11 @@ class RoughResiduals(NamedTuple):
         return not self.has_gaps and bool(kurtosis + 2 * np.sqrt(24 / cells) < 3 * NEGLIGIBLE)
 
 
-def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
-    """The longest lag, up to `most`, at which a pair that has no edge in `coef` has a clear one. 0 if there is none."""
+def longest_delay(residuals: RoughResiduals, coef: Floats, most: int, any_pair: bool = False) -> int:
+    """The longest lag, up to `most`, at which a pair that has no edge in `coef` has a clear one. 0 if there is none.
+
+    With `any_pair`, those with an edge count too, and so does a series' own past.
+    """
     order, n, valid_lags = len(coef), len(residuals.values), residuals.valid_lags
     if most <= order:
         return 0
@@ -60,7 +63,8 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int) -> int:
     rows = np.count_nonzero(valid_lags >= order)
     needed = np.maximum(_needed(n, order, most), LEAST_GAIN * rows)
     near = np.abs(_cross_products(errors, lags)) > np.sqrt(needed * rows / 2, dtype=np.float32)[:, None, None]
-    near &= ~(coef.any(axis=0) | np.eye(n, dtype=bool) | residuals.forbidden)
+    fitted = np.zeros((n, n), bool) if any_pair else coef.any(axis=0) | np.eye(n, dtype=bool)
+    near &= ~(fitted | residuals.forbidden)
     for k in np.flatnonzero(near.any(axis=(1, 2)))[::-1]:
         lag = int(lags[k])
         for target, source in np.argwhere(near[k]):
