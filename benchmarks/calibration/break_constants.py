@@ -28,7 +28,7 @@ CONSTANTS = {
     "changepoint.curves": "MOST_COSINES",
     "changepoint.families": "SPELL SPELL_DF LASTING NEGLIGIBLE LOCAL_WINDOW DRIFT_ODDS",
     "changepoint.edge_family": "COLUMN_DF CURVE_ODDS",
-    "changepoint.series_family": "RAMP LEAST_RATIO NEGLIGIBLE_UNPLACED",
+    "changepoint.series_family": "OWN_LASTING RAMP LEAST_RATIO NEGLIGIBLE_UNPLACED",
     "changepoint.posteriors": "PRIOR_SERIES EM_STEPS",
     "changepoint.evidence": (
         "GROUP_PRIOR EDGE_EFFECT COUPLING_EFFECT SERIES_EFFECT SHARE_CHANGED KNOWN_EDGE LEAST_NOISE STRONG LABEL_SHARE"

@@ -34,6 +34,7 @@ from tvnets.core.arrays import Bools, Floats
 
 LEAST_RATIO = 4.0  # a break is at least twice as large as what the drift and the noise do in the same time
 NEGLIGIBLE_UNPLACED = -15.0  # until a break is placed, the models that would suit it look unlikely
+OWN_LASTING = 16.0  # as LASTING, for one series among several: one large shock can set off so long a burst
 RAMP = 2  # bins over which a jump may build up; with more, the smooth swings of a persistent series would pass for one
 
 
@@ -123,7 +124,8 @@ class SeriesFamily:
 
     @cached_property
     def _may_fade(self) -> Bools:
-        return (self.models.timescales > LASTING) & self.is_scale
+        lasting = LASTING if self.sparsity.hubs.shape[1] == 1 else OWN_LASTING
+        return (self.models.timescales > lasting) & self.is_scale
 
 
 def _drift_probability(logs: Floats) -> float:
