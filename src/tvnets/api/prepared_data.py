@@ -111,7 +111,9 @@ class PreparedData:
 
     def _slow_band(self, rows: Panel) -> SlowBand | None:
         """On the table's own sample, which takes no read."""
-        return SlowBand.of(self._plain(rows), self.panel.stretches(self.panel.sample_rows))
+        return SlowBand.of(
+            self._plain(rows), self.panel.stretches(self.panel.sample_rows), self.preprocessed.had_transients
+        )
 
     def _plain(self, rows: Panel) -> Panel:
         return replace(rows, source=self.preprocessed.panel.source, floor=None)

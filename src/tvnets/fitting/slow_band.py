@@ -45,9 +45,11 @@ class SlowBand:
     values: Floats
     share: float
     """Of the panel's rows."""
+    disturbed: bool = False
+    """Whether that is known already. Taking out a transient can hide it, and leave enough to make edges."""
 
     @classmethod
-    def of(cls, panel: Panel, stretches: list[Ints]) -> SlowBand | None:
+    def of(cls, panel: Panel, stretches: list[Ints], disturbed: bool = False) -> SlowBand | None:
         """From those of the equally long `stretches` that lie in the panel, or the part of the only one that does."""
         if len(stretches) == 1:
             stretches = [np.arange(panel.start, panel.stop)]
@@ -62,7 +64,7 @@ class SlowBand:
         if inputs is not None:
             inputs = inputs[:, np.concatenate(stretches)].reshape(-1, length, *inputs.shape[2:])
         sample = replace(panel, source=Memory(values), valid_lags=valid_lags, start=0, stop=length, inputs=inputs)
-        return cls(sample, values, length * len(stretches) / panel.n_rows)
+        return cls(sample, values, length * len(stretches) / panel.n_rows, disturbed)
 
     @cached_property
     def suspects(self) -> Bools:
@@ -86,7 +88,7 @@ class SlowBand:
         low *= (1 - starts / tops[:, None]).clip(min=0) ** 2
         high, low = np.maximum(high * STILL_TO_RISE, LEAST_RATIO), np.minimum(low / STILL_TO_RISE, 1 / LEAST_RATIO)
         apart = (slow > high * np.maximum(first, above)) | (slow < low * above)
-        return np.asarray(flat & (apart & flat).any())
+        return np.asarray(flat & (self.disturbed or (apart & flat).any()))
 
     def edges(self, model: Model, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
         """Which Granger edges from the suspects fail without the slow band, as do all that the `model` lacks.

@@ -62,6 +62,7 @@ class PreprocessedTable:
     least_lags: int = 0
     """The lowest order that an automatic choice may take."""
     inputs: TableInputs | None = None
+    had_transients: bool = False
 
     @property
     def without_response(self) -> Panel:
@@ -156,7 +157,8 @@ def prepare(
     least_lags = least_order(values, cleaned.valid_lags, np.array(walks)) if walks else 0
     outliers = worth_listing(screened.outliers, recipe)
     recipe = replace(recipe, inputs=inputs.recipe) if inputs else recipe
-    return PreprocessedTable(table, without_transients(panel, transients), recipe, notes, outliers, least_lags, inputs)
+    panel = without_transients(panel, transients)
+    return PreprocessedTable(table, panel, recipe, notes, outliers, least_lags, inputs, bool(transients))
 
 
 def choose_forms(
