@@ -66,6 +66,13 @@ def test_a_drift_that_passes_for_transients():
     assert "dies away" in network.summary() and simulate.edge_f1(network.coef, made.truth.coef) > 0.9
 
 
+def test_a_shared_drift_that_is_faint_in_each_series():
+    made, random = simulate.stationary(12, 4000, random_state=3), np.random.default_rng(0)
+    level = signal.lfilter([0.04], [1, -0.999], random.standard_normal((4000, 1)), axis=0)
+    subjects = np.split(made.data + level * random.choice([-1, 1], 12), 8)
+    assert simulate.edge_f1(tvnets.group(subjects).common.coef, made.truth.coef) > 0.9
+
+
 def test_no_edge_is_lost_to_the_second_fit_itself(monkeypatch):
     random = np.random.default_rng(0)
     alike = drifting(MADE.data[:400] @ (np.eye(20) + random.standard_normal((20, 20))))

@@ -7,7 +7,7 @@ away towards 0. Series then help to predict each other's level, which makes fals
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.fft import dct, idct
@@ -16,6 +16,7 @@ from scipy.special import chdtrc, fdtri
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Model
+from tvnets.core.moments import standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.data.source import Memory
 from tvnets.fitting.band_edges import BandEdges
@@ -76,19 +77,19 @@ class SlowBand:
         stretches, count = len(self.values), self.sample.n_rows // block
         values = _centred(self.values) if np.isnan(self.values.sum()) else self.values
         sums = np.einsum("sbtj->sbj", values[:, : count * block].reshape(stretches, count, block, -1))
-        totals = (dct(sums, axis=1)[:, 1:] ** 2).mean(axis=0).cumsum(axis=0)
-        width = _width(self.sample.n_rows)
-        tops, ends = width >> np.arange(width.bit_length()), np.minimum([width, 2 * width, 4 * width], len(totals))
-        first, second = np.diff(totals[ends - 1], axis=0) / np.diff(ends)[:, None]
-        above, flat = (first + 2 * second) / 3, first < STEEP * second
-        slow, level = totals[tops - 1] / tops[:, None], FALSE_ALARM / (2 * len(tops) * len(first))
-        low, high = (fdtri(stretches * tops[:, None], stretches * 3 * width, q) for q in (level, 1 - level))
-        # Taking out each recording's level empties as many cosines.
-        starts = np.count_nonzero(np.diff(self.sample.valid_lags, axis=1) < 0) / stretches
-        low *= (1 - starts / tops[:, None]).clip(min=0) ** 2
-        high, low = np.maximum(high * STILL_TO_RISE, LEAST_RATIO), np.minimum(low / STILL_TO_RISE, 1 / LEAST_RATIO)
-        apart = (slow > high * np.maximum(first, above)) | (slow < low * above)
-        return np.asarray(flat & (self.disturbed or (apart & flat).any()))
+        cosines, width, starts = dct(sums, axis=1)[:, 1:], _width(self.sample.n_rows), self._starts
+        flat, apart = _screened(cosines, width, starts)
+        if self.disturbed or apart.any() or flat.sum() < 2:
+            return flat & (self.disturbed or apart.any())
+        # A level that many share can be faint in each. Half of the cosines give its direction, and the rest test it.
+        cosines = cosines[..., flat] / standard_deviations((cosines[:, width:, flat] ** 2).mean(axis=(0, 1)))
+        direction = np.linalg.svd(cosines[:, :width:2].reshape(-1, flat.sum()), full_matrices=False)[2][0]
+        return flat & _screened(cosines[:, 1::2] @ direction[:, None], width // 2, starts / 2)[1]
+
+    @property
+    def _starts(self) -> float:
+        """Of recordings, in a stretch."""
+        return float(np.count_nonzero(np.diff(self.sample.valid_lags, axis=1) < 0) / len(self.values))
 
     def edges(self, model: Model, lags: int | None, max_lags: int | None, fdr: float, factors: int) -> BandEdges | None:
         """Which Granger edges from the suspects fail without the slow band, as do all that the `model` lacks.
@@ -117,6 +118,28 @@ class SlowBand:
         failed = (statistics < edge_cutoff(without, lags, fdr)) & (weakened | ~linked)
         judged = self.suspects & (apart & ~known.required if known else apart)
         return BandEdges(chdtrc(lags, statistics) * (failed & judged), np.zeros(apart.shape))
+
+
+def _screened(cosines: Floats, width: int, starts: float) -> tuple[Bools, Bools]:
+    """Which series are flat above the first `width` of (stretches, cosines, series), and which of those differ."""
+    totals = np.einsum("skj,skj->kj", cosines, cosines).cumsum(axis=0)
+    ends = min(2 * width, len(totals)), min(4 * width, len(totals))
+    first = (totals[ends[0] - 1] - totals[width - 1]) / (ends[0] - width)
+    second = (totals[ends[1] - 1] - totals[ends[0] - 1]) / max(ends[1] - ends[0], 1)
+    above, flat = (first + 2 * second) / 3, first < STEEP * second
+    tops, low, high = _limits(len(cosines), width, len(first), starts, LEAST_RATIO)
+    slow = totals[tops - 1] / tops[:, None]
+    return flat, flat & ((slow > high * np.maximum(first, above)) | (slow < low * above)).any(axis=0)
+
+
+@lru_cache
+def _limits(stretches: int, width: int, n_series: int, starts: float, least: float) -> tuple[Ints, Floats, Floats]:
+    """The cosines in the slow band, its lower half and so on, and the bounds on their power over that above them."""
+    tops = width >> np.arange(width.bit_length())
+    level, counts = FALSE_ALARM / (2 * len(tops) * n_series), tops[:, None]
+    low, high = (fdtri(stretches * counts, stretches * 3 * width, q) for q in (level, 1 - level))
+    low *= (1 - starts / counts).clip(min=0) ** 2  # taking out each recording's level empties as many cosines
+    return tops, np.minimum(low / STILL_TO_RISE, 1 / least), np.maximum(high * STILL_TO_RISE, least)
 
 
 def _width(rows: int) -> int:
