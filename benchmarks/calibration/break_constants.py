@@ -44,7 +44,7 @@ MODULES = {name: module for module, names in CONSTANTS.items() for name in names
 # Where a half or a double is not valid: a ratio must exceed 1, and a share must stay below it.
 OTHER_VALUES = {"WINDOW_RATIO": (2**0.5, 4.0), "MOST_OPTIMISM": (0.35, 0.95), "SECOND_SHARE": (0.5, 1.0)}
 
-NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "drift", "brief-garch")
+NULLS = ("gaussian", "own-garch", "slow-volatility", "persistent", "drift", "brief-garch", "own-garch-t")
 CHANGES = ("brief", "own-garch", "slow-volatility")  # in which some breaks are missed
 SIGNIFICANCE, FALSE_ALARM_EVERY = 0.05, 2000  # loose, so that a short run has errors to count
 RECORDS_PER_STREAM = 4  # streams are longer

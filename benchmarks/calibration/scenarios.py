@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 from zlib import crc32
 
@@ -92,8 +93,9 @@ def _independent_t(shape: Shape, random: Generator, degrees: float = 3.5) -> Flo
     return random.standard_t(degrees, shape) * np.sqrt((degrees - 2) / degrees)
 
 
-def _own_garch(shape: Shape, random: Generator, reaction: float = 0.09, memory: float = 0.88) -> Floats:
-    shocks, variance = random.standard_normal(shape), np.ones(shape[1])
+def _own_garch(shape: Shape, random: Generator, reaction: float = 0.09, memory: float = 0.88, df: float = 0) -> Floats:
+    shocks = random.standard_t(df, shape) * np.sqrt(1 - 2 / df) if df else random.standard_normal(shape)
+    variance = np.ones(shape[1])
     for row in shocks:
         row *= np.sqrt(variance)
         variance = 1 - reaction - memory + reaction * row**2 + memory * variance
@@ -148,6 +150,7 @@ SCENARIOS = {
         Scenario("independent-t", noise=_independent_t),
         Scenario("shared-garch", noise="garch"),
         Scenario("own-garch", noise=_own_garch),
+        Scenario("own-garch-t", noise=partial(_own_garch, df=5)),
         Scenario("slow-volatility", noise=_gaussian, volatility=_slow_volatility),
         Scenario("persistent", dynamics=_persistent),
         Scenario("too-few-lags", noise=_autoregressive, options={"lags": 1}, known_edges=()),

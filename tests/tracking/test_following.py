@@ -180,3 +180,10 @@ def test_heavy_tailed_days_on_which_all_move_together_keep_the_correlations_unbi
     covariance = tvnets.track(data, lags=1, transform="none").networks[-1].dynamics.covariance
     correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     assert correlation[np.triu_indices(n, 1)].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_held_values_near_zero_raise_no_alarm():
+    for seed in range(5):
+        moves = np.random.default_rng(seed).standard_normal((100, 6))
+        moves[30::7, 0] *= 1e-4  # far smaller than its forecast, so that their difference is rounded
+        assert tvnets.track(moves.repeat(30, axis=0), warm_up=600).breaks.empty

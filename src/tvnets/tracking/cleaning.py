@@ -252,7 +252,8 @@ def _clean(
             for j in range(n * lags if known else 0):
                 total += stacked[i, j] * past[j]
             forecast[i] = min(max(total, level - reach), level + reach)  # an unstable fit must not run away
-            error[i], usual[i] = value - own["offset"] - forecast[i], SD_PER_MEAN * own["step"]
+            cell[VALUE, i] = value - own["offset"]
+            error[i], usual[i] = cell[VALUE, i] - forecast[i], SD_PER_MEAN * own["step"]
             cell[SIZE, i] = own["sd"] if known else np.sqrt(own["variance"])
             # Flat rows lower the volatility, and a held series' moves are the only rows that tell of its sources.
             typical[i] = max(cell[SIZE, i], usual[i]) if was_held else cell[SIZE, i]
@@ -272,7 +273,8 @@ def _clean(
         rows[at + t, VALID_LAGS], rows[at + t, WEIGHT] = valid_lags - lost, _weight(error, typical, cell)
         _fill(error, cell, precision, missing, work)
         for i in range(n):
-            cell[VALUE, i] = forecast[i] + error[i]
+            if cell[FILLED, i]:  # in any other cell, the sum's rounding would make a held value move
+                cell[VALUE, i] = forecast[i] + error[i]
             if not (cell[FILLED, i] or unforeseen):
                 learn(cell[VALUE, i] - (expected[t, 1, i] if driven else 0.0), cell[ERROR, i], series[i])
         valid_lags += 1
