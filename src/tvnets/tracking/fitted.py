@@ -19,6 +19,8 @@ from tvnets.fitting.slow_band import SlowBand
 from tvnets.noise.garch import Garch, with_volatility
 from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
+from tvnets.preprocessing.series_stats import Sample
+from tvnets.preprocessing.slower import find_held
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.solvers.cutoff import critical
 from tvnets.tracking.alarms import Alarms
@@ -95,6 +97,8 @@ class FittedState:
         """The cleaned rows before prewhitening, less any response to inputs, and at the last recording's level."""
         cleaner, recipe, count = self.cleaner, self.recipe, self.cleaner.stop - rows.first
         values = apply_transforms(rows.values, recipe.forms)[:count, recipe.kept]
+        sample = Sample.of(np.ascontiguousarray(values), rows.valid_lags[:count] - cleaner.lost)
+        held = tuple(np.flatnonzero(find_held(sample, sample)).tolist())  # rows' weights would silence their moves
         if curves := recipe.baseline.curves:
             skipped = np.cumsum(rows.skipped[:count])
             values = values - curves.at(np.arange(rows.first, cleaner.stop) + skipped - skipped[-1])
@@ -105,7 +109,7 @@ class FittedState:
             levels = pd.DataFrame(values).groupby(np.cumsum(boundaries == RECORDING)).transform("mean").to_numpy()
             values = values - levels + np.nan_to_num(levels[-1])
         valid_lags = np.minimum(rows.valid_lags[:count] - cleaner.lost, np.arange(count)).astype(np.int32)
-        return replace(Panel.of(values, valid_lags), known=cleaner.known)
+        return replace(Panel.of(values, valid_lags), known=cleaner.known, held=held)
 
     @property
     def detrended(self) -> Bools:

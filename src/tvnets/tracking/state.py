@@ -277,10 +277,8 @@ class TrackerState:
         if not alarm:
             return None
         self.regime_start = alarm.found.row
-        if (
-            "granger" in alarm.found.kinds and "level" not in alarm.found.kinds
-        ):  # the last test would hide the new edges
-            fitted.slow_edges = None
+        if "granger" in alarm.found.kinds and "level" not in alarm.found.kinds:
+            fitted.slow_edges = None  # it would hide the new edges
         if cleaner.exogenous:
             cleaner.exogenous.begin_regime(self.regime_start)
         if known := cleaner.known:
