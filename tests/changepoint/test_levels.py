@@ -28,6 +28,13 @@ def test_a_persistent_regime_does_not_borrow_the_calm_of_the_others():
     assert extra <= 1
 
 
+@pytest.mark.parametrize("seed", [3, 11, 34, 48])
+def test_a_persistent_regime_keeps_the_noise_of_its_own_granger_scores(seed):
+    data = np.random.default_rng(seed).standard_normal((1000, 8))
+    data[350:700] = lfilter([1], [1, -0.95], data[350:700], axis=0)
+    assert tvnets.segment(data).breaks["row"].tolist() == pytest.approx([350, 700], abs=5)
+
+
 def test_a_loud_spell_raises_swings_no_more_than_errors():
     data = np.random.default_rng(0).standard_normal((4000, 3))
     data[2000:2600] *= 8

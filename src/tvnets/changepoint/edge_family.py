@@ -108,6 +108,18 @@ class EdgeFamily:
             logs = np.append(logs, logs[0] + np.log(curve_odds / len(gains)) + gains)
         return logs - log_sum_exp(logs), scales
 
+    def as_noisy_as(self, other: Floats, own: Floats) -> Floats:
+        """The likelihood of `other` regimes, with their noise raised to that of the `own` ones.
+
+        Scores are noisier where the series are more persistent, and a noise pooled with calmer regimes makes breaks.
+        """
+        squares, _, df = np.array([own, other])[:, :, : len(self.models)].min(axis=2).T
+        if min(squares.min(), df.min()) <= 0:
+            return other
+        raised = other.copy()
+        raised[0, : len(self.models)] *= max(squares[0] / df[0] / (squares[1] / df[1]), 1.0)
+        return raised
+
     def chance_alike(self, first: Floats, second: Floats) -> float:
         """That two likelihoods are of one model of the drift, at even prior odds."""
         return float(expit(log_sum_exp(self.posterior(first)[0] + self.posterior(second)[0] - self.models.log_prior)))
