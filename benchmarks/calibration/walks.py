@@ -27,11 +27,15 @@ def _autoregressions(rng: Generator, root: float, rows: int, n_series: int) -> F
 def statistics(runs: int, seed: int) -> Iterator[dict[str, object]]:
     """Dickey and Fuller's t among unrelated walks, 100 for each run. It gives `ALONE` and `PAIRED`."""
     rng = np.random.default_rng(seed)
-    rows = cointegration.MOST_ROWS
-    one, other = (_autoregressions(rng, 1, rows, 100 * runs) for _ in range(2))
-    for name, values in (("one walk", one - one.mean(axis=0)), ("a spread", cointegration.spreads(one, other))):
-        t = cointegration.reversion(values, np.ones(rows - 1, bool))
-        yield {"Of": name, "Mean": f"{t.mean():.2f}", "SD": f"{t.std():.2f}", "0.1%": f"{np.quantile(t, 0.001):.2f}"}
+    for starts in (1, cointegration.MOST_STARTS):
+        rows, found = starts * cointegration.MOST_ROWS, []
+        for _ in range(runs):
+            one, other = (_autoregressions(rng, 1, rows, 100) for _ in range(2))
+            both = (one - one.mean(axis=0), cointegration.spreads(one, other))
+            found.append([cointegration.reversion(values, np.ones(rows - starts, bool), starts) for values in both])
+        for name, t in zip(("one walk", "a spread"), np.hstack(found), strict=True):
+            tail = f"{np.quantile(t, 0.001):.2f}"
+            yield {"Of": name, "Starts": starts, "Mean": f"{t.mean():.2f}", "SD": f"{t.std():.2f}", "0.1%": tail}
 
 
 def choices(runs: int, seed: int) -> Iterator[dict[str, object]]:

@@ -238,3 +238,32 @@ def test_beside_walks_a_cycle_neither_hides_a_walk_nor_makes_one(period):
         assert "none" not in choose_transforms(cyclic)
         cyclic[:, [0, 2, 3]] = lfilter([1], [1, -0.9], steps + wave, axis=0)[:, [0, 2, 3]]
         assert np.array(choose_transforms(cyclic))[[0, 2, 3]].tolist() == ["none"] * 3
+
+
+@pytest.mark.parametrize("rows", [100, 300, 2000, 3000])
+def test_a_straight_line_is_no_walk_however_it_is_rounded(rows):
+    for slope in (0.3, 0.1, 0.7, 1 / 3, 0.01):
+        assert choose_transforms(np.c_[autoregressions(0, rows), slope * np.arange(rows)])[-1] == "none"
+
+
+def changed_by_dropping_two_rows(choose, tables):
+    return sum(np.count_nonzero(np.array(choose(raw)) != choose(raw[2:])) for raw in tables)
+
+
+def test_doubtful_walks_hardly_depend_on_the_first_row():
+    tables = (autoregressions(0.99, 1000, 10, seed) for seed in range(1000, 1060))
+    assert changed_by_dropping_two_rows(choose_transforms, tables) <= 10
+
+
+@pytest.mark.parametrize("kind", ["pairs", "driven"])
+def test_doubtful_ties_hardly_depend_on_the_first_row(kind):
+    def table(seed):
+        sources = autoregressions(1 if kind == "pairs" else 0.96, 1000, 5, seed)
+        own = autoregressions(0.95 if kind == "pairs" else 0.98, 1000, 5, seed + 500)
+        return np.hstack([sources, own + (sources if kind == "pairs" else lfilter([0, 0.04], [1, -0.98], sources, 0))])
+
+    def choose(raw):
+        forms = ("diff" if kind == "pairs" else "none",) * 5 + ("diff",) * 5
+        return keep_cointegrated(raw, np.arange(len(raw)), forms, [True] * 10)[0]
+
+    assert changed_by_dropping_two_rows(choose, map(table, range(1000, 1100))) <= 20

@@ -20,6 +20,7 @@ IN_LEVELS = {"diff": "none", "log-diff": "log"}
 FALSE_RATE = 0.001  # of tables of unrelated walks have a pair kept in levels
 SHORT_RUN_RATE = 0.01  # of tables get a second lag that they do not need
 MOST_ROWS = 256  # evenly spaced: power comes from the span, and long steps are nearly uncorrelated
+MOST_STARTS = 4  # of such sets of rows, interleaved, or the first row would decide; each costs as much again
 FEWEST_ROWS = 80  # with fewer, a trend that two series share passes for a walk
 # The t statistic's mean and standard deviation among unrelated walks, as a normal with its lower tail: for one walk,
 # and for the spread of two. benchmarks/calibration/walks.py measures them.
@@ -37,14 +38,16 @@ def keep_cointegrated(
     """
     walks = np.flatnonzero([form in IN_LEVELS and free for form, free in zip(forms, automatic, strict=True)])
     step = -(-len(rows) // MOST_ROWS)
-    follows = unbroken[::step][1:] >= step
-    if not len(walks) or np.count_nonzero(follows) < FEWEST_ROWS:
+    starts = min(step, MOST_STARTS)
+    at = np.arange(0, starts * len(rows), step) // starts
+    follows = unbroken[at[starts:]] >= step
+    if not len(walks) or np.count_nonzero(follows) < starts * FEWEST_ROWS:
         return forms, walks[:0]
     used = np.union1d(walks, np.flatnonzero([form in IN_LEVELS.values() for form in forms]))
-    levels = apply_transforms(rows[::step][:, used], [IN_LEVELS.get(forms[j], forms[j]) for j in used])
-    tied = walks[_in_pairs(levels[:, np.isin(used, walks)], follows)] if len(walks) > 1 else walks[:0]
+    levels = apply_transforms(rows[np.ix_(at, used)], [IN_LEVELS.get(forms[j], forms[j]) for j in used])
+    tied = walks[_in_pairs(levels[:, np.isin(used, walks)], follows, starts)] if len(walks) > 1 else walks[:0]
     loose = np.isin(used, np.setdiff1d(walks, tied))
-    kept = np.union1d(tied, used[are_driven(levels, follows, loose, ALONE_LIMIT)]) if not loose.all() else tied
+    kept = np.union1d(tied, used[_mostly_driven(levels, follows, loose, starts)]) if not loose.all() else tied
     return tuple(IN_LEVELS[form] if j in kept else form for j, form in enumerate(forms)), kept if len(tied) else tied
 
 
@@ -61,24 +64,31 @@ def least_order(rows: Floats, valid_lags: Ints, walks: Ints) -> int:
     return 1 + bool(np.abs(scores).max() > -ndtri(SHORT_RUN_RATE / (2 * scores.size)))
 
 
-def _in_pairs(levels: Floats, follows: Bools) -> Bools:
+def _mostly_driven(levels: Floats, follows: Bools, walks: Bools, starts: int) -> Bools:
+    """Which `walks` are driven in most of the interleaved sets of rows."""
+    votes = [are_driven(levels[k::starts], follows[k::starts], walks, ALONE_LIMIT) for k in range(starts)]
+    return np.asarray(2 * np.sum(votes, axis=0) > starts)
+
+
+def _in_pairs(levels: Floats, follows: Bools, starts: int) -> Bools:
     """Each series is tested with the one whose spread from it reverts fastest, at a level that allows for all pairs."""
     n = levels.shape[1]
-    wanders = reversion(_centred(levels), follows) > ALONE_LIMIT
-    partner = _nearest(levels, wanders)
+    wanders = reversion(_centred(levels), follows, starts) > ALONE_LIMIT
+    partner = _nearest(levels, wanders, starts)
     limit = PAIRED[0] + PAIRED[1] * ndtri(FALSE_RATE / (n * (n - 1)))
-    tied: Bools = wanders & wanders[partner] & (reversion(spreads(levels, levels[:, partner]), follows) < limit)
+    pull = reversion(spreads(levels, levels[:, partner]), follows, starts)
+    tied: Bools = wanders & wanders[partner] & (pull < limit)
     tied[partner[tied]] = True
     return tied
 
 
-def _nearest(levels: Floats, allowed: Bools) -> Ints:
+def _nearest(levels: Floats, allowed: Bools, starts: int) -> Ints:
     """For each series, the allowed one that leaves the least of its variance, relative to that of the steps left."""
     if np.isnan(levels).any():
         levels = pd.DataFrame(levels).ffill().bfill().fillna(0.0).to_numpy()
     levels = _centred(levels)
     levels /= np.linalg.norm(levels, axis=0).clip(min=1e-300)
-    steps = np.diff(levels, axis=0)
+    steps = levels[starts:] - levels[:-starts]
     slope, moves = levels.T @ levels, steps.T @ steps
     own = moves.diagonal()
     durbin_watson = (own[:, None] - 2 * slope * moves + slope**2 * own) / np.maximum(1 - slope**2, 1e-9)
@@ -93,19 +103,20 @@ def spreads(levels: Floats, partners: Floats) -> Floats:
     return np.asarray(left * (np.nansum(left**2, axis=0) > 1e-9 * np.nansum(own**2, axis=0)))
 
 
-def reversion(centred: Floats, follows: Bools) -> Floats:
+def reversion(centred: Floats, follows: Bools, starts: int = 1) -> Floats:
     """Dickey and Fuller's t statistic of each column, or 0 if it has too few rows.
 
     Its error is the larger of the usual one and White's, since a turbulent spell or a bad cell looks like a return.
+    The rows are `starts` interleaved sets. Their steps overlap, so together they count as one.
     """
-    step = np.diff(centred, axis=0)[follows]
+    step = (centred[starts:] - centred[:-starts])[follows]
     seen = ~np.isnan(step)
-    step, before, count = np.where(seen, step, 0), np.where(seen, centred[:-1][follows], 0), seen.sum(axis=0)
+    step, before, count = np.where(seen, step, 0), np.where(seen, centred[:-starts][follows], 0), seen.sum(axis=0)
     spread = (before**2).sum(axis=0)
     pull = (before * step).sum(axis=0)
     squares = (step - before * (pull / spread.clip(min=1e-300))) ** 2
     variance = np.maximum(spread * squares.sum(axis=0) / count.clip(min=1), (before**2 * squares).sum(axis=0))
-    return np.where(count >= FEWEST_ROWS, pull / np.sqrt(variance).clip(min=1e-300), 0.0)
+    return np.where(count >= starts * FEWEST_ROWS, pull / np.sqrt(starts * variance).clip(min=1e-300), 0.0)
 
 
 def _centred(values: Floats) -> Floats:

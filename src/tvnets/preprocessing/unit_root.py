@@ -131,7 +131,8 @@ def _falls(rows: Floats, valid_lags: Ints, horizon: Floats) -> tuple[Floats, Flo
     steps = np.rint(longest / 2.0 ** np.arange(int(np.log2(longest) + 0.5), -1, -1)).astype(np.int64)
     sums = np.zeros((len(steps), 4, rows.shape[1]))
     _variogram(rows, valid_lags, steps, sums)
-    counted = (steps[:, None] <= 1.5 * horizon) & (sums[:, 0] > 0) & (sums[:, 1] > 0) & (sums[:, 2] > 0)
+    noisy = sums[:, 2] > np.finfo(float).eps ** 0.25 * sums[:, 1]  # a line less its drift leaves only rounding
+    counted = (steps[:, None] <= 1.5 * horizon) & (sums[:, 0] > 0) & (sums[:, 1] > 0) & noisy
     with np.errstate(divide="ignore", invalid="ignore"):
         growth = 4 * np.log(sums[:, 1:3] / sums[:, :1]) - np.log(steps)[:, None, None]
     growth = np.where(counted[:, None], growth, np.nan)
@@ -150,18 +151,18 @@ def _variogram(rows: Floats, valid_lags: Ints, steps: Ints, sums: Floats) -> Non
     for k in range(len(steps)):
         h = steps[k]
         count, plain, driftless, total = sums[k, 0], sums[k, 1], sums[k, 2], sums[k, 3]
-        for t in range(h, len(rows), 1 + h // 8):  # neighbouring pairs overlap, and add little
+        for t in range(h, len(rows)):  # every pair, or the first row would decide which of them count
             if valid_lags[t] >= h:
                 for j in range(n):
                     change = rows[t, j] - rows[t - h, j]
                     count[j] += 1.0 if change == change else 0.0
                     plain[j] += np.sqrt(abs(change)) if change == change else 0.0
-        for t in range(h, len(rows), 1 + h // 8):
+        for t in range(h, len(rows)):
             if valid_lags[t] >= h:
                 for j in range(n):
                     change, most = rows[t, j] - rows[t - h, j], 10 * (plain[j] / count[j]) ** 2
                     total[j] += change if abs(change) < most else 0.0  # a bad cell is no drift
-        for t in range(h, len(rows), 1 + h // 8):
+        for t in range(h, len(rows)):
             if valid_lags[t] >= h:
                 for j in range(n):
                     change = rows[t, j] - rows[t - h, j] - total[j] / count[j]
