@@ -549,3 +549,30 @@ def test_decimal_commas_read_exactly_over_many_blocks_and_columns(tmp_path, monk
     found = read(path)
     assert found.index.tolist() == times.tolist()
     np.testing.assert_array_equal(found, table)
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": "gone"}])
+def test_columns_with_decimal_commas_do_not_sway_their_neighbours(opened, options):
+    index = pd.date_range("2020", periods=900, freq="h", name="date")
+    table = pd.DataFrame(np.random.default_rng(1000).normal(0, 2000, (900, 90)).round(2), index).add_prefix("s")
+    table.iloc[:300, 3] = table.iloc[5, 40] = np.nan
+    cells = table.map("{:.2f}".format, na_action="ignore").apply(lambda column: column.str.replace(".", ","))
+    cells.iloc[5, 40], cells.iloc[7, 80], table.iloc[7, 80] = "n/a", "1.234,5", 1234.5
+    same(opened(cells.to_csv(sep=";"), **options), table)
+    cells.iloc[7, 81] = "1,2,3"
+    with pytest.raises(DataError, match="Column 's81', line 9: '1,2,3' is not a number"):
+        opened(cells.to_csv(sep=";"), **options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(40, 3), (40, 97), (40, 120), (40_000, 3)])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int16"])
+def test_parquet_gives_floats_that_can_be_changed(tmp_path, shape, dtype):
+    index = pd.MultiIndex.from_product(
+        [["a", "b"], pd.date_range("1970", periods=shape[0] // 2)], names=["run", "date"]
+    )
+    table = pd.DataFrame(np.random.default_rng(1000).normal(0, 2000, shape), index).add_prefix("s").astype(dtype)
+    for part in (table, table.loc["a"]):
+        part.to_parquet(tmp_path / "a.parquet")
+        same(found := read(tmp_path / "a.parquet"), part)
+        found.iloc[0, 0] = 0.5

@@ -21,7 +21,7 @@ def suspects(columns: Mapping[Hashable, Floats]) -> list[Hashable]:
     """The columns that could be counters or sorted labels, judged by their first rows and then by all."""
     if not columns:
         return []
-    passed = may_count(np.column_stack([column[:SCREENED_ROWS] for column in columns.values()]))
+    passed = may_count(np.array([column[:SCREENED_ROWS] for column in columns.values()]).T)
     return [
         name
         for (name, column), may in zip(columns.items(), passed, strict=True)

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<
 NO_MONTH = r"(?:1[3-9]|[2-9]\d)"
 OTHER_ORDER = {True: rf"\d\d?[-/.] ?{NO_MONTH}[-/.] ?\d", False: rf"{NO_MONTH}[-/.] ?\d\d?[-/.] ?\d"}
 NUMERIC_PATTERN = re.compile(r"(?:%[dmY][-/.]?){3}(?:[ T]%H:%M(?::%S)?)?")
+SECONDS_COMMA = re.compile(r"(:\d\d),(\d)")
 OFFSET = r"(?<=\d)\s?(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
 STYLES = {
     "week": r"\d{4}[-: ]?w\d\d?",
@@ -45,8 +47,9 @@ def looks_like(cells: Column, pattern: str = DATE) -> bool:
     """Whether most of a column is dates, or matches another pattern."""
     if not is_text(cells):
         return pattern == DATE and bool(pa.types.is_temporal(cells.type))
-    shown = present(pc.utf8_normalize(sample(cells), "NFKC")).drop_null()
-    return bool(2 * pc.sum(pc.match_substring_regex(shown, pattern), min_count=0).as_py() > len(shown))
+    shown = present(pc.utf8_normalize(sample(cells), "NFKC")).drop_null().to_pylist()
+    matches = re.compile(pattern, re.ASCII).match  # Arrow would compile it at every call, which takes longer
+    return 2 * len(list(filter(matches, shown))) > len(shown)
 
 
 def is_clock(cells: Column) -> bool:
@@ -131,12 +134,12 @@ def _as_index(times: Column) -> pd.DatetimeIndex:
 def _distinct(cells: Column) -> tuple[Ints, pd.Series]:
     """Each row's position among the distinct texts (-1 if it is missing), and those texts."""
     codes, texts = pd.factorize(present(cells).to_pandas())
-    return codes, _normalised(texts)
+    return codes, _normalised(texts.tolist())
 
 
-def _normalised(texts: pd.Index | list[str]) -> pd.Series:
-    series = pd.Series(texts if len(texts) else [""], dtype=object)
-    return series.str.normalize("NFKC").str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+def _normalised(texts: list[str]) -> pd.Series:
+    normal = (normalize("NFKC", text) for text in texts or [""])
+    return pd.Series([SECONDS_COMMA.sub(r"\1.\2", text) for text in normal], dtype=object)
 
 
 def _for_each_row(times: pd.Index, codes: Ints) -> pd.Index:
@@ -157,10 +160,12 @@ def _day_first(cells: Column, name: Hashable, given: Order) -> bool:
     cells = cells.filter(pc.not_equal(pc.find_substring(cells, "-"), len("2000")))  # ISO dates tell nothing
     if not len(cells):
         return False
+    hours = pc.list_element(pc.split_pattern(cells, ":", max_splits=1), 0)
+    cells = cells.take(pc.index_in(pc.unique(hours), hours))  # minutes tell nothing either, and patterns are slow
     proving = (pc.index(pc.match_substring_regex(cells, f"^ *{regex}"), True).as_py() for regex in OTHER_ORDER.values())
     if rows := sorted(row for row in proving if row >= 0):  # the first cell that proves each order speaks for all
         cells = pa.array([cells[row].as_py() for row in rows])
-    texts = pc.utf8_normalize(present(pc.unique(cells)), "NFKC")
+    texts = pc.utf8_normalize(present(cells), "NFKC")
     found = pc.extract_regex(texts, DAY_AND_MONTH)
     if found.null_count == len(found):
         return False

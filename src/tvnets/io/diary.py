@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tvnets.core.arrays import Bools, Floats
-from tvnets.data.clock import rows_since
+from tvnets.data.clock import rows_since, ticks
 from tvnets.io.counting import MOST
 from tvnets.io.time_parts import PLACE
 
@@ -26,7 +26,8 @@ def is_diary(index: pd.Index) -> bool:
     is_dated = isinstance(times, pd.DatetimeIndex)
     if not (is_dated or (times.dtype.kind == "i" and DAY.fullmatch(str(times.name)))):
         return False
-    if not (times[1:] == times[:-1]).any() or (is_dated and not times.is_normalized):
+    clock = ticks(times)
+    if clock is None or (clock[1:] != clock[:-1]).all() or (is_dated and not times.is_normalized):
         return False
     steps = np.diff(times.tz_localize(None).to_numpy("M8[D]").astype(int) if is_dated else times)
     return has_few_rows_a_day(steps != 0) and bool((steps == 1).sum() > MOST * (steps > 0).sum())

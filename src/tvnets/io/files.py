@@ -34,6 +34,7 @@ Content: TypeAlias = Sheet | pd.DataFrame | list[pd.DataFrame] | np.ndarray[Any,
 Reader: TypeAlias = Callable[[Path, Options], Content]
 
 PARQUET = (".parquet", ".pq")
+MOST_BLOCKS = 100  # with more, pandas warns that a frame is fragmented
 UNREAD = (".npz", ".pkl", ".pickle", ".json", ".h5", ".hdf5", ".nc", ".rds", ".rda")
 DAMAGE = (EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 DAMAGED = "The file is damaged, or is not what its suffix says ({}). Export it again, or correct the suffix."
@@ -85,7 +86,7 @@ def _read_parquet(path: Path, _: Options) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
         check_memory(24 * file.metadata.num_rows * file.metadata.num_columns, "Holding the file in memory", STREAM)
         table = file.read()
-    frame = table.to_pandas()
+    frame = table.to_pandas(split_blocks=table.num_columns < MOST_BLOCKS)  # a column in its own block is not copied
     frame.attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return frame
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.io.cells import MISSING, UNIT
-from tvnets.io.sheet import BadCells, Column, Sheet
+from tvnets.io.sheet import SHORT, BadCells, Column, Sheet, pieces
 
 SAMPLE = 200  # cells of each column that show how it is written
 VOTERS = 8  # columns whose samples are looked at together for the decimal mark
@@ -63,9 +63,23 @@ def plain_numbers(cells: Column, missing: Sequence[str] = ()) -> Floats | None:
     return None
 
 
-def comma_numbers(cells: Column, missing: Sequence[str] = ()) -> Floats | None:
-    """`plain_numbers` for text with decimal commas and no points."""
-    whole = pa.concat_arrays([pa.array([], cells.type), *getattr(cells, "chunks", [cells])])  # in buffers of their own
+def comma_numbers(columns: Sequence[Column], missing: Sequence[str] = ()) -> list[Floats | None]:
+    """`plain_numbers` for columns of text with decimal commas and no points. Short ones are converted together."""
+    # A column's own cells decide whether a number in `missing` is NaN already, and types of text do not mix.
+    together = columns[1:] and not missing and len({cells.type for cells in columns}) == 1
+    step = SHORT // (len(columns[0]) + 1) + 1 if together else 1
+    found: list[Floats | None] = []
+    for group in (columns[start : start + step] for start in range(0, len(columns), step)):
+        if (values := _with_points(group, missing)) is not None:
+            found.extend(values.reshape(len(group), -1))
+        else:
+            found += [_with_points([cells], missing) for cells in group] if group[1:] else [None]
+    return found
+
+
+def _with_points(columns: Sequence[Column], missing: Sequence[str]) -> Floats | None:
+    """The numbers of these columns, end to end."""
+    whole = pa.concat_arrays([pa.nulls(0, columns[0].type), *pieces(columns)])  # in buffers of their own
     valid, offsets, data = whole.buffers()
     text = np.frombuffer(data, np.uint8)
     if (text == POINT).any():
@@ -89,7 +103,7 @@ def written_numbers(
 
     Unless the `unit` is given, it is the one that all cells have.
     """
-    if decimal == "," and not unit and (values := comma_numbers(cells, missing)) is not None:
+    if decimal == "," and not unit and (values := _with_points([cells], missing)) is not None:
         return values, NO_ROWS, ""
     cells = pc.utf8_lower(present(pc.utf8_normalize(cells, "NFKC"), missing))
     if unit is None:
@@ -120,8 +134,8 @@ def decimal_mark(sheet: Sheet, names: Iterable[Hashable]) -> str:
     points = commas = 0
     unclear: list[str] = []
     for start in range(0, len(texts), VOTERS):
-        shown = [cell for name in texts[start : start + VOTERS] for cell in sample(sheet.columns[name]).to_pylist()]
-        cells = pa.array(shown, pa.string())
+        shown = (sample(sheet.columns[name]).cast(pa.string()) for name in texts[start : start + VOTERS])
+        cells = pa.concat_arrays([pa.nulls(0, pa.string()), *pieces(shown)])
         cells = cells.filter(pc.match_substring_regex(cells, r"^\W*\d[\d.,\pZ'’]*(?:[eE][-+]?\d+)?[^\d.,]*$"))
         points, commas = points + _votes(cells, ".", ","), commas + _votes(cells, ",", ".")
         if abs(commas - points) >= VOTERS * SAMPLE // 2:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from tvnets.io.cells import Kind, kind_of
 
@@ -27,14 +28,15 @@ class Pattern:
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Pattern:
         filled = [row for row in rows if any(row)]
-        several = [row for row in filled if sum(map(bool, row)) > 1]  # a title is one cell, but so is a lone series
+        # A title is one cell, but so is a lone series.
+        several = [row for row in filled if any(islice(filter(None, row), 1, None))]
         filled = several if len(several) > RUN or (len(filled) < HEAD / 2 and len(several) > 1) else filled
         late = filled[len(filled) // 2 :]
-        votes: dict[int, Counter[Kind]] = {}
+        votes = defaultdict[int, Counter[Kind]](Counter)
         for row in late[:: len(late) // JUDGED_ROWS + 1]:
             for column, kind in enumerate(map(kind_of, row[:JUDGED_COLUMNS])):
                 if kind is not Kind.MISSING:
-                    votes.setdefault(column, Counter())[kind] += 1
+                    votes[column][kind] += 1
         kinds = {column: votes[column].most_common(1)[0][0] for column in sorted(votes)}
         width = min(max(map(len, late), default=0), JUDGED_COLUMNS)
         empty = tuple(column for column in range(width) if column not in kinds)

@@ -83,8 +83,9 @@ def _only_counts(keys: Keys, others: list[Hashable]) -> bool:
 def _by_recording(sheet: Sheet, recording: list[Hashable]) -> tuple[Ints | slice, Bools]:
     """The order that puts each recording's rows together, and then where one ends and the next begins."""
     codes = label_codes(sheet, recording)
-    rows = np.argsort(codes, kind="stable") if (np.diff(codes) < 0).any() else slice(None)
-    return rows, np.diff(codes[rows]) != 0
+    rows = np.argsort(codes, kind="stable") if (codes[1:] < codes[:-1]).any() else slice(None)
+    codes = codes[rows]
+    return rows, codes[1:] != codes[:-1]
 
 
 def _timed(keys: Keys, time: list[Hashable], sheet: Sheet, numbers: Numbers, options: Options) -> Keys:

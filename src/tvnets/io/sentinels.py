@@ -1,7 +1,6 @@
 """Numbers such as -9999 that a logger or an archive writes in place of a missing value."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,10 +15,11 @@ STACKED = 3  # codes at one end, as where a survey tells skipped from refused an
 FAR = 3  # ranges between such a code and the other values, where nothing else speaks for it
 
 
-def sentinels(columns: Sequence[Floats], ends: Sequence[tuple[float, float]]) -> list[str]:
+def sentinels(columns: Floats, ends: Floats) -> list[str]:
     """The codes that stand far from the rest of some series, and lie amid the values of none. `ends` are each one's."""
-    found = {code for values, pair in zip(columns, ends, strict=True) for end in pair for code in _codes(end, values)}
-    ends = [ends_of(values[~np.isin(values, list(found))]) for values in columns] if found else ends
+    pairs = zip(columns, ends.tolist(), strict=True)
+    found = {code for values, pair in pairs for end in pair for code in _codes(end, values)}
+    ends = np.array([ends_of(values[~np.isin(values, list(found))]) for values in columns]) if found else ends
     return [
         str(code).removesuffix(".0")
         for code in sorted(found)
@@ -27,8 +27,9 @@ def sentinels(columns: Sequence[Floats], ends: Sequence[tuple[float, float]]) ->
     ]
 
 
-def ends_of(values: Floats) -> tuple[float, float]:
-    return float(np.fmin.reduce(values, initial=np.nan)), float(np.fmax.reduce(values, initial=np.nan))
+def ends_of(values: Floats) -> Floats:
+    """The least and the greatest value along the last axis."""
+    return np.array([each.reduce(values, axis=-1, initial=np.nan) for each in (np.fmin, np.fmax)]).T
 
 
 def _codes(end: float, values: Floats) -> list[float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from math import isnan
@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from tvnets.core.arrays import Floats, Ints
+from tvnets.core.arrays import Ints
 from tvnets.core.errors import DataError
 from tvnets.core.wording import listed
 from tvnets.io.cells import tidy
@@ -26,6 +27,7 @@ Column = Any
 """An Arrow array of text, numbers or times."""
 
 UNNAMED = "Unnamed: "  # as pandas calls a column without a name
+SHORT = 2**15  # rows below which copying a column costs less than a call to pandas or Arrow for it
 
 
 class BadCells(DataError):
@@ -81,6 +83,11 @@ class Sheet:
         return [(cells[row].as_py() or "").strip() for cells in self.columns.values()]
 
 
+def pieces(columns: Iterable[Column]) -> list[Column]:
+    """The unchunked arrays that make up these columns, in order."""
+    return [piece for cells in columns for piece in getattr(cells, "chunks", [cells])]
+
+
 def distinct_names(names: Sequence[Hashable]) -> tuple[list[Hashable], tuple[str, ...]]:
     """Give a repeated name a number, and say so."""
     taken, seen = set(names), Counter[Hashable]()
@@ -101,12 +108,13 @@ def distinct_names(names: Sequence[Hashable]) -> tuple[list[Hashable], tuple[str
 
 def of_frame(frame: pd.DataFrame, index: pd.Index | None, first_row: int = 0) -> Sheet:
     """The frame's names must be distinct."""
-    if set(frame.dtypes) == {np.dtype(float)}:  # pandas takes longer to hand out a column than Arrow to convert it
-        columns = dict(zip(frame.columns, map(_of_floats, frame.to_numpy().T), strict=True))
+    if (rows := len(frame)) < SHORT and len(dtypes := set(frame.dtypes)) == 1 and _is_numpy_number(*dtypes):
+        cells = _of_numbers(frame.to_numpy().ravel("F"))
+        columns = {name: cells.slice(k * rows, rows) for k, name in enumerate(frame.columns.tolist())}
     else:
         columns = {name: arrow_column(name, series) for name, series in frame.items()}
     codes, notes = codes_of(frame), tuple(frame.attrs.get("notes", ()))
-    lines = range(first_row, first_row + len(frame))
+    lines = range(first_row, first_row + rows)
     return Sheet(columns, lines, "row", index, codes, notes=notes, kept=frame.attrs.get("kept", ()))
 
 
@@ -117,13 +125,17 @@ def arrow_column(name: Hashable, series: pd.Series) -> Column:
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
-    if series.dtype == np.float64:  # Arrow spends longer on looking at a series than on converting a short one
-        return _of_floats(series.to_numpy())
+    if _is_numpy_number(series.dtype):  # Arrow spends longer on looking at a series than on converting a short one
+        return _of_numbers(series.to_numpy())
     return pa.array(series if series.dtype.kind in "fiubMm" else series.astype("string"), from_pandas=True)
 
 
-def _of_floats(values: Floats) -> Column:
-    return pa.array(values, from_pandas=isnan(values.min(initial=0.0)))
+def _is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def _of_numbers(values: NDArray[Any]) -> Column:
+    return pa.array(values, from_pandas=isnan(values.min(initial=0)))
 
 
 def text_columns(rows: Sequence[Row], heading: Heading, first_line: int, ragged: bool = True) -> list[Column]:

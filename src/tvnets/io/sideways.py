@@ -19,7 +19,7 @@ from tvnets.io import dates
 from tvnets.io.cells import Kind, kind_of, tidy
 from tvnets.io.numbers import NumberFormat, is_text, plain_numbers
 from tvnets.io.options import Options, find, known
-from tvnets.io.sheet import UNNAMED, Sheet
+from tvnets.io.sheet import UNNAMED, Sheet, pieces
 from tvnets.io.time_columns import TIME
 from tvnets.io.values import Numbers
 
@@ -87,7 +87,7 @@ def as_long(sheet: Sheet, options: Options) -> tuple[Sheet, Options]:
     cells = cells if len({column.type for column in cells}) == 1 else [column.cast(pa.string()) for column in cells]
     columns = {name: sheet.columns[name].take(rows) for name in recording}
     columns["series"] = pa.array(rows) if labels is None else pa.array(labels, pa.string()).take(rows)
-    columns["value"] = pa.chunked_array([part for column in cells for part in getattr(column, "chunks", [column])])
+    columns["value"] = pa.chunked_array(pieces(cells))
     if is_text(columns["value"]) and pc.any(pc.match_substring_regex(columns["value"], FLAGGED)).as_py():
         columns["value"] = pc.replace_substring_regex(columns["value"], FLAGGED, r"\1")
         sheet = sheet.noting("Flags after the values, such as p for provisional, were dropped.")

@@ -26,7 +26,7 @@ from tvnets.io.cells import Kind, kind_of
 from tvnets.io.heading import Heading, find_heading, head_length
 from tvnets.io.options import Options
 from tvnets.io.pattern import JUDGED_COLUMNS, JUDGED_ROWS
-from tvnets.io.sheet import Column, Sheet, of_text, text_columns
+from tvnets.io.sheet import Column, Sheet, of_text, pieces, text_columns
 
 CHUNK = 2**23  # characters
 BLOCK, BLOCK_COLUMN = 2**20, 2**13  # bytes that Arrow splits at once: few, for the cache, but this many for each column
@@ -36,6 +36,7 @@ CELL_LINES = 100  # a quote that stays open for longer is a stray one
 STREAM = "A verb reads it in pieces if it is given the path, and the table is wide and oldest first."
 MOST = 0.6  # share of the lines; in a short file the rest can be a footer
 SEPARATORS = "\t;|,"  # in the order that settles a tie
+OTHER_SEPARATOR = re.compile("[\t;|]")
 
 
 def _open_zip(path: Path, mode: str) -> IO[bytes]:
@@ -171,8 +172,8 @@ def _separator(lines: list[str]) -> str:
             return 0
         rows = [row[:JUDGED_COLUMNS] for line in late for row in split_cells([line], separator) if len(row) > 1]
         # A cell that holds another separator is several cells that were not split, however it starts.
-        pieces = [re.split("[\t;|]", cell) for row in rows for cell in row if cell]
-        kinds = [Kind.TEXT if cell[1:] else kind_of(piece) for cell in pieces for piece in cell]
+        cells = [OTHER_SEPARATOR.split(cell) for row in rows for cell in row if cell]
+        kinds = [Kind.TEXT if cell[1:] else kind_of(piece) for cell in cells for piece in cell]
         if not kinds:
             return 0
         # A footer need not be split, but most lines must.
@@ -219,10 +220,7 @@ def read_text(path: Path, options: Options) -> Sheet:
                 yield lines, chunk.first_line
 
         parts = list(each(lambda item: dialect.columns(*item), within_memory()))
-    columns = [
-        pa.chunked_array([piece for part in pieces for piece in part.chunks], pa.string()) if parts[1:] else pieces[0]
-        for pieces in zip(*parts, strict=True)
-    ]
+    columns = [pa.chunked_array(pieces(one), pa.string()) if parts[1:] else one[0] for one in zip(*parts, strict=True)]
     sheet = dialect.sheet(columns, dialect.heading.first + 1)
     assumed = getattr(file, "encoding", None) == "cp1252" and not options.encoding
     return sheet.noting("The text is not UTF-8, and was read as cp1252 (see `encoding`).") if assumed else sheet

@@ -47,9 +47,11 @@ def named_like_time(name: Hashable) -> bool:
 def time_columns(sheet: Sheet, names: list[Hashable], numbers: Numbers, guess: bool) -> list[Hashable]:
     parts = {part_of(name): name for name in names if name not in numbers.dates}
     if dated := [name for name in numbers.dates if name in names]:
-        if all(dates.is_clock(sheet.columns[name]) for name in dated):
+        clocks = [name for name in dated if dates.is_clock(sheet.columns[name])]
+        if clocks == dated:
             dated += [name for name in names if _is_packed_date(name, numbers)]
-        time = _dated(sheet, dated, [parts[part] for part in PARTS[-3:] if part in parts and parts[part] in numbers])
+        hours = [parts[part] for part in PARTS[-3:] if part in parts and parts[part] in numbers]
+        time = _dated(sheet, [name for name in dated if name not in clocks], clocks, hours)
         _refuse_own_dates(sheet, time[0], dated, numbers)
         return time
     if calendar := _calendar(sheet, names, numbers):
@@ -107,10 +109,8 @@ def _may_be_part(name: Hashable, numbers: Numbers) -> bool:
     return name in numbers and bool(are_whole(numbers[name]))
 
 
-def _dated(sheet: Sheet, names: list[Hashable], hours: list[Hashable]) -> list[Hashable]:
+def _dated(sheet: Sheet, days: list[Hashable], clocks: list[Hashable], hours: list[Hashable]) -> list[Hashable]:
     """The dates that vary most, unlike the time of the last update, and their time of day if that is apart."""
-    clocks = [name for name in names if dates.is_clock(sheet.columns[name])]
-    days = [name for name in names if name not in clocks]
     if not days:
         return clocks[:1]
     best = max(days, key=lambda name: len(pc.unique(sheet.columns[name]))) if days[1:] else days[0]

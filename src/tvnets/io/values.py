@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from math import isnan
+from math import isnan, prod
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tvnets.core.arrays import Floats, Ints
@@ -20,6 +21,7 @@ from tvnets.io.numbers import (
     is_text,
     not_a_number,
     plain_numbers,
+    sample,
     too_large,
     without_codes,
     written_numbers,
@@ -35,14 +37,12 @@ class Numbers:
 
     def __init__(self, sheet: Sheet, names: Iterable[Hashable], known: NumberFormat) -> None:
         self.sheet, self.missing, self._known = sheet, list(known.missing), known
-        self._ends: dict[Hashable, tuple[float, float]] = {}
+        self._stack: tuple[list[Hashable], Floats, Floats] | None = None
         columns = {name: sheet.columns[name] for name in names}
         bare = {name: cells for name, cells in columns.items() if not (known.units.get(name) and is_text(cells))}
-        commas = {
-            name: values
-            for name, cells in bare.items()
-            if self._starts_with_comma(cells) and (values := comma_numbers(cells, self.missing)) is not None
-        }
+        likely = {name: cells for name, cells in bare.items() if self._starts_with_comma(cells)}
+        converted = zip(likely, comma_numbers(list(likely.values()), self.missing), strict=True)
+        commas = {name: values for name, values in converted if values is not None}
         plain = {
             name: plain_numbers(cells, self.missing) if name in bare and name not in commas else None
             for name, cells in columns.items()
@@ -71,8 +71,10 @@ class Numbers:
                 self.found[name] = values, NO_ROWS, ""
 
     def _starts_with_comma(self, cells: Column) -> bool:
-        first = cells[0].as_py() if len(cells) and is_text(cells) else None
-        return bool(first and "," in first and first.strip() not in self.missing)
+        if not is_text(cells) or not len(cells):
+            return False
+        first = cells[0].as_py() or next(filter(None, sample(cells).to_pylist()), "")  # a series may start late
+        return "," in first and first.strip() not in self.missing
 
     def format(self, names: Sequence[Hashable]) -> NumberFormat:
         """What these cells showed. A decimal point stays open, except in a file with semicolons."""
@@ -91,37 +93,36 @@ class Numbers:
 
     def table(self, names: Sequence[Hashable]) -> Floats:
         """These series side by side: finite numbers, or NaN where missing."""
-        if not names:
-            return np.empty((len(self.sheet.lines), 0))
-        table = np.empty((len(names), len(self.sheet.lines)))
-        for name, values in zip(names, table, strict=True):
-            values[:] = self._checked(name)
-        if len(beyond := np.flatnonzero(too_large(self._extremes(names, table)).any(axis=1))):
+        for name in names:
+            self._check(name)
+        table, ends = self._stacked(list(names))
+        if len(beyond := np.flatnonzero(too_large(ends).any(axis=1))):
             rows = np.flatnonzero(too_large(table[beyond[0]]))
             raise self.sheet.bad_cells(names[beyond[0]], rows, INFINITE, INFINITE_ADVICE)
         return table.T
 
     def add_sentinels(self, names: Sequence[Hashable]) -> list[str]:
         """Count as missing the codes that these series give away, and return them."""
-        columns = {name: without_codes(self[name], self.missing) for name in names if name in self.found}
-        ends = {name: ends_of(values) for name, values in columns.items()}
-        found = sentinels(list(columns.values()), list(ends.values()))
-        self.missing, self._ends = self.missing + found, {} if found else ends
+        if found := sentinels(*self._stacked([name for name in names if name in self.found])):
+            self.missing, self._stack = self.missing + found, None
         return found
 
-    def _extremes(self, names: Sequence[Hashable], table: Floats) -> Floats:
-        """Each series' least and greatest value, which the search for codes may have found already."""
-        if all(name in self._ends for name in names):
-            return np.array([self._ends[name] for name in names])
-        return np.column_stack([each.reduce(table, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)])
+    def _stacked(self, names: list[Hashable]) -> tuple[Floats, Floats]:
+        """A row for each series, and its extremes. Both are kept, since `table` follows the search for codes."""
+        if self._stack is None or self._stack[0] != names:
+            shape = len(names), len(self.sheet.lines)
+            # Arrow has pages left over from reading, and fresh ones from the system cost as much as the copy.
+            table = np.frombuffer(pa.allocate_buffer(8 * prod(shape))).reshape(shape)
+            for name, values in zip(names, table, strict=True):
+                values[:] = without_codes(self[name], self.missing)
+            self._stack = names, table, ends_of(table)
+        return self._stack[1:]
 
-    def _checked(self, name: Hashable) -> Floats:
+    def _check(self, name: Hashable) -> None:
         if name not in self.found:
             raise not_a_number(self.sheet, name, np.flatnonzero(np.asarray(self.sheet.columns[name].is_valid())))
-        values, faulty, _ = self.found[name]
-        if len(faulty):
+        if len(faulty := self.found[name][1]):
             raise not_a_number(self.sheet, name, faulty)
-        return without_codes(values, self.missing)
 
 
 def _has_number(values: Floats) -> bool:
