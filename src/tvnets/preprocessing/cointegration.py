@@ -37,10 +37,7 @@ def keep_cointegrated(
     Only `automatic` choices change. `unbroken` counts the earlier rows of the same recording.
     """
     walks = np.flatnonzero([form in IN_LEVELS and free for form, free in zip(forms, automatic, strict=True)])
-    step = -(-len(rows) // MOST_ROWS)
-    starts = min(step, MOST_STARTS)
-    at = np.arange(0, starts * len(rows), step) // starts
-    follows = unbroken[at[starts:]] >= step
+    at, follows, starts = thinned(unbroken)
     if not len(walks) or np.count_nonzero(follows) < starts * FEWEST_ROWS:
         return forms, walks[:0]
     used = np.union1d(walks, np.flatnonzero([form in IN_LEVELS.values() for form in forms]))
@@ -49,6 +46,14 @@ def keep_cointegrated(
     loose = np.isin(used, np.setdiff1d(walks, tied))
     kept = np.union1d(tied, used[_mostly_driven(levels, follows, loose, starts)]) if not loose.all() else tied
     return tuple(IN_LEVELS[form] if j in kept else form for j, form in enumerate(forms)), kept if len(tied) else tied
+
+
+def thinned(unbroken: Ints) -> tuple[Ints, Bools, int]:
+    """Interleaved sets of evenly spaced rows, which of them follow one of their own set, and the number of sets."""
+    step = -(-len(unbroken) // MOST_ROWS)
+    starts = min(step, MOST_STARTS)
+    at = np.arange(0, starts * len(unbroken), step) // starts
+    return at, unbroken[at[starts:]] >= step, starts
 
 
 def least_order(rows: Floats, valid_lags: Ints, walks: Ints) -> int:

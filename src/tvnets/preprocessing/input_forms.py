@@ -13,7 +13,7 @@ from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.errors import DataError
 from tvnets.core.moments import standard_deviations, whitening_root
 from tvnets.core.wording import listed
-from tvnets.preprocessing.cointegration import FALSE_RATE, IN_LEVELS, MOST_ROWS, PAIRED, reversion
+from tvnets.preprocessing.cointegration import FALSE_RATE, IN_LEVELS, PAIRED, reversion, thinned
 from tvnets.preprocessing.transforms import Transform, apply_transforms, choose_transforms, orders_of
 
 COLLINEAR = 1e-9  # of the inputs' variance, along a direction in which they differ only by rounding
@@ -91,8 +91,8 @@ def _follow(series: Floats, inputs: Floats, unbroken: Ints) -> Bools:
 
     Each further regressor adds 2 to the square of the statistic's mean, and leaves its spread as it is.
     """
-    step = -(-len(series) // MOST_ROWS)
-    left, inputs = series[::step].copy(), inputs[::step]
+    at, follows, starts = thinned(unbroken)
+    left, inputs = series[at], inputs[at]
     for own in left.T:
         own[np.isnan(inputs).any(axis=1)] = np.nan
         if (seen := ~np.isnan(own)).any():
@@ -101,7 +101,7 @@ def _follow(series: Floats, inputs: Floats, unbroken: Ints) -> Bools:
             own[seen] -= own[seen].mean() + terms @ (terms.T @ own[seen])
     mean = -np.sqrt(PAIRED[0] ** 2 + 2 * (inputs.shape[1] - 1))
     limit = mean + PAIRED[1] * ndtri(FALSE_RATE / max(series.shape[1], 1))
-    return np.asarray(reversion(left, unbroken[::step][1:] >= step) < limit)
+    return np.asarray(reversion(left, follows, starts) < limit)
 
 
 def check_inputs(values: Floats, names: Sequence[Hashable]) -> None:
