@@ -13,7 +13,7 @@ from scipy import signal
 import tvnets
 from benchmarks.calibration.__main__ import print_tables
 from tvnets.core.arrays import Floats
-from tvnets.fitting import band_edges, band_spectra, slow_band
+from tvnets.fitting import band_edges, band_spectra, hum, slow_band
 from tvnets.preprocessing import transients
 from tvnets.solvers import autoregression
 
@@ -76,6 +76,7 @@ VARIANTS = [
     (band_spectra, "CLIFF", [2, 16]),
     (autoregression, "LINE", [1.5, 10]),
     (band_edges, "LAG_PARAMETERS", [20]),
+    (hum, "REACH", [3 / 128, 3 / 32]),
     (slow_band, "SLOW_SHARE", [1 / 16, 1 / 64]),
     (slow_band, "LEAST_RATIO", [2, 8]),
     (transients, "TERMS", [6, 12]),
@@ -98,7 +99,11 @@ def filters(runs: int, seed: int) -> Iterator[dict[str, object]]:
     for name in FILTERS:
         row: dict[str, object] = {"Filter": name}
         row |= {f"{rows:,} rows": _edges(name, rows, runs, seed) for rows in (200, 600, 3000, 20_000)}
-        with patch.object(band_edges, "band_spectra", lambda *_: None), patch.object(slow_band, "SLOW_SHARE", 0):
+        with (
+            patch.object(band_edges, "band_spectra", lambda *_: None),
+            patch.object(hum, "without_hums", lambda *_: None),
+            patch.object(slow_band, "SLOW_SHARE", 0),
+        ):
             yield row | {"3,000, without the tests": _edges(name, 3000, runs, seed)}
 
 

@@ -13,7 +13,6 @@ from tvnets.fitting.em import RobustFit, fit_em, folds
 from tvnets.fitting.factors import Solver, holding_factors
 from tvnets.fitting.recordings import allowing_for_recordings
 from tvnets.fitting.robust_tests import with_robust_tests
-from tvnets.fitting.slow_band import SLOW_BAND_NOTE
 from tvnets.fitting.whole_model import with_residuals
 from tvnets.noise.garch import Garch, with_volatility
 
@@ -58,7 +57,7 @@ class BatchFit:
 
     def notes(self) -> list[str]:
         """What the fit did to the rows and to its edges."""
-        return [*self.data.notes_on(self.pilot), *[SLOW_BAND_NOTE] * (self.is_default and self.data.has_slow_suspects)]
+        return [*self.data.notes_on(self.pilot), *(self.data.band_notes() if self.is_default else [])]
 
     @property
     def is_default(self) -> bool:

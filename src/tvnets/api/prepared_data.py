@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from tvnets.api.options import Data, SharedOptions
+from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Estimate, Model
@@ -21,16 +22,18 @@ from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import RobustFit, fit_em
 from tvnets.fitting.factors import choose_factors, default_solver, leading_share
 from tvnets.fitting.gains import UNLIKE, Gains
+from tvnets.fitting.hum import HUM_NOTE, hum_edges
 from tvnets.fitting.lags import choose_order, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import WorkingModel, accumulate
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.fitting.reporting import as_reported
-from tvnets.fitting.slow_band import SlowBand
+from tvnets.fitting.slow_band import SLOW_BAND_NOTE, SlowBand
 from tvnets.io.inputs import table_with_inputs
 from tvnets.preprocessing.input_forms import inputs_note
 from tvnets.preprocessing.notes import named
 from tvnets.preprocessing.prepare import PreprocessedTable, prepare
+from tvnets.preprocessing.spectral_lines import find_hums
 from tvnets.results.context import Context
 
 DOMINANT = 0.3  # share of the variance from which one factor is pointed out, given at least 10 series
@@ -87,7 +90,14 @@ class PreparedData:
     @property
     def may_lose_edges(self) -> bool:
         """Whether `reported` can differ from the estimate that it is given."""
-        return bool(self.prewhitening) or self.has_slow_suspects
+        return bool(self.prewhitening) or bool(len(self.hums)) or self.has_slow_suspects
+
+    @cached_property
+    def hums(self) -> Floats:
+        """Their frequencies. A line takes two lags to predict, so one that matters makes the order longer."""
+        if self.lags <= 2 and not self.prewhitening:
+            return np.empty(0)
+        return find_hums(self.preprocessed.panel.joined(self.panel.stretches(self.panel.sample_rows))[0])
 
     @cached_property
     def has_slow_suspects(self) -> bool:
@@ -102,12 +112,17 @@ class PreparedData:
         It is judged on some `rows` of `panel`, or on all.
         """
         rows, options = rows or self.panel, self.options
-        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, model, options.fdr)):
+        if edges := hum_edges(self._plain(rows), self.hums, model, options.fdr, self.factors):
+            return edges
+        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, self.hums, model, options.fdr)):
             return edges
         band = self._slow_band(rows) if self.has_slow_suspects else None
         edges = band.edges(model, options.lags, options.max_lags, options.fdr, self.factors) if band else None
         # Other pairs may be linked in one subject or draw, which all the rows together cannot refute.
         return edges and replace(edges, granger=edges.granger * model.coef.any(axis=0))
+
+    def band_notes(self) -> list[str]:
+        return [HUM_NOTE] if len(self.hums) else [SLOW_BAND_NOTE] * self.has_slow_suspects
 
     def _slow_band(self, rows: Panel) -> SlowBand | None:
         """On the table's own sample, which takes no read."""

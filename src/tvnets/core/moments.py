@@ -229,6 +229,13 @@ def standard_deviations(variances: Floats, means: Floats | float = 0.0) -> Float
     return np.where(roots > FLAT * np.abs(means) + FADED, roots, 1.0)
 
 
+def centred_cells(values: Floats) -> Floats:
+    """(…, rows, series) less their means over the rows, with 0 in missing cells."""
+    seen = ~np.isnan(values)
+    means = np.where(seen, values, 0).sum(axis=-2, keepdims=True) / seen.sum(axis=-2, keepdims=True).clip(min=1)
+    return np.where(seen, values - means, 0)
+
+
 @compiled
 def _centre(rows: Floats, weights: Floats, mean: Floats, centred: Floats) -> None:
     """The weighted mean, and each row's distance from it times the root of its weight."""

@@ -183,12 +183,15 @@ class Panel:
     def sample(self, lags: int, most: int | None = None) -> Panel:
         """About `sample_rows` rows in memory, or `most`: this panel if it has no more, or stretches with their past."""
         if self.n_rows > (most := most or self.sample_rows):
-            stretches = self.stretches(most, lags)
-            values, valid_lags = self.joined(stretches)
-            inputs = None if self.inputs is None else self.inputs[:, np.concatenate(stretches)]
-            rows = replace(self, source=Memory(values), valid_lags=valid_lags, inputs=inputs)
-            return replace(rows, start=0, stop=values.shape[1], table_width=0)
+            return self.of_stretches(self.stretches(most, lags))
         return self.holding(self.stretches(self.n_rows, lags + MARGIN, lags + MARGIN))
+
+    def of_stretches(self, stretches: list[Ints]) -> Self:
+        """The panel of those rows alone, `joined` in memory."""
+        values, valid_lags = self.joined(stretches)
+        inputs = None if self.inputs is None else self.inputs[:, np.concatenate(stretches)]
+        rows = replace(self, source=Memory(values), valid_lags=valid_lags, inputs=inputs)
+        return replace(rows, start=0, stop=values.shape[1], table_width=0)
 
     def holding(self, rows: list[Ints]) -> Self:
         """The same panel, after one read that puts those rows in memory."""

@@ -37,7 +37,13 @@ class BandEdges:
 
     @classmethod
     def of(
-        cls, panel: Panel, prewhitening: Prewhitening, model: Model, fdr: float, others: Bools | bool = False
+        cls,
+        panel: Panel,
+        prewhitening: Prewhitening,
+        hums: Floats,
+        model: Model,
+        fdr: float,
+        others: Bools | bool = False,
     ) -> BandEdges | None:
         """For the pairs that a model of the prewhitened `panel` links, and any `others`, if one end is filtered.
 
@@ -53,7 +59,7 @@ class BandEdges:
                 f"The series are band-pass filtered, and Granger edges can then be proven among at most {MOST_SERIES}, "
                 f"not {model.n_series:,}. Give fewer or unfiltered series, or lags=0 for the contemporaneous network."
             )
-        if model.n_series > MOST_SERIES or not (spectra := band_spectra(panel, prewhitening, model.lags)):
+        if model.n_series > MOST_SERIES or not (spectra := band_spectra(panel, prewhitening, model.lags, hums)):
             return None
         linked = edges | (model.precision != 0) | others
         linked = (linked | linked.T) & apart

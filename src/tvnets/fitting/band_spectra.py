@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from tvnets.core.arrays import Bools, Floats, Ints
-from tvnets.core.moments import standard_deviations
+from tvnets.core.moments import centred_cells, standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.fitting.own_lags import FALSE_ALARM
 from tvnets.fitting.prewhitening import Prewhitening
@@ -21,10 +21,10 @@ LEAKAGE = 0.1  # of the prewhitened series' variance: noise added to empty bins,
 CLIFF = 4.0  # the least rise of a spectrum beside its stop band, within an eighth of all frequencies
 
 
-def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int) -> BandSpectra | None:
+def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int, sharp: Floats) -> BandSpectra | None:
     """From a sample of a prewhitened panel, in the bins where two series rise above their noise, and nothing hums.
 
-    None if there are none, or if the series have neither a stop band nor a hum.
+    None if there are none, or if the series have neither a stop band nor a hum. `sharp` is as `find_hums` gives it.
     """
     values, valid_lags = panel.joined(stretches := panel.stretches(panel.sample_rows))
     usable, n, filtered = (valid_lags >= lags).ravel(), panel.n_series, prewhitening.series
@@ -47,7 +47,9 @@ def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int) -> BandSpe
     stopped[filtered] |= _is_stop_band(found, levels[:, filtered], lowest[:, filtered])
     lines = np.median(peak_heights(taps[:, filtered], bins), axis=1) > 1
     common = np.median(fine_gains[:, filtered], axis=1, keepdims=True)
-    hums = _hums(_binned(fourier * np.sqrt(np.median(common) / common), taper, bounds), lines) if lines.any() else lines
+    hums = lines
+    if lines.any():
+        hums = _hums(_binned(fourier * np.sqrt(np.median(common) / common), taper, bounds), lines, sharp * bins)
     if not (stopped.any() or hums.any()):
         return None
 
@@ -67,8 +69,7 @@ def _fourier(values: Floats, taper: Floats, taps: Floats) -> tuple[Complex, Floa
     Prewhitening by `taps` keeps the pass band from leaking. But it delays each series by a time of its own, which would
     pass for a direction, so its phase is taken out again.
     """
-    seen = ~np.isnan(values)
-    values = np.where(seen, values - np.nansum(values, axis=0) / seen.sum(axis=0).clip(min=1), 0) * taper[:, None]
+    values = centred_cells(values) * taper[:, None]
     scales = standard_deviations((values**2).sum(axis=0) / (taper @ taper))
     response = np.fft.rfft(taps / scales, len(values), axis=0)[1:]
     fourier = np.fft.rfft(values / scales, axis=0)[1:] * np.exp(-1j * np.angle(response)) / np.linalg.norm(taper)
@@ -121,6 +122,11 @@ def _coherency(spectra: BandSpectra) -> Complex:
     return np.asarray(spectra.matrices[:, first, second] / (roots[:, first] * roots[:, second]))
 
 
+def _coherence(spectra: BandSpectra) -> Floats:
+    """In each bin, the pairs' mean squared coherence beyond chance."""
+    return np.asarray((np.abs(_coherency(spectra)) ** 2).mean(axis=1) - 1 / spectra.counts)
+
+
 def _is_stop_band(spectra: BandSpectra, levels: Floats, lowest: Bools) -> bool:
     """Whether the bins in which most series are `lowest` lie below a cliff, and are over half noise.
 
@@ -131,16 +137,21 @@ def _is_stop_band(spectra: BandSpectra, levels: Floats, lowest: Bools) -> bool:
         return False
     near = np.abs(np.arange(len(low))[:, None] - np.flatnonzero(low)).min(axis=1) <= max(len(low) / 8, 1)
     rise = np.median(levels[near].max(axis=0) / levels[low].mean(axis=0).clip(min=1e-300))
-    excess = (np.abs(_coherency(spectra)) ** 2).mean(axis=1) - 1 / spectra.counts
+    excess = _coherence(spectra)
     return bool(rise > CLIFF and np.median(excess[low]) < np.median(excess[~low]) / 4)
 
 
-def _hums(spectra: BandSpectra, lines: Bools) -> Bools:
-    """The bins at and beside those `lines` whose coherency breaks from that around them, unlike a season's."""
+def _hums(spectra: BandSpectra, lines: Bools, sharp: Floats) -> Bools:
+    """The bins at and beside those `lines` whose coherency breaks from that around them, unlike a season's.
+
+    A coherent line that is not near a `sharp` one is a rhythm of the network, such as the brain's alpha.
+    """
     hums, bins = np.zeros(len(lines), bool), np.arange(len(lines))
-    coherency, counts = _coherency(spectra), spectra.counts
+    coherency, counts, coherence = _coherency(spectra), spectra.counts, _coherence(spectra)
     for line in np.flatnonzero(lines):
         if (around := np.abs(bins - line) == 2).any():
+            if coherence[line] > coherence[around].mean() and not (np.abs(sharp - line - 0.5) < 2).any():
+                continue
             apart = np.abs(coherency[line] - coherency[around].mean(axis=0)) ** 2
             variance = 1 / counts[line] + (1 / counts[around]).mean() / around.sum()
             if 2 * apart.sum() / variance > chdtri(2 * len(apart), FALSE_ALARM / lines.sum()):

@@ -16,7 +16,7 @@ from scipy.special import chdtrc, fdtri
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.known_edges import KnownEdges
 from tvnets.core.model import Model
-from tvnets.core.moments import standard_deviations
+from tvnets.core.moments import centred_cells, standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.data.source import Memory
 from tvnets.fitting.band_edges import BandEdges
@@ -75,7 +75,7 @@ class SlowBand:
         """
         block = round(1 / (8 * SLOW_SHARE))  # sums of blocks keep the three octaves above the band
         stretches, count = len(self.values), self.sample.n_rows // block
-        values = _centred(self.values) if np.isnan(self.values.sum()) else self.values
+        values = centred_cells(self.values) if np.isnan(self.values.sum()) else self.values
         sums = np.einsum("sbtj->sbj", values[:, : count * block].reshape(stretches, count, block, -1))
         cosines, width, starts = dct(sums, axis=1)[:, 1:], _width(self.sample.n_rows), self._starts
         flat, apart = _screened(cosines, width, starts)
@@ -147,19 +147,12 @@ def _width(rows: int) -> int:
     return int(rows * SLOW_SHARE) + 1
 
 
-def _centred(values: Floats) -> Floats:
-    """With 0 in missing cells."""
-    seen = ~np.isnan(values)
-    means = np.where(seen, values, 0).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(min=1)
-    return np.where(seen, values - means, 0)
-
-
 def _replaced(values: Floats) -> Floats:
     """(stretches, rows, series) whose slow band is the mirror image of the next octave, which has a like covariance.
 
     An empty band would be a high-pass, and make false edges of its own.
     """
-    missing, width, centred = np.isnan(values), _width(values.shape[1]) + 1, _centred(values)
+    missing, width, centred = np.isnan(values), _width(values.shape[1]) + 1, centred_cells(values)
     cosines = dct(centred, axis=1)
     if missing.any():  # at the level of their time, or each gap would be a spike
         cosines = dct(np.where(missing, idct(cosines[:, :width], n=values.shape[1], axis=1), centred), axis=1)

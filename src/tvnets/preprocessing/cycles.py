@@ -14,6 +14,7 @@ from scipy.special import fdtri
 from tvnets.core.arrays import Bools, Floats
 from tvnets.core.compiled import compiled
 from tvnets.preprocessing.grid import YEAR
+from tvnets.preprocessing.spectral_lines import LONGEST_HUM
 
 FEWEST_ROWS = 48
 FEWEST_CYCLES = 1.9  # in the record
@@ -35,7 +36,6 @@ PEAK_RATIO = 20  # two neighbouring bins' power over the background, from which 
 BACKGROUND_BINS = 8  # bins on each side that give that background
 NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])  # bins that a sharp line leaves as noise
 FURTHER = np.r_[-16:-8, 9:17]  # bins that show that noise
-LONGEST_HUM = 24  # rows: the mains at up to 1,200 rows a second
 FALSE_LINE_RATE = 1e-3  # the chance that noise in one series passes for a line anywhere in the spectrum
 HARMONIC = (7, 2)  # standard errors that a first harmonic needs, and further ones once the cycle is no sinusoid
 MOST_ABSENT = 8  # absent harmonics in a row that end a cycle; in a weekly one, every seventh is daily

@@ -14,6 +14,7 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
+from tvnets.fitting.hum import hum_edges
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.fitting.slow_band import SlowBand
 from tvnets.noise.garch import Garch, with_volatility
@@ -21,6 +22,7 @@ from tvnets.preprocessing.baseline import DeterministicTerms
 from tvnets.preprocessing.recipe import Recipe
 from tvnets.preprocessing.series_stats import Sample
 from tvnets.preprocessing.slower import find_held
+from tvnets.preprocessing.spectral_lines import find_hums
 from tvnets.preprocessing.transforms import apply_transforms
 from tvnets.solvers.cutoff import critical
 from tvnets.tracking.alarms import Alarms
@@ -67,12 +69,16 @@ class FittedState:
     def test_band(self, rows: Rows, since: int, fdr: float) -> None:
         """Judge the network's edges by the buffer's `rows` from `since` on."""
         if prewhitening := self.prewhitening:
-            panel = prewhitening.applied(self._plain(rows))
-            regime = panel.between(min(max(since - rows.first, 0), panel.stop - 1), panel.stop)
-            estimate = self.ensemble.estimate()
+            plain, estimate = self._plain(rows), self.ensemble.estimate()
+            regime = min(max(since - rows.first, 0), plain.stop - 1), plain.stop
+            hums = find_hums(plain.joined(plain.stretches(plain.n_rows))[0])
             # Before the next test the rows may double, and so may any statistic.
             rising = 2 * estimate.evidence.granger > critical(estimate.model.lags, fdr / estimate.model.n_series)
-            self.band_edges = BandEdges.of(regime, prewhitening, estimate.model, fdr, rising)
+            self.band_edges = hum_edges(
+                plain.between(*regime), hums, estimate.model, fdr, self.ensemble.factors, rising
+            ) or BandEdges.of(
+                prewhitening.applied(plain).between(*regime), prewhitening, hums, estimate.model, fdr, rising
+            )
 
     def test_slow_band(self, rows: Rows, settings: Settings) -> None:
         """Judge all pairs by the regime's `rows`, since false edges come and go before the next test."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
 from tvnets.preprocessing.baseline import DeterministicTerms
-from tvnets.preprocessing.cycles import LONGEST_HUM, wave
+from tvnets.preprocessing.cycles import wave
 from tvnets.preprocessing.grid import FULLEST, Grid
 from tvnets.preprocessing.input_cycles import without_input_cycles
 from tvnets.preprocessing.series_stats import Sample
+from tvnets.preprocessing.spectral_lines import LONGEST_HUM
 from tvnets.preprocessing.trends import DEGREE
 
 FEWEST_ROWS = 150  # fewer give curves that do not extrapolate well
