@@ -42,6 +42,7 @@ def _formats(table: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Path, str
 
 def run(quick: bool) -> Iterator[Row]:
     budget = 0.05 if quick else 1.0
+    pyarrow.set_cpu_count(1)
     with TemporaryDirectory() as name, using_threads(1):
         folder = Path(name)
         for rows, n_series in [(2_000, 10)] if quick else [(5_000, 12), (1_000, 2_000), (200_000, 50)]:

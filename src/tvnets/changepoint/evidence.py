@@ -19,6 +19,7 @@ from tvnets.changepoint.series_family import SeriesFamily
 from tvnets.core.arrays import Floats
 from tvnets.core.events import KINDS
 from tvnets.core.model import EdgeTests
+from tvnets.core.threads import each
 
 SCALES = ("common_scale", "own_scale", "swing_scale")
 LEVELS = ("level", "shock_mean")
@@ -158,7 +159,10 @@ class ChangeModel:
         if its place is known.
         """
         settings = self._settings(lengths, null, split, places)
-        return {name: family.log_bayes_factors(bins[name], settings[name]) for name, family in self.families.items()}
+        operations = 40.0 * sum(binned.means.size for binned in bins.values())
+        names = sorted(self.families, key=lambda name: -bins[name].means.size)  # so that the threads end together
+        found = each(lambda name: self.families[name].log_bayes_factors(bins[name], settings[name]), names, operations)
+        return dict(zip(names, found, strict=True))
 
     def local_log_bayes_factors(self, bins: Bins) -> dict[str, Floats]:
         return {

@@ -9,6 +9,7 @@ A filter's steps depend on one another, so the inner loops run over `LANES` sepa
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from tvnets.changepoint.drift import DriftModels
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.fast_math import f32, fast_log
+from tvnets.core.threads import in_ranges
 
 
 class Shape(NamedTuple):
@@ -46,7 +48,8 @@ def likelihoods(binned: Binned, lengths: Floats, models: DriftModels, noise: Flo
     """
     found = np.empty((2, len(models), binned.means.shape[2]))
     parts = binned.means, binned.weights, binned.drift_scales
-    _likelihoods(*parts, *_transitions(lengths, models.timescales, models.variances), noise, found)
+    work = partial(_likelihoods, *parts, *_transitions(lengths, models.timescales, models.variances), noise, found)
+    in_ranges(work, found.shape[2], 4.0 * LANES * binned.means.size)
     return found[0], found[1]
 
 
@@ -140,20 +143,21 @@ def _origin(means: Floats, weights: Floats) -> np.float32:
 
 @compiled
 def _likelihoods(
-    means: Floats, weights: Floats, scales: Floats, transitions: Floats, steps: Ints, noise: Floats, found: Floats
-) -> None:
+    means: Floats, weights: Floats, scales: Floats, transitions: Floats, steps: Ints,
+    noise: Floats, found: Floats, first_column: int, end: int,
+) -> None:  # fmt: skip
     """The lanes are models. A few columns take turns, so that none waits for its own last step.
 
-    Bins without weight fill up the last run.
+    It does those from `first_column` up to `end`. Bins without weight fill up the last run.
     """
-    (n_bins, members, columns), n_models = means.shape, found.shape[1]
+    (n_bins, members, _), n_models = means.shape, found.shape[1]
     shared, origins = np.empty((3, RUN, LANES), np.float32), np.empty((TURNS, members), np.float32)
     decay, rest, fresh, values = shared[0], shared[1], shared[2], np.empty(RUN, np.float32)
     by_bin = np.empty((3, TURNS, RUN, LANES), np.float32)
     gains, precisions, weighted = by_bin[0], by_bin[1], by_bin[2]
     by_column, by_score = np.empty((TURNS, 4, LANES), np.float32), np.empty((TURNS, members, 3, LANES), np.float32)
-    for start in range(0, columns, TURNS):
-        turns = min(TURNS, columns - start)
+    for start in range(first_column, end, TURNS):
+        turns = min(TURNS, end - start)
         for first in range(0, n_models, LANES):
             by_score.fill(0)
             for i in range(turns):

@@ -104,6 +104,11 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         _workers.reset(workers)
 
 
+def may_use_threads(count: int) -> bool:
+    """Whether a library's own pool of that many threads stays within `n_jobs`."""
+    return 1 < count <= _threads.get()
+
+
 def use_workers(workers: Workers | None) -> None:
     """Let `each_anywhere` and `fill_rows` use these workers until the enclosing `using_threads` ends."""
     _workers.set(workers)

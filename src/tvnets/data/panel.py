@@ -142,9 +142,9 @@ class Panel:
         """One pass, whose results line up. The blocks depend on neither the source nor the number of threads."""
         return self.source.run(self._tasks(work, lags))
 
-    def total(self, work: Callable[[Block], Result], lags: int) -> Result:
-        """One pass, whose results add up."""
-        return self.source.total(self._tasks(work, lags))
+    def total(self, work: Callable[[Block], Result], lags: int, margin: int = 0) -> Result:
+        """One pass, whose results add up. Blocks get any wider `margin`, but their length still follows the `lags`."""
+        return self.source.total(self._tasks(work, lags, margin))
 
     def map_ranges(self, jobs: Sequence[tuple[int, int, Callable[[Block], Result]]], lags: int) -> Iterator[Result]:
         """One pass over blocks of the caller's choice, each with its own work. Their starts ascend."""
@@ -208,10 +208,10 @@ class Panel:
         """The most rows in a block."""
         return max(max(BLOCK_ROWS, BLOCK_CELLS // Layout(self.n_series, lags).width) // self.n_trials, 1)
 
-    def _tasks(self, work: Callable[[Block], Result], lags: int) -> list[Task[Result]]:
+    def _tasks(self, work: Callable[[Block], Result], lags: int, margin: int = 0) -> list[Task[Result]]:
         count = max(-(-self.n_rows // self.block_rows(lags)), 1)
         bounds = pairwise(self.start + self.n_rows * k // count for k in range(count + 1))
-        return [self._task(start, stop, work, lags) for start, stop in bounds]
+        return [self._task(start, stop, work, max(lags, margin)) for start, stop in bounds]
 
     def _task(self, start: int, stop: int, work: Callable[[Block], Result], lags: int) -> Task[Result]:
         first, last = max(start - lags - MARGIN, 0), min(stop + lags + MARGIN, self.source.shape[1])

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from tvnets.core.arrays import Floats
 from tvnets.core.errors import DataError
-from tvnets.core.threads import each
+from tvnets.core.threads import each, may_use_threads
 from tvnets.data.source import Result, Source, Task
 from tvnets.io import text
 from tvnets.io.files import PARQUET, READERS, naming
@@ -121,7 +121,7 @@ class ParquetFile(File):
                 frame = file.read(list(map(str, names)), use_threads=False, use_pandas_metadata=True).to_pandas()
                 return frame if len(frame) else pd.DataFrame(index=pd.RangeIndex(about.num_rows))
 
-            head = next(_frames(file, None))
+            head = _frame(next(_batches(file, None)))
             found = outline_frame(head, whole, options, in_file=True)
             lengths = [about.row_group(group).num_rows for group in range(about.num_row_groups)]
         if not found:
@@ -130,12 +130,15 @@ class ParquetFile(File):
         return cls(path, lengths, found[0]), found[1]
 
     def batches(self, pieces: list[int]) -> Iterator[tuple[int, Floats]]:
-        with _open_parquet(self.path) as file:
+        def decoded(file: Any) -> Iterator[tuple[int, Any]]:
             for group in pieces:
                 first = int(self.bounds[group])
-                for frame in _frames(file, [group]):
-                    yield first, frame_values(frame, self.schema, first)
-                    first += len(frame)
+                for batch in _batches(file, [group]):
+                    yield first, batch
+                    first += len(batch)
+
+        with _open_parquet(self.path) as file:
+            yield from each(lambda item: (item[0], frame_values(_frame(item[1]), self.schema, item[0])), decoded(file))
 
 
 def _open_parquet(path: Path) -> Any:
@@ -143,10 +146,13 @@ def _open_parquet(path: Path) -> Any:
     return pq.ParquetFile(path, buffer_size=0 if pa.__version__.startswith("18.") else BUFFER, pre_buffer=False)
 
 
-def _frames(file: Any, groups: list[int] | None) -> Iterator[pd.DataFrame]:
+def _batches(file: Any, groups: list[int] | None) -> Any:
     rows = BATCH_CELLS // file.metadata.num_columns + 1
-    for batch in file.iter_batches(rows, groups, use_threads=False):
-        yield pa.Table.from_batches([batch]).to_pandas(use_threads=False)
+    return file.iter_batches(rows, groups, use_threads=may_use_threads(pa.cpu_count()))
+
+
+def _frame(batch: Any) -> pd.DataFrame:
+    return pa.Table.from_batches([batch]).to_pandas(use_threads=False)
 
 
 class TextFile(File):

@@ -52,7 +52,7 @@ def find_heading(rows: Sequence[Row], options: Options) -> Heading:
     pattern = Pattern.of(rows[top:])
     if not pattern.kinds:
         raise DataError(
-            f"There are no rows of numbers in the first {len(rows):,} lines. Give a table with a row for each time and "
+            f"There are no rows of numbers up to line {len(rows):,}. Give a table with a row for each time and "
             "a column for each series, or the line of its header in `header`."
         )
     first = _first_data(rows, top, pattern)

@@ -47,6 +47,7 @@ SAMPLE_CELLS = 2**21  # 16 MB
 SAMPLE_ROWS = 4096  # but no fewer, so that the stretches of a wide sample can show a random walk
 MARGIN = 384  # rows held on either side of the sample's stretches: room for lags, the recipe's margin and the tail
 FEWEST_ROWS = 4
+SCREENING_LAGS = 2  # it holds about as many copies of a block as a fit with these
 
 
 @dataclass(frozen=True)
@@ -206,9 +207,8 @@ def _screened(panel: Panel, raw: Sample, sample: Sample, forms: tuple[str, ...],
     series = probed(raw)
     if not whole:
         limits = outlier_limits(sample, forms) if clean else None
-        return panel.total(
-            partial(screen, limits, forms, thinned=panel.preview_rows(), probed=series), limits.margin if limits else 0
-        )
+        work = partial(screen, limits, forms, thinned=panel.preview_rows(), probed=series)
+        return panel.total(work, SCREENING_LAGS, limits.margin if limits else 0)
     shape = (panel.n_trials, panel.n_rows, len(forms))
     block = Block(raw.rows.reshape(shape), panel.valid_lags, 0, 0, panel.n_rows)
     if not clean or is_clean(sample, forms):

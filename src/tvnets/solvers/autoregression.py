@@ -1,11 +1,13 @@
 """Each series on its own past: Burg's partial autocorrelations, and the predictors that follow from them."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from tvnets.core.arrays import Floats, Ints
 from tvnets.core.compiled import compiled
+from tvnets.core.threads import in_ranges
 
 LINE = 3.0  # benchmarks/calibration/band.py shows what other values would do
 MOST_PARTIAL = 1 - 1e-12  # an exactly periodic series would reach 1, and leave no variance to divide by
@@ -28,7 +30,8 @@ def partial_autocorrelations(values: Floats, valid_lags: Ints, order: int) -> Au
     Unlike sample autocovariances, they leak no power from a pass band into a stop band.
     """
     found = Autoregressions(*np.zeros((2, values.shape[1])), *np.zeros((2, order, values.shape[1])))
-    _burg(np.array(values.T, float, order="C"), np.array(valid_lags, np.int32), *found)
+    work = functools.partial(_burg, np.array(values.T, float, order="C"), np.array(valid_lags, np.int32), *found)
+    in_ranges(work, values.shape[1], 8.0 * order * values.size)
     return found
 
 
@@ -71,10 +74,13 @@ def with_white_noise(partial: Floats, share: Floats) -> Floats:
 
 
 @compiled
-def _burg(series: Floats, valid_lags: Ints, mean: Floats, variance: Floats, partial: Floats, counts: Floats) -> None:
+def _burg(
+    series: Floats, valid_lags: Ints, mean: Floats, variance: Floats,
+    partial: Floats, counts: Floats, first: int, end: int,
+) -> None:  # fmt: skip
     """Overwrites `series`, which is (series, rows). At order m, `backward[t]` is the error that ends at row t + m."""
     backward, bounds = np.empty(series.shape[1]), np.empty((series.shape[1], 2), np.int64)
-    for j in range(len(series)):
+    for j in range(first, end):
         forward, last = series[j], 0.0
         runs = bounds[: _unbroken_runs(forward, valid_lags, bounds)]
         total = rows = 0.0
