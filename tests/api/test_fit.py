@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 from statsmodels.tsa.api import VAR
 
 import tvnets
 from tvnets import DataError, simulate
 from tvnets.core.model import Model
+from tvnets.data.panel import Panel
+from tvnets.fitting.delays import RoughResiduals, longest_delay
 from tvnets.simulate import edge_f1, nmsd
 
 
@@ -220,6 +223,14 @@ def test_volatile_spells_and_outliers_are_no_delay():
         rng = np.random.default_rng(seed)
         data = rng.standard_t(3, (800, 10)) * np.exp(np.sin(np.arange(800) / 40))[:, None]
         assert tvnets.fit(data).lags == 1
+
+
+def test_errors_that_swing_slowly_are_no_delay():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        data = lfilter([0.3], [1, -0.95], rng.standard_normal((800, 20)), axis=0) + rng.standard_normal((800, 20))
+        coef = np.zeros((1, 20, 20))
+        assert longest_delay(RoughResiduals.of(Panel.of(data), coef), coef, 64) == 0
 
 
 def test_a_course_that_brief_recordings_share_makes_no_granger_edges():

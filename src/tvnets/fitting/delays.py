@@ -16,6 +16,7 @@ from tvnets.core.design import flat_inputs
 from tvnets.core.moments import standard_deviations
 from tvnets.data.panel import Panel
 from tvnets.fitting.sandwich import NEGLIGIBLE
+from tvnets.fitting.serial import autocorrelations
 from tvnets.solvers.lag_order import LEAST_GAIN
 
 FALSE_ALARM = 0.01  # the chance of finding any delay where there is none
@@ -70,9 +71,16 @@ def longest_delay(residuals: RoughResiduals, coef: Floats, most: int, any_pair: 
         for target, source in np.argwhere(near[k]):
             products = (errors[target, lag:] * errors[source, :-lag])[valid_lags[lag:] >= lag + order]
             # Volatile spells raise the products' variance, and with a floor it is less than the tests will assume.
-            if products.sum() ** 2 > needed[k] * max(products @ products, np.count_nonzero(products)):
+            ratio = products.sum() ** 2 / (needed[k] * max(products @ products, np.count_nonzero(products), 1))
+            if ratio > 1 and ratio > _serial_factor(errors[[target, source]], most):
                 return lag
     return 0
+
+
+def _serial_factor(pair: Floats, lags: int) -> float:
+    """Bartlett's, on the variance of a sum of products. Errors that swing slowly correlate by chance at any lag."""
+    first, second = autocorrelations(pair.T, lags).T
+    return float(1 + 2 * first @ second)
 
 
 def _take_out(inputs: Floats, errors: Floats) -> None:

@@ -24,8 +24,8 @@ def serial_factors(errors: Floats, values: Floats, weights: Floats) -> Floats | 
     if len(errors) < ROWS_PER_LAG or not _are_correlated(errors[:SCREENED_ROWS]).any():
         return None
     errors, rows = errors[:MOST_ROWS], min(len(errors), MOST_ROWS)
-    own = _autocorrelations(errors * np.sqrt(weights[:rows, None]), rows // 2) * _are_correlated(errors)
-    sources = _autocorrelations(values[:rows], rows // 2)  # a hum keeps its phase that long
+    own = autocorrelations(errors * np.sqrt(weights[:rows, None]), rows // 2) * _are_correlated(errors)
+    sources = autocorrelations(values[:rows], rows // 2)  # a hum keeps its phase that long
     own /= 1 - np.arange(1, len(own) + 1)[:, None] / rows  # both have this taper, and the formula has it once
     present, past = (1 + 2 * (own.T @ other).clip(min=0) for other in (own, sources))
     return np.where(np.eye(len(past), dtype=bool), 1.0, [np.maximum(past, present), present])
@@ -48,7 +48,7 @@ def _are_correlated(errors: Floats) -> Bools:
     Only the signs are tested, since volatility leaves their autocorrelations as they are for white noise.
     """
     rows = len(errors)
-    first = _autocorrelations(np.sign(errors).astype(np.float32), min(SCREENED_LAGS, rows // ROWS_PER_LAG))
+    first = autocorrelations(np.sign(errors).astype(np.float32), min(SCREENED_LAGS, rows // ROWS_PER_LAG))
     squares = first**2 * (rows * (rows + 2) / (rows - np.arange(1, len(first) + 1)))[:, None]
     lags, n = squares.shape
     limits = chdtri([1, lags, lags * n], SCREEN_LEVEL / np.array([lags * n, n, 1]))
@@ -57,7 +57,7 @@ def _are_correlated(errors: Floats) -> Bools:
     )
 
 
-def _autocorrelations(values: Floats, lags: int) -> Floats:
+def autocorrelations(values: Floats, lags: int) -> Floats:
     """As (lags, series), from lag 1 on."""
     centred = values - values.mean(axis=0)
     size = 1 << (len(values) + lags - 1).bit_length()
