@@ -22,7 +22,7 @@ from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import RobustFit, fit_em
 from tvnets.fitting.factors import choose_factors, default_solver, leading_share
 from tvnets.fitting.gains import UNLIKE, Gains
-from tvnets.fitting.hum import HUM_NOTE, hum_edges
+from tvnets.fitting.hum import HUM_NOTE, HumFree
 from tvnets.fitting.lags import choose_order, input_order, search_limit
 from tvnets.fitting.own_lags import choose_prewhitening
 from tvnets.fitting.passes import WorkingModel, accumulate
@@ -112,9 +112,10 @@ class PreparedData:
         It is judged on some `rows` of `panel`, or on all.
         """
         rows, options = rows or self.panel, self.options
-        if edges := hum_edges(self._plain(rows), self.hums, model, options.fdr, self.factors):
-            return edges
-        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, self.hums, model, options.fdr)):
+        if model.lags and (free := self._hum_free if rows is self.panel else HumFree.of(self._plain(rows), self.hums)):
+            return free.edges(model, options.fdr, self.factors)
+        lines = self.preprocessed.recipe.baseline.with_cycles(self.hums)
+        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, lines, model, options.fdr)):
             return edges
         band = self._slow_band(rows) if self.has_slow_suspects else None
         edges = band.edges(model, options.lags, options.max_lags, options.fdr, self.factors) if band else None
@@ -122,7 +123,11 @@ class PreparedData:
         return edges and replace(edges, granger=edges.granger * model.coef.any(axis=0))
 
     def band_notes(self) -> list[str]:
-        return [HUM_NOTE] if len(self.hums) else [SLOW_BAND_NOTE] * self.has_slow_suspects
+        return [HUM_NOTE] if self.lags and self._hum_free else [SLOW_BAND_NOTE] * self.has_slow_suspects
+
+    @cached_property
+    def _hum_free(self) -> HumFree | None:
+        return HumFree.of(self._plain(self.panel), self.hums)
 
     def _slow_band(self, rows: Panel) -> SlowBand | None:
         """On the table's own sample, which takes no read."""

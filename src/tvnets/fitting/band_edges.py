@@ -40,7 +40,7 @@ class BandEdges:
         cls,
         panel: Panel,
         prewhitening: Prewhitening,
-        hums: Floats,
+        sharp: Floats,
         model: Model,
         fdr: float,
         others: Bools | bool = False,
@@ -59,7 +59,7 @@ class BandEdges:
                 f"The series are band-pass filtered, and Granger edges can then be proven among at most {MOST_SERIES}, "
                 f"not {model.n_series:,}. Give fewer or unfiltered series, or lags=0 for the contemporaneous network."
             )
-        if model.n_series > MOST_SERIES or not (spectra := band_spectra(panel, prewhitening, model.lags, hums)):
+        if model.n_series > MOST_SERIES or not (spectra := band_spectra(panel, prewhitening, model.lags, sharp)):
             return None
         linked = edges | (model.precision != 0) | others
         linked = (linked | linked.T) & apart

@@ -24,7 +24,8 @@ CLIFF = 4.0  # the least rise of a spectrum beside its stop band, within an eigh
 def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int, sharp: Floats) -> BandSpectra | None:
     """From a sample of a prewhitened panel, in the bins where two series rise above their noise, and nothing hums.
 
-    None if there are none, or if the series have neither a stop band nor a hum. `sharp` is as `find_hums` gives it.
+    None if there are none, or if the series have neither a stop band nor a hum.
+    `sharp` has the frequencies of known hums and cycles, as shares of the highest.
     """
     values, valid_lags = panel.joined(stretches := panel.stretches(panel.sample_rows))
     usable, n, filtered = (valid_lags >= lags).ravel(), panel.n_series, prewhitening.series

@@ -4,8 +4,9 @@ A hum has few patterns over the series, and all other directions still show the 
 each series, which is what prewhitening makes of it, loses them and acts as a stop band.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy.fft import irfft, rfft
@@ -32,41 +33,49 @@ from tvnets.solvers.cutoff import edge_cutoff
 REACH = 3 / 64  # of all frequencies, on each side of a line
 BANDS_PER_OCTAVE = 2  # of the distance from the line, over which a hum's tails fall fourfold
 FILL_ROUNDS = 3  # each leaves the missing share of the error
-HUM_NOTE = "The series share a hum, so edges had to hold without it too."
+HUM_NOTE = "Some series have a hum or a sharp cycle, so edges had to hold without it too."
 
 
-def hum_edges(
-    plain: Panel, hums: Floats, model: Model, fdr: float, factors: int, others: Bools | bool = False
-) -> BandEdges | None:
-    """For the model's edges and any `others`, by rows that are not prewhitened.
+@dataclass(frozen=True)
+class HumFree:
+    """A sample of a panel with its hums taken out, and prewhitened if it still needs that."""
 
-    None if there is no hum or it cannot be taken out, or if the rows have a stop band too.
-    """
-    if not len(hums) or not model.lags or plain.usable(model.lags) < min(SEGMENTS):
-        return None
-    rows = plain.of_stretches(stretches := plain.stretches(plain.sample_rows))
-    if (values := without_hums(hums, plain.joined(stretches)[0])) is None:
-        return None
-    rows = replace(rows, source=Memory(values))
-    if prewhitening := choose_prewhitening(rows, None):
-        rows = prewhitening.applied(rows)
-    lags, apart = choose_order(rows), ~np.eye(model.n_series, dtype=bool)
-    if prewhitening and band_spectra(rows, prewhitening, lags, np.empty(0)):
-        return None
-    # Among many alike series a new search would lose edges by chance.
-    edges = (model.coef.any(axis=0) | others) & apart
-    given = replace(rows, known=KnownEdges(apart & ~edges, edges))
-    tests = fit_em(given, lags, default_solver(fdr, factors), volatility=False).estimate.evidence
+    rows: Panel
+    lags: int
+    share: float
+    """Of the panel's rows."""
 
-    def failing(statistics: Floats, df: int, symmetric: bool) -> Floats:
-        of_all = statistics * (plain.n_rows / rows.n_rows)  # that of a real edge grows with the rows
-        return np.asarray(chdtrc(df, of_all) * (of_all < edge_cutoff(statistics, df, fdr, symmetric)))
+    @classmethod
+    def of(cls, plain: Panel, hums: Floats) -> Self | None:
+        """From rows before prewhitening. None if no hum is there or can be taken out, or if a stop band is left."""
+        if not len(hums) or plain.usable(1) < min(SEGMENTS):
+            return None
+        stretches = plain.stretches(plain.sample_rows)
+        if (values := without_hums(hums, plain.joined(stretches)[0])) is None:
+            return None
+        rows = replace(plain.of_stretches(stretches), source=Memory(values))
+        if prewhitening := choose_prewhitening(rows, None):
+            rows = prewhitening.applied(rows)
+        lags = choose_order(rows)
+        if prewhitening and band_spectra(rows, prewhitening, lags, np.empty(0)):
+            return None
+        return cls(rows, lags, rows.n_rows / plain.n_rows)
 
-    judged = edges & ~plain.known.required if plain.known else edges
-    return BandEdges(
-        failing(tests.granger, lags, False) * judged,
-        failing(tests.contemporaneous, 1, True) * (apart & (model.precision != 0)),
-    )
+    def edges(self, model: Model, fdr: float, factors: int, others: Bools | bool = False) -> BandEdges:
+        """For the model's edges and any `others`. They are given, as a new search would lose some by chance."""
+        apart, known = ~np.eye(model.n_series, dtype=bool), self.rows.known
+        edges = (model.coef.any(axis=0) | others) & apart
+        given = replace(self.rows, known=KnownEdges(apart & ~edges, edges))
+        tests = fit_em(given, self.lags, default_solver(fdr, factors), volatility=False).estimate.evidence
+
+        def failing(statistics: Floats, df: int, symmetric: bool) -> Floats:
+            of_all = statistics / self.share  # that of a real edge grows with the rows
+            return np.asarray(chdtrc(df, of_all) * (of_all < edge_cutoff(statistics, df, fdr, symmetric)))
+
+        return BandEdges(
+            failing(tests.granger, self.lags, False) * (edges & ~known.required if known else edges),
+            failing(tests.contemporaneous, 1, True) * (apart & (model.precision != 0)),
+        )
 
 
 def without_hums(hums: Floats, trials: Floats) -> Floats | None:

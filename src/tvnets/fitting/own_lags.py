@@ -14,7 +14,6 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
 from tvnets.fitting.prewhitening import MOST_FLOOR, Prewhitening
 from tvnets.fitting.sandwich import NEGLIGIBLE
-from tvnets.preprocessing.spectral_lines import find_hums
 from tvnets.solvers.autoregression import partial_autocorrelations, peak_heights, predictors, with_white_noise
 from tvnets.solvers.lag_order import LEAST_GAIN
 
@@ -53,9 +52,6 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     candidates = np.flatnonzero(_reach_further(gains, counts, reach))
     if not len(candidates):
         return None
-    # A loud hum may take few lags to predict. But a series that keeps it would pass for the source of the others'.
-    if humming := bool(len(find_hums(values))):
-        candidates = np.arange(panel.n_series)
 
     orders = 1 + np.cumsum(gains * counts - 2, axis=0).argmax(axis=0)  # by Akaike's criterion
     partials *= depths <= orders
@@ -73,11 +69,10 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
         certain[j] = left[-1, k] / (taps @ taps) < most_floor[j]
         # A splice or a spike may be all that a stop band holds. Amplified, those few rows would decide every test.
         floor[j] = LEAST_FLOOR + min(_outlying_part(squares) / (taps @ taps) / (NEGLIGIBLE - 1), most_floor[j])
-    lines = np.zeros(len(mean), bool)
+    needed = _reach_further(gains, counts, reach) & (certain | (breaks is not None))
     # Series that hum out of phase predict one another, as sources would. A peak in the lowest bin is a slow swing.
-    lines[candidates] = peak_heights(np.vstack([np.ones(len(candidates)), -slopes[-1]]), 16)[1:].max(axis=0) > 1
-    needed = (_reach_further(gains, counts, reach) | (lines & humming)) & (certain | (breaks is not None))
-    if len(doubtful := np.flatnonzero(needed & ~certain & ~lines)):
+    certain[candidates] |= peak_heights(np.vstack([np.ones(len(candidates)), -slopes[-1]]), 16)[1:].max(axis=0) > 1
+    if len(doubtful := np.flatnonzero(needed & ~certain)):
         own_errors = (left[-1] * variance[candidates])[np.searchsorted(candidates, doubtful)]
         needed[doubtful] = ~_are_driven(values - mean, valid_lags, doubtful, own_errors, reach, most)
     if not len(series := np.flatnonzero(needed)):

@@ -102,6 +102,10 @@ class Baseline:
     def __bool__(self) -> bool:
         return any(part is not None for part in (self.levels, self.evoked, self.curves, self.course))
 
+    def with_cycles(self, lines: Floats) -> Floats:
+        """Those frequencies and the cycles', as shares of the highest. A cycle that varies leaves a line behind."""
+        return np.append(lines, 2 * self.curves.frequencies) if self.curves else lines
+
     def places(self, rows: Ints) -> tuple[Ints, Ints]:
         """Each row's recording, and the rows since that began."""
         recordings = np.searchsorted(self.starts, rows, side="right") - 1

@@ -14,7 +14,7 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
-from tvnets.fitting.hum import hum_edges
+from tvnets.fitting.hum import HumFree
 from tvnets.fitting.prewhitening import Prewhitening
 from tvnets.fitting.slow_band import SlowBand
 from tvnets.noise.garch import Garch, with_volatility
@@ -68,17 +68,19 @@ class FittedState:
 
     def test_band(self, rows: Rows, since: int, fdr: float) -> None:
         """Judge the network's edges by the buffer's `rows` from `since` on."""
-        if prewhitening := self.prewhitening:
-            plain, estimate = self._plain(rows), self.ensemble.estimate()
-            regime = min(max(since - rows.first, 0), plain.stop - 1), plain.stop
-            hums = find_hums(plain.joined(plain.stretches(plain.n_rows))[0])
-            # Before the next test the rows may double, and so may any statistic.
-            rising = 2 * estimate.evidence.granger > critical(estimate.model.lags, fdr / estimate.model.n_series)
-            self.band_edges = hum_edges(
-                plain.between(*regime), hums, estimate.model, fdr, self.ensemble.factors, rising
-            ) or BandEdges.of(
-                prewhitening.applied(plain).between(*regime), prewhitening, hums, estimate.model, fdr, rising
-            )
+        if not (prewhitening := self.prewhitening):
+            return
+        plain, estimate = self._plain(rows), self.ensemble.estimate()
+        regime, model = (min(max(since - rows.first, 0), plain.stop - 1), plain.stop), estimate.model
+        hums = find_hums(plain.joined(plain.stretches(plain.n_rows))[0])
+        # Before the next test the rows may double, and so may any statistic.
+        rising = 2 * estimate.evidence.granger > critical(model.lags, fdr / model.n_series)
+        if model.lags and (free := HumFree.of(plain.between(*regime), hums)):
+            likely = rising | model.coef.any(axis=0).T | (model.precision != 0)
+            self.band_edges = free.edges(model, fdr, self.ensemble.factors, likely)
+        else:
+            panel, sharp = prewhitening.applied(plain).between(*regime), self.recipe.baseline.with_cycles(hums)
+            self.band_edges = BandEdges.of(panel, prewhitening, sharp, model, fdr, rising)
 
     def test_slow_band(self, rows: Rows, settings: Settings) -> None:
         """Judge all pairs by the regime's `rows`, since false edges come and go before the next test."""
