@@ -224,6 +224,13 @@ def test_the_other_verbs_allow_for_given_lags_too(verb):
     assert count_edges(verb(UNRELATED["narrow"](np.random.default_rng(0)), lags=2).networks[-1]) <= 2
 
 
+@pytest.mark.parametrize(("period", "rows"), [(52, 1500), (96, 4000), (168, 8000)])
+def test_a_long_season_that_varies_makes_no_edges(period, rows):
+    made = simulate.stationary(8, rows, random_state=1)
+    network = tvnets.fit(signal.lfilter([1], np.r_[1, np.zeros(period - 1), -0.8], made.data, axis=0))
+    assert edge_f1(network.coef, made.truth.coef) > 0.9 and len(network.coef) > period
+
+
 def test_serial_factors_are_bartletts():
     white = np.random.default_rng(0).standard_normal((8000, 4))
     assert serial_factors(white, white, np.ones(8000)) is None

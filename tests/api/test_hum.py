@@ -55,6 +55,24 @@ def test_a_rhythm_stays_among_the_frequencies_that_count():
     assert band_spectra(prewhitening.applied(panel), prewhitening, 3, np.array([0.5 / np.pi])) is not None
 
 
+def test_a_weekly_cycle_whose_size_varies_is_no_rhythm():
+    false = 0
+    for seed in range(4):
+        made, days = simulate.stationary(8, 2000, random_state=seed), np.arange(2000)[:, None]
+        phases = 2 * np.pi * (days / 7 + np.random.default_rng(seed).random(8))
+        network = tvnets.fit(made.data + (2 + np.sin(days / 222)) * np.sin(phases))
+        false += (network.coef.any(axis=0) & ~made.truth.coef.any(axis=0)).sum()
+    assert false <= 4
+
+
+def test_coupled_oscillators_keep_their_edges():
+    coef = np.array([2 * 0.99 * np.cos(0.8) * np.eye(4), -(0.99**2) * np.eye(4)])
+    coef[0, [1, 3], [0, 2]] = 0.05
+    model = simulate.Model(coef, np.zeros(4), np.eye(4))
+    scores = [edge_f1(tvnets.fit(simulate.run([model], 5000, random_state=seed).data).coef, coef) for seed in range(4)]
+    assert np.mean(scores) > 0.7
+
+
 def test_a_hum_with_gaps_makes_no_edges():
     data = MADE.data + hum(MADE.data.shape, 1)
     data[np.random.default_rng(0).random(data.shape) < 0.1] = np.nan

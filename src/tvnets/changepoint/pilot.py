@@ -25,6 +25,11 @@ def believed(statistics: Floats) -> Floats:
 
 def continuous_fit(moments: Moments) -> Model:
     """The effects that stand out, and a ridge regression of what they leave, averaged by its marginal likelihood."""
+    return continuous_fits(moments)[0]
+
+
+def continuous_fits(moments: Moments) -> tuple[Model, Model]:
+    """`continuous_fit`, and the effects that stand out by themselves, which are all but sparse."""
     data = Standardised.of(moments)
     (values, vectors), total = np.linalg.eigh(data.gram), data.present.diagonal()
     values, squared = np.maximum(values, 1e-12), vectors**2
@@ -43,4 +48,4 @@ def continuous_fit(moments: Moments) -> Model:
         coef, shrinkage = strong + weak, squared @ (inverse * values[:, None])
         unbiased = strong + weak / shrinkage
         strong = unbiased * believed((unbiased * shrinkage) ** 2 / (noise * (squared @ (inverse**2 * values[:, None]))))
-    return data.model(coef.T, np.eye(moments.n_series))
+    return data.model(coef.T, np.eye(moments.n_series)), data.model(strong.T, np.eye(moments.n_series))

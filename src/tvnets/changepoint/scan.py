@@ -13,7 +13,7 @@ from tvnets.changepoint.bins import LEAST_IN_BIN, Bins, BinSums, concatenate, ha
 from tvnets.changepoint.dating import date_likelihood, date_of
 from tvnets.changepoint.evidence import LEVELS, ChangeModel, Description
 from tvnets.changepoint.limits import RegimeLimits, usual_min_length
-from tvnets.changepoint.pilot import continuous_fit
+from tvnets.changepoint.pilot import continuous_fit, continuous_fits
 from tvnets.changepoint.scores import CLIP, FILTER_MEMORY, Scorer, Sizes
 from tvnets.changepoint.search import Candidate, Search
 from tvnets.changepoint.steadying import Steadier, discount_discord
@@ -83,7 +83,8 @@ class BreakScan:
         if not self.tested_rows:
             return
         sample = join([*chain(*panel.sample(self.lags).map(partial(_trials, self.working), self.lags))])
-        self.scorer = Scorer.of(continuous_fit(pilot.moments), sample, panel.walks, pilot.estimate.model.whole)
+        dense, sparse = continuous_fits(pilot.moments)
+        self.scorer = Scorer.of(dense, sample, panel.walks, sparse)
         self.length = self._bin_length()
         # Bins are counted from the largest shock, so that adding or dropping rows at either end leaves them in place.
         origin = max(panel.map(partial(_largest_shock, self.scorer, self.working), self.lags))[1]

@@ -14,7 +14,14 @@ from tvnets.data.panel import Panel
 from tvnets.fitting.lags import search_limit
 from tvnets.fitting.prewhitening import MOST_FLOOR, Prewhitening
 from tvnets.fitting.sandwich import NEGLIGIBLE
-from tvnets.solvers.autoregression import partial_autocorrelations, peak_heights, predictors, with_white_noise
+from tvnets.fitting.serial import autocorrelations
+from tvnets.solvers.autoregression import (
+    Autoregressions,
+    partial_autocorrelations,
+    peak_heights,
+    predictors,
+    with_white_noise,
+)
 from tvnets.solvers.lag_order import LEAST_GAIN
 
 FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
@@ -22,6 +29,8 @@ FALSE_ALARM = 0.01  # the chance of prewhitening any series when none needs it
 MOST_OWN_LAGS = 40
 ROWS_PER_LAG = 4  # at least
 LEAST_FLOOR = 1e-8  # of the variance, which keeps half of the digits
+LONGEST_SEASON = 176  # rows: a week of hours, and a few more for what follows it
+ECHO_ROWS = 1800  # ten such seasons
 # Times the rows, the variance of a normal sample's mean square is 2, and that of the estimate from its median is this:
 MEDIAN_VARIANCE = np.pi / 2 * np.exp(chdtri(1, 0.5)) / chdtri(1, 0.5)
 
@@ -41,7 +50,8 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     if breaks:
         values, valid_lags = _within_regimes(values, valid_lags, np.searchsorted(np.concatenate(stretches), breaks))
     values, valid_lags = values.reshape(-1, panel.n_series), valid_lags.ravel()
-    mean, variance, partials, counts = partial_autocorrelations(values, valid_lags, most)
+    mean, variance, partials, counts = _own_autoregressions(panel, values, valid_lags, reach, most)
+    most = len(partials)
     depths = np.arange(1, most + 1)[:, None]
     partials *= 2 * counts >= ROWS_PER_LAG * depths  # gaps and short recordings leave few rows for the deep lags
     # Taking out the mean of a recording of T rows adds −1/(T − lag), which many short recordings make significant.
@@ -80,6 +90,31 @@ def choose_prewhitening(panel: Panel, max_lags: int | None, breaks: Sequence[int
     kept = (depths <= orders[series])[: orders[series].max()]
     slopes, left = predictors(with_white_noise(partials[: len(kept), series], floor[series]) * kept)
     return Prewhitening(series, mean[series], slopes, left * variance[series], (floor * variance)[series])
+
+
+def _own_autoregressions(panel: Panel, values: Floats, valid_lags: Ints, reach: int, most: int) -> Autoregressions:
+    """With `most` lags, and more for the series that have a longer season.
+
+    What a filter or a hum leaves fades with the lag, where a season stands out above all lags beyond `reach`.
+    """
+    deepest = search_limit(panel, min(LONGEST_SEASON, panel.usable(1) // ROWS_PER_LAG))
+    if deepest <= most or not _has_echo(values[:ECHO_ROWS], most, deepest):
+        return partial_autocorrelations(values, valid_lags, most)
+    mean, variance, partials, counts = partial_autocorrelations(values, valid_lags, deepest)
+    statistics = partials**2 * counts
+    least = np.maximum(statistics[reach:most].max(axis=0), chdtri(1, FALSE_ALARM / statistics.size))
+    seasonal = statistics[most:].max(axis=0) > least
+    partials[most:] *= seasonal
+    kept = deepest if seasonal.any() else most
+    return Autoregressions(mean, variance, partials[:kept], counts[:kept])
+
+
+def _has_echo(values: Floats, after: int, deepest: int) -> bool:
+    """A quick look at the signs of the steps, which are free of volatility and of slow swings."""
+    signs = np.nan_to_num(np.sign(np.diff(values, axis=0))).astype(np.float32)
+    squares = autocorrelations(signs, deepest) ** 2
+    bartlett = 1 + 2 * squares[:2].sum(axis=0)
+    return bool((squares[after:] * len(signs) > bartlett * chdtri(1, FALSE_ALARM / squares.size)).any())
 
 
 def _are_driven(centred: Floats, valid_lags: Ints, series: Ints, own_errors: Floats, reach: int, most: int) -> Bools:
