@@ -55,11 +55,12 @@ def test_a_rhythm_stays_among_the_frequencies_that_count():
     assert band_spectra(prewhitening.applied(panel), prewhitening, 3, np.array([0.5 / np.pi])) is not None
 
 
-def test_a_weekly_cycle_whose_size_varies_is_no_rhythm():
+@pytest.mark.parametrize("period", [7, 52])
+def test_a_cycle_whose_size_varies_makes_no_edges(period):
     false = 0
     for seed in range(4):
         made, days = simulate.stationary(8, 2000, random_state=seed), np.arange(2000)[:, None]
-        phases = 2 * np.pi * (days / 7 + np.random.default_rng(seed).random(8))
+        phases = 2 * np.pi * (days / period + np.random.default_rng(seed).random(8))
         network = tvnets.fit(made.data + (2 + np.sin(days / 222)) * np.sin(phases))
         false += (network.coef.any(axis=0) & ~made.truth.coef.any(axis=0)).sum()
     assert false <= 4

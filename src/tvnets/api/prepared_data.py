@@ -94,10 +94,13 @@ class PreparedData:
 
     @cached_property
     def hums(self) -> Floats:
-        """Their frequencies. A line takes two lags to predict, so one that matters makes the order longer."""
-        if self.lags <= 2 and not self.prewhitening:
+        """Their frequencies, and the cycles'. A line takes two lags to predict, so one that matters adds lags."""
+        if self.lags < 2 and not self.prewhitening:
             return np.empty(0)
-        return find_hums(self.preprocessed.panel.joined(self.panel.stretches(self.panel.sample_rows))[0])
+        found: Floats = np.empty(0)
+        if self.lags > 2 or self.prewhitening:
+            found = find_hums(self.preprocessed.panel.joined(self.panel.stretches(self.panel.sample_rows))[0])
+        return self.preprocessed.recipe.baseline.with_cycles(found)
 
     @cached_property
     def has_slow_suspects(self) -> bool:
@@ -114,8 +117,7 @@ class PreparedData:
         rows, options = rows or self.panel, self.options
         if model.lags and (free := self._hum_free if rows is self.panel else HumFree.of(self._plain(rows), self.hums)):
             return free.edges(model, options.fdr, self.factors)
-        lines = self.preprocessed.recipe.baseline.with_cycles(self.hums)
-        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, lines, model, options.fdr)):
+        if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, self.hums, model, options.fdr)):
             return edges
         band = self._slow_band(rows) if self.has_slow_suspects else None
         edges = band.edges(model, options.lags, options.max_lags, options.fdr, self.factors) if band else None

@@ -32,6 +32,7 @@ from tvnets.solvers.cutoff import edge_cutoff
 # benchmarks/calibration/band.py shows what other values would do.
 REACH = 3 / 64  # of all frequencies, on each side of a line
 BANDS_PER_OCTAVE = 2  # of the distance from the line, over which a hum's tails fall fourfold
+MOST_LINES = 8  # each costs the cube of the series, and a cycle's later harmonics are faint
 FILL_ROUNDS = 3  # each leaves the missing share of the error
 HUM_NOTE = "Some series have a hum or a sharp cycle, so edges had to hold without it too."
 
@@ -81,16 +82,30 @@ class HumFree:
 def without_hums(hums: Floats, trials: Floats) -> Floats | None:
     """(trials, rows, series) whose spectrum near each of the `hums` is no louder than further off, in any direction.
 
-    None if a hum's tails are over half of the power at the end of its reach, as when its phase jumps.
+    None if nothing is louder, or if a hum's tails are over half of the power where its reach ends, as after jumps.
     """
     values = trials.reshape(-1, trials.shape[-1])
     missing, centred, hum = np.isnan(values), centred_cells(values), np.zeros(values.shape)
+    lines = _lines(hums, len(values) // 2 + 1)
     for _ in range(FILL_ROUNDS if missing.any() else 1):
         fourier = rfft(np.where(missing, hum, centred), axis=0)
         left = fourier.copy()
-        contained = [_quieten(left, round(share * len(left)), round(REACH * len(left))) for share in hums]
+        contained = [_quieten(left, line, reach) for line, reach in lines]
         hum = irfft(fourier - left, len(values), axis=0)
-    return trials - hum.reshape(trials.shape) if all(contained) else None
+    return trials - hum.reshape(trials.shape) if all(contained) and hum.any() else None
+
+
+def _lines(hums: Floats, count: int) -> list[tuple[int, int]]:
+    """The first few hums' places among that many frequencies, and their reaches, which stop short of one another."""
+    places: list[int] = []
+    for place in np.rint(hums * count).astype(int).tolist():
+        if all(abs(place - other) > count / min(SEGMENTS) for other in places):  # or it is one line, found twice
+            places.append(place)
+    gaps = [min(abs(place - other) for other in [0, *places] if other != place) for place in places if place]
+    lines = [
+        (place, min(round(REACH * count), gap // 2)) for place, gap in zip(filter(None, places), gaps, strict=True)
+    ]
+    return [(place, reach) for place, reach in lines if reach > 1][:MOST_LINES]
 
 
 def _quieten(fourier: Complex, line: int, reach: int) -> bool:
