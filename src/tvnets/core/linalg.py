@@ -88,3 +88,21 @@ def gauss_jordan(matrix: Floats, size: int, rows: int) -> None:
                 factor, matrix[i, p] = matrix[i, p], 0.0
                 for j in range(size):
                     matrix[i, j] -= factor * matrix[p, j]
+
+
+@compiled
+def sparse_product(sparse: Floats, dense: Floats) -> Floats:
+    """`sparse @ dense`, skipping the zeros of the first."""
+    out = np.zeros((len(sparse), dense.shape[1]))
+    for i in range(len(sparse)):
+        row = out[i]
+        for k in range(sparse.shape[1]):
+            if sparse[i, k] != 0.0:
+                add_scaled(row, sparse[i, k], dense[k])
+    return out
+
+
+@compiled
+def add_scaled(total: Floats, weight: float, row: Floats) -> None:
+    for c in range(len(total)):
+        total[c] += weight * row[c]

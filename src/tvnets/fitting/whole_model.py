@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from tvnets.core.arrays import Floats
-from tvnets.core.linalg import invert_each
+from tvnets.core.linalg import invert_each, sparse_product
 from tvnets.core.model import Estimate, Model, by_lag
 from tvnets.core.moments import Moments, standard_deviations
 from tvnets.core.own_filter import without_filter
@@ -28,7 +28,6 @@ from tvnets.fitting.whole_correlation import (
     stretched,
     unit_diagonal,
 )
-from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.roots import are_stable, stabilising_move
 from tvnets.solvers.standardised import statistic_scales
 

@@ -10,6 +10,7 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.design import lag
+from tvnets.core.linalg import sparse_product
 from tvnets.core.model import Model
 
 MOST_CELLS = 2**24  # of the band at a time; more rows are filled in overlapping halves
@@ -52,8 +53,8 @@ def fill(
         )
         return np.vstack([first[0][:middle], second[0][reach:]]), first[1] + second[1]
 
-    whiten = np.hstack([np.eye(n), -model.stacked])
-    weighted = model.precision @ whiten
+    whiten = np.ascontiguousarray(np.hstack([np.eye(n), -model.stacked]))
+    weighted = sparse_product(np.ascontiguousarray(model.precision), whiten)
     has_equation = np.minimum(valid_lags, np.arange(rows)) >= lags
     touched = np.flatnonzero(has_equation & (bounds[1:] > bounds[np.maximum(np.arange(rows) - lags, 0)]))
     lagged = lag(filled[None], 0, touched, model.layout)
@@ -61,7 +62,8 @@ def fill(
     precision, shift = np.zeros((len(when), band)), np.zeros(len(when))
     precision[:, 0] = np.where(has_equation[when], 0.0, scales[series] ** -2.0)
     cells = np.ascontiguousarray(series - n * when)
-    _assemble(whiten.T @ weighted, gradient, touched, bounds, cells, n, lags, precision, shift)
+    window = sparse_product(np.ascontiguousarray(whiten.T), weighted)
+    _assemble(window, gradient, touched, bounds, cells, n, lags, precision, shift)
     _solve(precision, ends, shift)
     filled[when, series] += shift
     if counted.any():

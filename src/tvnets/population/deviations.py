@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from tvnets.core.arrays import Bools, Floats
+from tvnets.core.linalg import sparse_product
 from tvnets.population.cohort import Cohort
 from tvnets.population.regressions import by_target
 from tvnets.population.subjects import Subject
 from tvnets.solvers.mixture import fit_shares
 from tvnets.solvers.random_effects import Effects
-from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.subset import damped
 
 SIZES = np.array([0.0, 4.0, 16.0, 64.0])  # variances, in sampling variances; a smaller one cannot be told from 0

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
-from tvnets.core.linalg import JITTER
+from tvnets.core.linalg import JITTER, sparse_product
 from tvnets.core.model import EdgeTests, Estimate
 from tvnets.core.progress import steps
 from tvnets.core.threads import each
@@ -20,7 +20,7 @@ from tvnets.population.deviations import OwnEdges, metric_of, posterior_coef
 from tvnets.population.regressions import by_edge, regress
 from tvnets.population.subjects import Subject
 from tvnets.solvers.precision import CLOSE
-from tvnets.solvers.restricted import restricted_precision, sparse_product
+from tvnets.solvers.restricted import restricted_precision
 
 
 @dataclass(frozen=True)

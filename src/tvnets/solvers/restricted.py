@@ -6,7 +6,7 @@ from scipy.linalg.lapack import dpotrf
 
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
-from tvnets.core.linalg import JITTER, cholesky, cholesky_solve
+from tvnets.core.linalg import JITTER, add_scaled, cholesky, cholesky_solve
 from tvnets.core.moments import standard_deviations
 
 MOST_STEPS = 200
@@ -55,18 +55,6 @@ def positive_definite(precision: Floats) -> Floats:
 
 
 @compiled
-def sparse_product(sparse: Floats, dense: Floats) -> Floats:
-    """`sparse @ dense`, skipping the zeros of the first."""
-    out = np.zeros((len(sparse), dense.shape[1]))
-    for i in range(len(sparse)):
-        row = out[i]
-        for k in range(sparse.shape[1]):
-            if sparse[i, k] != 0.0:
-                _add_scaled(row, sparse[i, k], dense[k])
-    return out
-
-
-@compiled
 def joint_variance(metric: Floats, noise: Floats, chosen: Bools) -> Floats:
     """By what factor each edge's variance under `restricted_coef` exceeds its variance with the others known.
 
@@ -97,12 +85,6 @@ def joint_variance(metric: Floats, noise: Floats, chosen: Bools) -> Floats:
 
 
 @compiled
-def _add_scaled(total: Floats, weight: float, row: Floats) -> None:
-    for c in range(len(total)):
-        total[c] += weight * row[c]
-
-
-@compiled
 def _conjugate_gradients(
     gram: Floats, cross: Floats, metric: Floats, bounds: Ints, columns: Ints, coef: Floats, tolerance: float
 ) -> None:
@@ -127,7 +109,7 @@ def _conjugate_gradients(
             for c in range(len(product)):
                 product[c] = -cross[j, c] if step == 0 else 0.0
             for a in range(bounds[j], bounds[j + 1]):
-                _add_scaled(product, vector[a], gram[columns[a]])
+                add_scaled(product, vector[a], gram[columns[a]])
                 product[columns[a]] += JITTER * vector[a]
             for i in range(n):
                 if metric[j, i] != 0.0:
@@ -141,8 +123,8 @@ def _conjugate_gradients(
             if curvature <= 0:
                 return
             length = size / curvature
-            _add_scaled(coef, length, direction)
-        _add_scaled(residual, -length, image)
+            add_scaled(coef, length, direction)
+        add_scaled(residual, -length, image)
 
         before, size = size, 0.0
         for i in range(n):
@@ -180,7 +162,7 @@ def _complete(correlation: Floats, edges: Bools, tol: float) -> Floats:
             for j in range(n):
                 row[j] = 0.0
             for a in range(len(index)):
-                _add_scaled(row, beta[a], fitted[index[a]])
+                add_scaled(row, beta[a], fitted[index[a]])
             precision[i, i] = 1 / max(correlation[i, i] - row[i], LOADING)
             for a in range(len(index)):
                 precision[i, index[a]] = -beta[a] * precision[i, i]

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from tvnets.core.arrays import Floats
+from tvnets.core.linalg import sparse_product
 from tvnets.core.model import Model, by_lag, stack_lags
 from tvnets.core.moments import Moments, standard_deviations
-from tvnets.solvers.restricted import sparse_product
 from tvnets.solvers.stepwise import OWN_KEPT, SelectionProblem
 
 LEAST_SHARED_ROWS = 10  # two series seen together less often than this cannot be tested

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tvnets.core.arrays import Bools, Floats
-from tvnets.core.linalg import JITTER
+from tvnets.core.linalg import JITTER, sparse_product
 from tvnets.core.model import EdgeTests, Estimate, Model
 from tvnets.core.moments import Moments
 from tvnets.solvers.cutoff import edge_cutoff, lag_cutoffs
 from tvnets.solvers.precision import CLOSE, opening_cutoffs, select_neighbours
-from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision, sparse_product
+from tvnets.solvers.restricted import joint_variance, restricted_coef, restricted_precision
 from tvnets.solvers.standardised import Standardised, observed_share, search_scale
 from tvnets.solvers.stepwise import OWN_KEPT, SelectionProblem, select
 

@@ -11,9 +11,8 @@ import numpy as np
 from tvnets.core.arrays import Bools, Floats, Ints
 from tvnets.core.compiled import compiled
 from tvnets.core.layout import Layout
-from tvnets.core.linalg import gauss_jordan
+from tvnets.core.linalg import gauss_jordan, sparse_product
 from tvnets.solvers.mixture import fit_shares
-from tvnets.solvers.restricted import sparse_product
 
 STEPS = 12  # of EM, from the prior's shares
 OWN, KNOWN, NEW = range(3)  # kinds of edge, each with its own shares
