@@ -82,16 +82,16 @@ def test_changing_networks_are_the_same(tmp_path, verb, options):
 
 def test_only_needed_row_groups_are_read(tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet", row_group_size=500)
-    source, read, frames = as_table(path).panel.source, [], files._frames
-    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    source, read, frames = as_table(path).panel.source, [], files._batches
+    monkeypatch.setattr(files, "_batches", lambda file, groups: read.extend(groups) or frames(file, groups))
     list(source.run([Task(500, 1000, np.sum), Task(2900, 3100, np.sum)]))
     assert read == [1, 5, 6]
 
 
 def test_a_file_is_read_a_bounded_number_of_times(tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet")
-    source, read, frames = as_table(path).panel.source, [], files._frames
-    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    source, read, frames = as_table(path).panel.source, [], files._batches
+    monkeypatch.setattr(files, "_batches", lambda file, groups: read.extend(groups) or frames(file, groups))
     for start in range(0, ROWS, 100):
         np.testing.assert_array_equal(next(source.run([Task(start, start + 70, np.array)]))[0], FRAME[start:][:70])
     assert len(read) == files.ParquetFile.PASSES + 1

@@ -37,8 +37,8 @@ def long_for_its_samples(monkeypatch):
 @pytest.mark.parametrize(("frame", "reads"), [(PLAIN, 3), (UNTIDY, 3), (GAPPY, 4), (RUNS, 4)])
 def test_reads_of_a_parquet_file_with_one_row_group(tmp_path, monkeypatch, frame, reads, options):
     frame.to_parquet(path := tmp_path / "a.parquet")
-    read, frames = [], files._frames
-    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups or []) or frames(file, groups))
+    read, frames = [], files._batches
+    monkeypatch.setattr(files, "_batches", lambda file, groups: read.extend(groups or []) or frames(file, groups))
     streamed, loaded = tvnets.fit(path, **options), tvnets.fit(tvnets.read(path), **options)
     assert read == [0] * reads
     np.testing.assert_array_equal(streamed.coef, loaded.coef)
@@ -58,8 +58,8 @@ def test_a_csv_file_is_parsed_twice(tmp_path, monkeypatch):
 def test_a_short_stretch_of_a_file_is_read_once_and_fitted_as_in_memory(tmp_path, monkeypatch):
     GAPPY.to_parquet(path := tmp_path / "a.parquet")
     stretches = [as_table(data).panel.between(5000, 7000) for data in (path, GAPPY)]
-    read, frames = [], files._frames
-    monkeypatch.setattr(files, "_frames", lambda file, groups: read.extend(groups) or frames(file, groups))
+    read, frames = [], files._batches
+    monkeypatch.setattr(files, "_batches", lambda file, groups: read.extend(groups) or frames(file, groups))
     streamed, loaded = (fit_em(rows, 2, default_solver(0.05)) for rows in stretches)
     assert read == [0]
     np.testing.assert_array_equal(streamed.moments.scatter, loaded.moments.scatter)
