@@ -66,6 +66,16 @@ def test_a_cycle_whose_size_varies_makes_no_edges(period):
     assert false <= 4
 
 
+def test_a_cycle_does_not_stand_in_the_way_of_the_test_for_drifting_levels():
+    false = 0
+    for seed in range(4):
+        rng, made = np.random.default_rng(seed), simulate.stationary(12, 3000, random_state=seed)
+        levels = signal.lfilter([0.04], [1, -0.999], rng.standard_normal((3000, 1)), axis=0) * rng.standard_normal(12)
+        cycle = (2 + np.sin(np.arange(3000) / 300))[:, None] * np.sin(np.arange(3000)[:, None] * np.pi / 12 + range(12))
+        false += (tvnets.fit(made.data + levels + cycle).coef.any(axis=0) & ~made.truth.coef.any(axis=0)).sum()
+    assert false <= 10
+
+
 def test_coupled_oscillators_keep_their_edges():
     coef = np.array([2 * 0.99 * np.cos(0.8) * np.eye(4), -(0.99**2) * np.eye(4)])
     coef[0, [1, 3], [0, 2]] = 0.05

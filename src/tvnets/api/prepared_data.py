@@ -116,16 +116,20 @@ class PreparedData:
         """
         rows, options = rows or self.panel, self.options
         if model.lags and (free := self._hum_free if rows is self.panel else HumFree.of(self._plain(rows), self.hums)):
-            return free.edges(model, options.fdr, self.factors)
+            return free.edges(model, options.fdr, self.factors).together_with(self._slow_edges(model, rows))
         if self.prewhitening and (edges := BandEdges.of(rows, self.prewhitening, self.hums, model, options.fdr)):
             return edges
-        band = self._slow_band(rows) if self.has_slow_suspects else None
+        return self._slow_edges(model, rows)
+
+    def band_notes(self) -> list[str]:
+        return [HUM_NOTE] * bool(self.lags and self._hum_free) + [SLOW_BAND_NOTE] * self.has_slow_suspects
+
+    def _slow_edges(self, model: Model, rows: Panel) -> BandEdges | None:
+        band, options = self._slow_band(rows) if self.has_slow_suspects else None, self.options
+        band = band and band.without_hums(self.hums)
         edges = band.edges(model, options.lags, options.max_lags, options.fdr, self.factors) if band else None
         # Other pairs may be linked in one subject or draw, which all the rows together cannot refute.
         return edges and replace(edges, granger=edges.granger * model.coef.any(axis=0))
-
-    def band_notes(self) -> list[str]:
-        return [HUM_NOTE] if self.lags and self._hum_free else [SLOW_BAND_NOTE] * self.has_slow_suspects
 
     @cached_property
     def _hum_free(self) -> HumFree | None:

@@ -73,6 +73,14 @@ class BandEdges:
         unlikely = tested & (contemporaneous + doubtful < 0.5)
         return cls((1 - granger) * (judged & linked & ~proven), (1 - contemporaneous) * (judged & unlikely))
 
+    def together_with(self, other: BandEdges | None) -> BandEdges:
+        """An edge must pass both tests."""
+        if other is None:
+            return self
+        return BandEdges(
+            np.maximum(self.granger, other.granger), np.maximum(self.contemporaneous, other.contemporaneous)
+        )
+
     def applied(self, estimate: Estimate) -> Estimate:
         """Without the unproven edges. They do help to predict the filtered series, so the whole model keeps them."""
         model, tests, kept = estimate.model, estimate.evidence, self.granger == 0

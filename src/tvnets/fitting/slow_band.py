@@ -22,6 +22,7 @@ from tvnets.data.source import Memory
 from tvnets.fitting.band_edges import BandEdges
 from tvnets.fitting.em import LEAST_FIT_ROWS, fit_em
 from tvnets.fitting.factors import default_solver
+from tvnets.fitting.hum import without_hums
 from tvnets.fitting.lags import choose_order
 from tvnets.solvers.cutoff import edge_cutoff
 
@@ -66,6 +67,13 @@ class SlowBand:
             inputs = inputs[:, np.concatenate(stretches)].reshape(-1, length, *inputs.shape[2:])
         sample = replace(panel, source=Memory(values), valid_lags=valid_lags, start=0, stop=length, inputs=inputs)
         return cls(sample, values, length * len(stretches) / panel.n_rows, disturbed)
+
+    def without_hums(self, hums: Floats) -> SlowBand:
+        """A hum lets series predict each other with or without the band, and so would keep false edges."""
+        values = without_hums(hums, self.values) if len(hums) else None
+        if values is None:
+            return self
+        return replace(self, values=values, sample=replace(self.sample, source=Memory(values)))
 
     @cached_property
     def suspects(self) -> Bools:

@@ -72,15 +72,15 @@ class FittedState:
             return
         plain, estimate = self._plain(rows), self.ensemble.estimate()
         regime, model = (min(max(since - rows.first, 0), plain.stop - 1), plain.stop), estimate.model
-        hums = self.recipe.baseline.with_cycles(find_hums(plain.joined(plain.stretches(plain.n_rows))[0]))
+        hums = find_hums(plain.joined(plain.stretches(plain.n_rows))[0])
         # Before the next test the rows may double, and so may any statistic.
         rising = 2 * estimate.evidence.granger > critical(model.lags, fdr / model.n_series)
         if model.lags and (free := HumFree.of(plain.between(*regime), hums)):
             likely = rising | model.coef.any(axis=0).T | (model.precision != 0)
             self.band_edges = free.edges(model, fdr, self.ensemble.factors, likely)
         else:
-            panel = prewhitening.applied(plain).between(*regime)
-            self.band_edges = BandEdges.of(panel, prewhitening, hums, model, fdr, rising)
+            panel, sharp = prewhitening.applied(plain).between(*regime), self.recipe.baseline.with_cycles(hums)
+            self.band_edges = BandEdges.of(panel, prewhitening, sharp, model, fdr, rising)
 
     def test_slow_band(self, rows: Rows, settings: Settings) -> None:
         """Judge all pairs by the regime's `rows`, since false edges come and go before the next test."""
