@@ -143,11 +143,10 @@ class ChangeModel:
     def elsewhere(self, likelihood: Likelihood, own: Likelihood) -> Likelihood:
         """What the rest of a record's `likelihood` says of the drift in some regimes, given their `own`."""
         rest: Likelihood = {name: total - own[name] for name, total in likelihood.items()}
-        for name, family in self.families.items():
-            if isinstance(family, EdgeFamily):
-                rest[name] = family.as_noisy_as(rest[name], own[name])
         for name in rest.keys() & BY_PERSISTENCE:
-            rest[name] *= self.families[name].chance_alike(own[name], rest[name])
+            if isinstance(family := self.families[name], EdgeFamily):
+                rest[name] = family.as_noisy_as(rest[name], own[name])
+            rest[name] *= family.chance_alike(own[name], rest[name])
         return rest
 
     def log_bayes_factors(
