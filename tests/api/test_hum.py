@@ -84,6 +84,15 @@ def test_coupled_oscillators_keep_their_edges():
     assert np.mean(scores) > 0.7
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_short_records_pass_band_is_not_a_hum(seed):
+    data = simulate.stationary(30, 800, random_state=seed).data + rhythm((800, 30), seed, 0.8)
+    panel = Panel.of(signal.sosfiltfilt(signal.butter(6, [0.04, 0.4], "band", output="sos"), data, axis=0)[300:460])
+    prewhitening = choose_prewhitening(panel, None)
+    frequencies = band_spectra(prewhitening.applied(panel), prewhitening, 1, np.empty(0)).frequencies
+    assert np.count_nonzero(frequencies < 0.4 * np.pi) >= 3
+
+
 def test_a_hum_with_gaps_makes_no_edges():
     data = MADE.data + hum(MADE.data.shape, 1)
     data[np.random.default_rng(0).random(data.shape) < 0.1] = np.nan

@@ -47,10 +47,12 @@ def band_spectra(panel: Panel, prewhitening: Prewhitening, lags: int, sharp: Flo
     stopped = np.isin(np.arange(n), prewhitening.stopped)
     stopped[filtered] |= _is_stop_band(found, levels[:, filtered], lowest[:, filtered])
     lines = np.median(peak_heights(taps[:, filtered], bins), axis=1) > 1
+    known = np.abs(np.arange(bins)[:, None] + 0.5 - sharp * bins).min(axis=1, initial=bins) < 2
+    lines &= known | ~stopped.any()  # in a short record a pass band itself looks like a row of lines
     common = np.median(fine_gains[:, filtered], axis=1, keepdims=True)
     hums = lines
     if lines.any():
-        hums = _hums(_binned(fourier * np.sqrt(np.median(common) / common), taper, bounds), lines, sharp * bins)
+        hums = _hums(_binned(fourier * np.sqrt(np.median(common) / common), taper, bounds), lines, known)
     if not (stopped.any() or hums.any()):
         return None
 
@@ -142,16 +144,16 @@ def _is_stop_band(spectra: BandSpectra, levels: Floats, lowest: Bools) -> bool:
     return bool(rise > CLIFF and np.median(excess[low]) < np.median(excess[~low]) / 4)
 
 
-def _hums(spectra: BandSpectra, lines: Bools, sharp: Floats) -> Bools:
+def _hums(spectra: BandSpectra, lines: Bools, known: Bools) -> Bools:
     """The bins at and beside those `lines` whose coherency breaks from that around them, unlike a season's.
 
-    A coherent line that is not near a `sharp` one is a rhythm of the network, such as the brain's alpha.
+    A coherent line that is not `known` to be sharp is a rhythm of the network, such as the brain's alpha.
     """
     hums, bins = np.zeros(len(lines), bool), np.arange(len(lines))
     coherency, counts, coherence = _coherency(spectra), spectra.counts, _coherence(spectra)
     for line in np.flatnonzero(lines):
         if (around := np.abs(bins - line) == 2).any():
-            if coherence[line] > coherence[around].mean() and not (np.abs(sharp - line - 0.5) < 2).any():
+            if coherence[line] > coherence[around].mean() and not known[line]:
                 continue
             apart = np.abs(coherency[line] - coherency[around].mean(axis=0)) ** 2
             variance = 1 / counts[line] + (1 / counts[around]).mean() / around.sum()
