@@ -231,6 +231,13 @@ def test_a_long_season_that_varies_makes_no_edges(period, rows):
     assert edge_f1(network.coef, made.truth.coef) > 0.9 and len(network.coef) > period
 
 
+@pytest.mark.parametrize("method", ["piecewise-nets", "sparse-group", "parsimonious"])
+def test_a_penalised_methods_regimes_are_fitted_again_after_prewhitening(method):
+    white = np.random.default_rng(0).standard_normal((900, 3))
+    series = tvnets.segment(signal.lfilter([1], np.r_[1, np.zeros(11), -0.7], white, axis=0), method=method)
+    assert all(len(network.coef) > 12 for network in series.networks)
+
+
 def test_serial_factors_are_bartletts():
     white = np.random.default_rng(0).standard_normal((8000, 4))
     assert serial_factors(white, white, np.ones(8000)) is None

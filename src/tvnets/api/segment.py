@@ -146,7 +146,8 @@ def segment(
         if refit:
             found = _dense(found, prepared)
         elif automatic or capped:
-            prepared, found = _prewhitened(prepared, found, build(lags="auto"))
+            # A penalised method's regimes need the paths that its search found.
+            prepared, found = _prewhitened(prepared, found, runner if automatic else build(lags="auto"))
         if prepared.may_lose_edges:
             found = _reported(found, prepared, default)
         return series_of(found, prepared.context(call, prepared.notes_on(pilot)))
