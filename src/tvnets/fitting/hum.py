@@ -51,10 +51,10 @@ class HumFree:
         """From rows before prewhitening. None if no hum is there or can be taken out, or if a stop band is left."""
         if not len(hums) or plain.usable(1) < min(SEGMENTS):
             return None
-        stretches = plain.stretches(plain.sample_rows)
-        if (values := without_hums(hums, plain.joined(stretches)[0])) is None:
+        rows = plain.of_stretches(plain.stretches(plain.sample_rows))
+        if (values := without_hums(hums, rows.joined(rows.stretches(rows.n_rows))[0])) is None:
             return None
-        rows = replace(plain.of_stretches(stretches), source=Memory(values))
+        rows = replace(rows, source=Memory(values))
         if prewhitening := choose_prewhitening(rows, None):
             rows = prewhitening.applied(rows)
         lags = choose_order(rows)
